@@ -46,9 +46,10 @@ async fn listen(app: &App) -> Result<()> {
     let mut listener = PgListener::connect_with(&app.store.pool).await?;
     listener.listen(CHANNEL).await?;
     loop {
-        listener.recv().await?;
-        while listener.next_buffered().is_some() {}
+        // No notification tells of a change made before listening began, or while `try_recv` reconnected.
         app.store.refresh().await?;
+        listener.try_recv().await?;
+        while listener.next_buffered().is_some() {}
     }
 }
 
