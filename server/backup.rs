@@ -19,7 +19,7 @@ use crate::audit::{Filter, Order, Pages};
 use crate::auth::Actor;
 use crate::clock::Time;
 use crate::config::DatabaseConfig;
-use crate::db::{Database, MIGRATOR};
+use crate::db::{self, Database, MIGRATOR};
 use crate::store::Store;
 use crate::store::derived::Freshness;
 
@@ -74,7 +74,7 @@ pub async fn backup(BackupArgs { file, database }: BackupArgs) -> anyhow::Result
 }
 
 async fn write(database: &Database, path: &Path) -> anyhow::Result<i64> {
-    let mut transaction = database.pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
+    let mut transaction = db::begin_reading(&database.pool).await?;
     let revision = sqlx::query_scalar!("SELECT revision FROM instance").fetch_one(&mut *transaction).await?;
     ensure!(revision > 0, "this database is empty; check DATABASE_URL or MCPOLICY_DATA_DIR");
     let temporary = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;

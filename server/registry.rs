@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use mcpolicy_policy::allowlist::{Allowlist, Grant, ORG};
+use mcpolicy_policy::allowlist::{Allowlist, Grant, with_org};
 use mcpolicy_policy::package::Ecosystem;
 use mcpolicy_policy::registry::export;
 use mcpolicy_policy::resolve::Target;
@@ -18,7 +18,7 @@ use crate::store::Catalog;
 use crate::store::model::{ReleaseRecord, Server};
 
 const SCHEMA: &str = "https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json";
-const OFFICIAL: &str = "io.modelcontextprotocol.registry/official";
+pub const OFFICIAL: &str = "io.modelcontextprotocol.registry/official";
 const APPROVAL: &str = "internal.mcpolicy/approval";
 
 struct Item {
@@ -93,7 +93,7 @@ fn describe(server: &Server, name: &str, version: &str, (key, launch): (&str, Js
 
 impl Registry {
     pub fn new(catalog: &Catalog, allowlist: &Allowlist) -> Self {
-        let teams: Vec<_> = allowlist.team.split('+').chain([ORG]).collect();
+        let teams: Vec<_> = with_org(&allowlist.team).collect();
         let granted: HashMap<_, _> = allowlist.grants.iter().map(|grant| (grant.release.id, grant)).collect();
         let ours = |(_, team): &&(i64, String)| teams.contains(&team.as_str());
         let lost: HashSet<_> =

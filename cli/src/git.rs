@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use mcpolicy_policy::allowlist::repository_name;
-use mcpolicy_policy::package::is_hex;
+use mcpolicy_policy::inventory::is_commit;
 
 use crate::text_file::TextFile;
 
@@ -103,10 +103,6 @@ impl Repository {
         paths.sort_unstable();
         Some(paths)
     }
-}
-
-fn is_commit(text: &str) -> bool {
-    is_hex(text, 40) || is_hex(text, 64)
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -138,6 +138,11 @@ pub fn canonical_team(name: &str) -> String {
     if slugs.is_empty() { ORG.into() } else { slugs.join("+") }
 }
 
+/// The teams whose grants count for `a+b`: each of the two, and `org`.
+pub fn with_org(name: &str) -> impl Iterator<Item = &str> {
+    name.split('+').chain([ORG])
+}
+
 /// `host/owner/name` in lower case, from a clone URL or as it is.
 pub fn repository_name(text: &str) -> String {
     let text = text.trim().to_lowercase();

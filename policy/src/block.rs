@@ -106,7 +106,7 @@ impl TryFrom<Target> for Scope {
 }
 
 fn read_versions(ecosystem: Ecosystem, text: &str) -> Result<Versions, &'static str> {
-    let exact = Package::new(ecosystem, "", Some(text)).exact;
+    let exact = ecosystem.exact(text);
     match ecosystem {
         Ecosystem::Oci => {
             exact.map(Versions::One).ok_or("a tag can move; block the whole image, or one `sha256:` digest")

@@ -9,7 +9,7 @@ use crate::config::Contents;
 use crate::entry::Entry;
 use crate::finding::{Finding, Level, Rule};
 use crate::judge::{Context, FileVerdict, index_name, index_to_trust};
-use crate::package::Package;
+use crate::package::{Package, is_hex};
 use crate::release::{Identity, Release, fingerprint, locate};
 use crate::resolve::{self, Resolution, Taint, Target, without_cmd};
 use crate::{secret, template};
@@ -47,6 +47,11 @@ pub struct Report {
     /// as a pull request's, are kept only as a record of exposure.
     pub replaces: Vec<String>,
     pub servers: Vec<Sighting>,
+}
+
+/// Whether a text is the id of a git commit.
+pub fn is_commit(text: &str) -> bool {
+    is_hex(text, 40) || is_hex(text, 64)
 }
 
 impl Report {
@@ -133,7 +138,6 @@ fn subject(resolution: &Resolution, command: &str) -> String {
 /// cannot be told from the rest, as in a shell line.
 fn without_values(word: &str) -> Option<String> {
     let word = template::replace(word, |reference| Some(format!("${{{}}}", reference.name)));
-    let reference = |name: &str| format!("${{{}}}", template::variable_name(name));
     let is_bare = |text: &str| !text.contains(|c: char| c.is_whitespace() || "=:".contains(c));
     let is_path = word.starts_with(['/', '.', '~', '$']) || word.get(1..3) == Some(":\\");
     if is_bare(&word) || (is_path && is_bare(&word.replace(':', ""))) {
@@ -149,12 +153,12 @@ fn without_values(word: &str) -> Option<String> {
         let names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
         return Some(format!(
             "{address}?{}",
-            Vec::from_iter(names.map(|name| format!("{name}={}", reference(name)))).join("&")
+            Vec::from_iter(names.map(|name| format!("{name}={}", template::reference_to(name)))).join("&")
         ));
     }
     // `--flag=value` says no more than `--flag value` does.
     let is_option = name.starts_with("--") && rest.starts_with('=') && is_bare(&rest[1..]);
-    Some(if is_option { word.to_string() } else { format!("{name}{}{}", &rest[..1], reference(name)) })
+    Some(if is_option { word.to_string() } else { format!("{name}{}{}", &rest[..1], template::reference_to(name)) })
 }
 
 /// Empty unless it is a package, image or URL whose every word can be shown.

@@ -25,6 +25,33 @@ impl Ecosystem {
             Self::Go => "go",
         }
     }
+
+    /// A version in the form that compares equal however it was written. None for a tag or a range.
+    pub fn exact(self, version: &str) -> Option<String> {
+        let version = version.trim();
+        match self {
+            Self::Npm => full_version(version.trim_start_matches(['=', 'v', ' ']), 3..=3).map(without_leading_zeros),
+            Self::Nuget => {
+                let version = without_leading_zeros(full_version(version, 3..=4)?).to_ascii_lowercase();
+                let is_padded = full_version(&version, 4..=4).is_some() && !version.contains('-');
+                Some(version.strip_suffix(".0").filter(|_| is_padded).unwrap_or(&version).to_owned())
+            }
+            Self::Go if is_hex(version, 40) => Some(version.to_ascii_lowercase()),
+            Self::Go => full_version(version.strip_prefix('v')?, 3..=3).map(str::to_owned),
+            Self::Oci => {
+                let digest = version.rsplit('@').next()?;
+                is_hex(digest.strip_prefix("sha256:")?, 64).then(|| digest.to_ascii_lowercase())
+            }
+            Self::Pypi => {
+                let version: pep440_rs::Version = version.trim_start_matches('=').parse().ok()?;
+                let mut release = version.release().to_vec();
+                while release.len() > 1 && release.last() == Some(&0) {
+                    release.pop();
+                }
+                Some(version.with_release(release).to_string())
+            }
+        }
+    }
 }
 
 /// A package or image, as a launch names it.
@@ -51,7 +78,7 @@ impl Package {
             }
             Ecosystem::Oci => image_id(name),
         };
-        let exact = version.and_then(|version| exact(ecosystem, version));
+        let exact = version.and_then(|version| ecosystem.exact(version));
         Self { ecosystem, id, version: version.map(str::to_owned), exact }
     }
 
@@ -194,31 +221,6 @@ fn without_leading_zeros(version: &str) -> String {
     numbers.collect::<Vec<_>>().join(".") + prerelease
 }
 
-fn exact(ecosystem: Ecosystem, version: &str) -> Option<String> {
-    match ecosystem {
-        Ecosystem::Npm => full_version(version.trim_start_matches(['=', 'v', ' ']), 3..=3).map(without_leading_zeros),
-        Ecosystem::Nuget => {
-            let version = without_leading_zeros(full_version(version, 3..=4)?).to_ascii_lowercase();
-            let is_padded = full_version(&version, 4..=4).is_some() && !version.contains('-');
-            Some(version.strip_suffix(".0").filter(|_| is_padded).unwrap_or(&version).to_owned())
-        }
-        Ecosystem::Go if is_hex(version, 40) => Some(version.to_ascii_lowercase()),
-        Ecosystem::Go => full_version(version.strip_prefix('v')?, 3..=3).map(str::to_owned),
-        Ecosystem::Oci => {
-            let digest = version.rsplit('@').next()?;
-            is_hex(digest.strip_prefix("sha256:")?, 64).then(|| digest.to_ascii_lowercase())
-        }
-        Ecosystem::Pypi => {
-            let version: pep440_rs::Version = version.trim_start_matches('=').parse().ok()?;
-            let mut release = version.release().to_vec();
-            while release.len() > 1 && release.last() == Some(&0) {
-                release.pop();
-            }
-            Some(version.with_release(release).to_string())
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -231,8 +233,8 @@ mod tests {
             (Ecosystem::Pypi, "2.0rc1", "2.0.0-RC.1"),
             (Ecosystem::Nuget, "1.2.3", "1.2.3.0"),
         ] {
-            assert!(exact(ecosystem, a).is_some());
-            assert_eq!(exact(ecosystem, a), exact(ecosystem, b));
+            assert!(ecosystem.exact(a).is_some());
+            assert_eq!(ecosystem.exact(a), ecosystem.exact(b));
         }
     }
 

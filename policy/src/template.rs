@@ -56,6 +56,11 @@ pub fn variable_name(label: &str) -> String {
     needs_prefix.then_some('_').into_iter().chain(name).collect()
 }
 
+/// A label such as `api-key` as the reference `${API_KEY}`.
+pub fn reference_to(label: &str) -> String {
+    format!("${{{}}}", variable_name(label))
+}
+
 /// Every reference in a text, in order.
 pub fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
     let mut from = 0;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mcpolicy_policy::allowlist::{Mode, ORG, canonical_team};
+use mcpolicy_policy::allowlist::{Mode, canonical_team, with_org};
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 
@@ -62,7 +62,7 @@ async fn rewind(
     revision: i64,
     mut visit: impl FnMut(&Catalog),
 ) -> Result<()> {
-    let subjects = team.split('+').chain([ORG]).map(|team| format!("team:{}", team.escape_debug())).collect();
+    let subjects = with_org(team).map(|team| format!("team:{}", team.escape_debug())).collect();
     let filter =
         Filter { after: Some(revision), before: Some(catalog.head.revision + 1), subjects, ..Filter::default() };
     let mut pages = Pages { pool: pool.clone(), filter, order: Order::NewestFirst };
@@ -82,7 +82,7 @@ async fn rewind(
 
 fn past(catalog: &Catalog, team: &str, time: Time) -> Past {
     let allowlist = catalog.allowlist(&canonical_team(team), "", time).ok();
-    let holders: Vec<_> = team.split('+').chain([ORG]).collect();
+    let holders: Vec<_> = with_org(team).collect();
     let allowed = |(position, grant): (usize, &mcpolicy_policy::allowlist::Grant)| {
         let grants = catalog.releases.get(&grant.release.id).into_iter().flat_map(|record| record.grants.clone());
         Allowed {

@@ -87,6 +87,11 @@ fn is_embedded(pool: &PgPool) -> bool {
     pool.options().get_max_connections() == 1
 }
 
+/// A transaction that reads every table as of one moment.
+pub async fn begin_reading(pool: &PgPool) -> sqlx::Result<PgTransaction<'static>> {
+    pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
+}
+
 /// A transaction that takes a lock which other replicas wait for. If this replica freezes or is cut off, the database
 /// ends it, where TCP would take hours to.
 pub async fn begin_exclusive(pool: &PgPool) -> sqlx::Result<PgTransaction<'static>> {

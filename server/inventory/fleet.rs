@@ -102,5 +102,5 @@ pub async fn save(pool: &PgPool, Compliance { day, repositories, passing }: Comp
 }
 
 pub async fn note_today(app: &App) -> Result<()> {
-    save(&app.store.pool, today(&*app.inventory.read(&app.store.pool).await?, &app.store.last_known())).await
+    save(&app.store.pool, today(&*app.inventory().await?, &app.store.last_known())).await
 }

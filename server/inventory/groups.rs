@@ -134,8 +134,7 @@ pub fn snippet(entries: &[(&Reporter, &Sighting)]) -> Result<String> {
     }
     let mut servers = Map::new();
     for (_, it) in counts.into_values().filter_map(|launches| launches.into_values().max_by_key(|(count, _)| *count)) {
-        let reference =
-            |name: &String| (name.clone(), format!("${{{}}}", mcpolicy_policy::template::variable_name(name)));
+        let reference = |name: &String| (name.clone(), mcpolicy_policy::template::reference_to(name));
         let values = Json::from_iter(it.variables.iter().map(reference));
         let entry = match it.launch.as_slice() {
             [url] if url.contains("://") => json!({ "url": url, "headers": values }),

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use mcpolicy_policy::allowlist::{canonical_team, repository_name};
-use mcpolicy_policy::inventory::{Kind, Report, Sighting};
-use mcpolicy_policy::package::is_hex;
+use mcpolicy_policy::inventory::{Kind, Report, Sighting, is_commit};
 use mcpolicy_policy::secret;
 use sqlx::{PgConnection, PgPool};
 
@@ -40,7 +39,7 @@ fn checked(catalog: &Catalog, actor: &Actor, mut report: Report) -> Result<Repor
             format!("`{}` has more than the limit of {SERVERS} servers", report.name),
         ));
     }
-    report.commit = report.commit.filter(|commit| is_hex(commit, 40) || is_hex(commit, 64));
+    report.commit = report.commit.filter(|commit| is_commit(commit));
     // The commands have done this already, but anyone can send a report.
     for Sighting { path, name, subject, version, launch, packages, hosts, variables, credentials, indexes, .. } in
         &mut report.servers
@@ -132,7 +131,7 @@ pub async fn prune(app: &App) -> Result<()> {
     // Whole days, so that replicas read everything again once a day at most.
     let cutoff = Time::now().start_of_day().plus(-i64::from(days) * DAY);
     let is_stale = |it: &Reporter| it.last_seen < cutoff || it.servers.iter().any(|seen| seen.last_seen < cutoff);
-    let inventory = app.inventory.read(pool).await?;
+    let inventory = app.inventory().await?;
     let keys: Vec<_> =
         inventory.reporters.iter().filter(|(_, it)| is_stale(it)).map(|(key, _)| key.to_string()).collect();
     if keys.is_empty() {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use mcpolicy_policy::allowlist::{ORG, names_repository};
+use mcpolicy_policy::allowlist::{names_repository, with_org};
 use mcpolicy_policy::block::Scope;
 use mcpolicy_policy::finding::Rule;
 use mcpolicy_policy::inventory::{Kind, Sighting, core_digest, words_digest};
@@ -63,7 +63,7 @@ impl Yardstick {
 
 /// The grants by which a reporter's teams hold a release.
 pub fn grants<'r>(record: &'r ReleaseRecord, reporter: &Reporter) -> impl Iterator<Item = &'r Arc<Grant>> {
-    reporter.team.split('+').chain([ORG]).filter_map(|team| record.grants.get(team))
+    with_org(&reporter.team).filter_map(|team| record.grants.get(team))
 }
 
 pub fn covers(scope: &Scope, sighting: &Sighting) -> bool {

@@ -66,8 +66,7 @@ impl Provenance {
 
 impl ReleaseRecord {
     pub fn provenance_of(&self, package: &Package) -> Option<&Provenance> {
-        let is_its_version =
-            |it: &&Provenance| Package::new(package.ecosystem, "", Some(&it.version)).exact == package.exact;
+        let is_its_version = |it: &&Provenance| package.ecosystem.exact(&it.version) == package.exact;
         self.provenance.iter().filter(|it| it.package == package.purl()).find(is_its_version)
     }
 }

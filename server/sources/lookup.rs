@@ -66,7 +66,7 @@ impl Versions {
     }
 
     fn find(&self, package: &Package) -> Result<Found, Miss> {
-        let exact = |version: &str| Package::new(package.ecosystem, "", Some(version)).exact;
+        let exact = |version: &str| package.ecosystem.exact(version);
         let wanted = package.exact.clone().or_else(|| exact(self.resolve(package)?)).ok_or(Miss::Absent)?;
         let provenance = self.all.iter().find(|it| exact(&it.version).as_ref() == Some(&wanted)).ok_or(Miss::Absent)?;
         let newest = match package.ecosystem {

@@ -50,7 +50,7 @@ pub(super) async fn versions(app: &App, index: &Source, package: &Package) -> Re
     let project: Project = outbound::json(present(response)?, 8 * ANSWER_BYTES).await?;
     let mut by_version = BTreeMap::<_, Vec<_>>::new();
     for file in &project.files {
-        if let Some(exact) = Package::new(Ecosystem::Pypi, "", file.version()).exact {
+        if let Some(exact) = file.version().and_then(|version| Ecosystem::Pypi.exact(version)) {
             by_version.entry(exact).or_default().push(file);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::process::{Command, Stdio};
 
+use mcpolicy_policy::judge::index_name;
 use serde::Serialize;
 
 use crate::error::Result;
@@ -30,8 +31,7 @@ pub async fn suggestions() -> Result<Vec<Suggestion>> {
         [(SourceKind::Npm, output("npm", &["config", "get", "registry"])), (SourceKind::Pypi, pip.map(str::to_owned))]
     };
     let suggestion = |(kind, text): (SourceKind, Option<String>)| {
-        let url = url::Url::parse(text?.trim()).ok().filter(|url| url.scheme().starts_with("http"))?;
-        Some(Suggestion { kind, url: url.origin().ascii_serialization() + url.path().trim_end_matches('/') })
+        Some(Suggestion { kind, url: index_name(text?.trim()).filter(|url| url.starts_with("http"))? })
     };
     Ok(actix_web::web::block(ask).await?.into_iter().filter_map(suggestion).collect())
 }

@@ -9,6 +9,7 @@ use super::first_text;
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::outbound::{self, ANSWER_BYTES};
+use crate::registry::OFFICIAL;
 use crate::releases::review::{self, Review};
 use crate::store::Catalog;
 use crate::store::model::SourceKind;
@@ -64,7 +65,7 @@ pub async fn search(app: &App, catalog: &Catalog, search: &Search) -> Result<Pag
     let answer = fetch.await.map_err(unusable)?;
     let items = answer.get("servers").ok_or_else(|| unusable("its answer has no `servers`".into()))?;
     let listed = |item: &Json| {
-        let (server, official) = (&item["server"], &item["_meta"]["io.modelcontextprotocol.registry/official"]);
+        let (server, official) = (&item["server"], &item["_meta"][OFFICIAL]);
         let entries = import::entries(server, &|url| catalog.is_default_index(url));
         let [name, version, description] =
             ["name", "version", "description"].map(|key| first_text([&server[key]]).unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpolicy_policy::allowlist::ORG;
+use mcpolicy_policy::allowlist::{ORG, with_org};
 use serde::{Deserialize, Serialize};
 
 use super::model::{BlockRecord, Organisation, Server, State, Team};
@@ -33,12 +33,7 @@ pub fn is_derived(kind: &str) -> bool {
 impl Catalog {
     /// The oldest revision at which a team, or several joined by `+`, had today's policy.
     pub fn last_change_for(&self, team: &str) -> i64 {
-        team.split('+')
-            .chain([ORG])
-            .filter_map(|team| self.freshness.get(team))
-            .map(|it| it.revision)
-            .max()
-            .unwrap_or(0)
+        with_org(team).filter_map(|team| self.freshness.get(team)).map(|it| it.revision).max().unwrap_or(0)
     }
 }
 

@@ -147,7 +147,7 @@ impl Store {
 
 /// The newest catalog, reading only what is newer than `known`.
 pub async fn read(pool: &PgPool, known: &Catalog) -> Result<Catalog> {
-    let mut transaction = pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?;
+    let mut transaction = db::begin_reading(pool).await?;
     let catalog = catch_up(&mut transaction, known).await?;
     transaction.commit().await?;
     Ok(catalog)

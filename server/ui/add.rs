@@ -162,11 +162,11 @@ pub async fn show(v: &Visit) -> Result<String> {
         _ => v.query.text("snippet"),
     };
     let servers: Result<Vec<_>, _> = match action {
-        "submit" => Ok(Editor::all(&v.posted)
-            .into_iter()
-            .map(|editor| (editor.review(v), editor))
-            .map(|(a, b)| (b, a))
-            .collect()),
+        "submit" => {
+            let editors = Editor::all(&v.posted);
+            let reviews: Vec<_> = editors.iter().map(|editor| editor.review(v)).collect();
+            Ok(editors.into_iter().zip(reviews).collect())
+        }
         _ if action == "read" || !snippet.is_empty() => {
             let view = v.served.view_for(&v.actor, &v.chosen_team()).ok();
             let reviews = review::read(&v.served, view.as_ref().map(|view| &view.allowlist), &snippet);

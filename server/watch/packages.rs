@@ -57,7 +57,7 @@ fn note(change: &mut Change, id: i64, lookups: &Lookups) -> Result<()> {
 
 /// Whether the server already has an approved release of this version.
 fn is_held(catalog: &Catalog, record: &ReleaseRecord, package: &Package, version: &str) -> bool {
-    let exact = Package::new(package.ecosystem, "", Some(version)).exact;
+    let exact = package.ecosystem.exact(version);
     let others = catalog.releases_of(&record.alias).filter(|other| !other.grants.is_empty());
     others.flat_map(|other| &other.resolution().packages).any(|other| other.id == package.id && other.exact == exact)
 }

@@ -282,9 +282,8 @@ fn difference(entry: &Entry, grant: &Grant, context: Context) -> (Span, String) 
 fn request_page(entry: &Entry, team: &str) -> String {
     let clean = |label: &str, text: &str| secret::replace(text, &secret::find(label, text), "${SECRET}").into_owned();
     let pairs = |pairs: &[Pair]| -> serde_json::Value {
-        let value = |pair: &Pair| {
-            clean(pair.name, &pair.value).replace("${SECRET}", &format!("${{{}}}", template::variable_name(pair.name)))
-        };
+        let value =
+            |pair: &Pair| clean(pair.name, &pair.value).replace("${SECRET}", &template::reference_to(pair.name));
         pairs.iter().map(|pair| (pair.name, value(pair))).collect()
     };
     let mut server = match entry.url() {

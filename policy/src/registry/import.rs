@@ -142,10 +142,6 @@ fn fixed(input: &Json) -> Option<String> {
     value.map(|value| filled(value, input)).or(default.map(str::to_owned))
 }
 
-fn reference(label: &str) -> String {
-    format!("${{{}}}", template::variable_name(label))
-}
-
 /// A template with each `{name}` as its variable's fixed text, or else as a reference.
 fn filled(template: &str, owner: &Json) -> String {
     let mut parts = template.split('{');
@@ -155,7 +151,7 @@ fn filled(template: &str, owner: &Json) -> String {
             |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
         match part.split_once('}').filter(|(name, _)| is_name(name) && !filled.ends_with('$')) {
             Some((name, rest)) => {
-                filled += &fixed(&owner["variables"][name]).unwrap_or_else(|| reference(name));
+                filled += &fixed(&owner["variables"][name]).unwrap_or_else(|| template::reference_to(name));
                 filled += rest;
             }
             None => filled.extend(["{", part]),
@@ -174,7 +170,9 @@ fn arguments(package: &Json, key: &str) -> Vec<String> {
             Some(value) => Some(value),
             None if argument["isRequired"] == false => return Vec::new(),
             None if flag.is_some() && is_bare && argument["default"].is_null() && argument["isSecret"] != true => None,
-            None if argument["isRequired"] == true => (flag.is_none() || !is_switch).then(|| reference(&label)),
+            None if argument["isRequired"] == true => {
+                (flag.is_none() || !is_switch).then(|| template::reference_to(&label))
+            }
             // An optional argument is the server's own default.
             None => return Vec::new(),
         };

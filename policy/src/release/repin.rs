@@ -40,7 +40,7 @@ pub fn repin(argv: &[String], package: &Package, version: &str) -> Option<Vec<St
     let mut pinned = argv.to_vec();
     pinned[at] = format!("{kept}{separator}{version}");
     let [before, after] = [argv, &pinned].map(|argv| resolve::command(argv.iter().map(String::as_str), []));
-    let wanted = Package::new(package.ecosystem, &package.id, Some(version)).exact?;
+    let wanted = package.ecosystem.exact(version)?;
     let has_it = after.packages.iter().any(|other| other.id == package.id && other.exact.as_ref() == Some(&wanted));
     (has_it && before.server_args == after.server_args).then_some(pinned)
 }

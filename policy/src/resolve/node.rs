@@ -200,7 +200,7 @@ pub(super) fn deno(resolver: &mut Resolver, words: &[Word]) -> Target {
         resolver.launch(Fetcher::Deno, source, subpath.map(|at| &specifier[at..]), args)
     } else if first.text.starts_with("jsr:") || first.text.starts_with("http:") || first.text.starts_with("https:") {
         let version = first.text.strip_prefix("jsr:").map(|module| split_version(module).1?.split('/').next());
-        if version.is_some_and(|version| Package::new(Ecosystem::Npm, "", version).exact.is_none()) {
+        if version.is_some_and(|version| version.and_then(|it| Ecosystem::Npm.exact(it)).is_none()) {
             resolver.found.floating = Some(first.text.to_owned());
         }
         resolver.launch(Fetcher::Deno, Target::Opaque("the module does not come from the npm registry"), None, args)

@@ -2,7 +2,7 @@
 
 use super::{Effect, Shadow};
 use crate::document::{self, Lines, Node, Span, Syntax};
-use crate::package::{Ecosystem, Package};
+use crate::package::Ecosystem;
 use crate::resolve::variables;
 
 /// Reads a file with one of the names in [`super::FILES`].
@@ -110,7 +110,7 @@ fn manifest(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {
         add(command.key_span, "bin", replaces(crate::package::split_version(&command.key).0));
     }
     if let Some(name) = root.get("name").and_then(Node::as_str) {
-        let version = Package::new(Ecosystem::Npm, name, root.get("version").and_then(Node::as_str)).exact;
+        let version = root.get("version").and_then(Node::as_str).and_then(|it| Ecosystem::Npm.exact(it));
         add(bin.key_span, "bin", Effect::Replaces { name: name.into(), version });
     }
 }
