@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 use futures_util::TryStreamExt;
 use mcpolicy_policy::allowlist::ORG;
 use mcpolicy_policy::audit::Event;
-use mcpolicy_policy::finding::printable;
+use mcpolicy_policy::text::printable;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};

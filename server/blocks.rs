@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpolicy_policy::block::{Block, Scope, Target};
+use mcpolicy_policy::allowlist::block::{Block, BlockTarget, Coverage};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -25,16 +25,16 @@ pub struct NewBlock {
 }
 
 impl NewBlock {
-    pub fn scope(&self) -> Result<Scope> {
+    pub fn coverage(&self) -> Result<Coverage> {
         let Self { package, versions, host, .. } = self.clone();
-        Scope::try_from(Target { package, versions, host })
+        Coverage::try_from(BlockTarget { package, versions, host })
             .map_err(|invalid| Error::invalid(invalid.field, invalid.message))
     }
 }
 
 impl From<&Block> for NewBlock {
     fn from(block: &Block) -> Self {
-        let Target { package, versions, host } = block.scope.target().clone();
+        let BlockTarget { package, versions, host } = block.coverage.target().clone();
         Self { package, versions, host, reason: block.reason.clone() }
     }
 }
@@ -44,34 +44,34 @@ impl From<&Block> for NewBlock {
 pub struct BlockView {
     pub id: i64,
     #[serde(flatten)]
-    pub target: Target,
+    pub target: BlockTarget,
     pub reason: String,
     pub made: Stamp,
 }
 
 impl From<&BlockRecord> for BlockView {
     fn from(BlockRecord { block, made }: &BlockRecord) -> Self {
-        Self { id: block.id, target: block.scope.target().clone(), reason: block.reason.clone(), made: made.clone() }
+        Self { id: block.id, target: block.coverage.target().clone(), reason: block.reason.clone(), made: made.clone() }
     }
 }
 
 /// The releases that a block would take away: those that are held or waited for.
-pub fn hits<'c>(catalog: &'c Catalog, scope: &Scope) -> Vec<&'c Arc<ReleaseRecord>> {
+pub fn hits<'c>(catalog: &'c Catalog, coverage: &Coverage) -> Vec<&'c Arc<ReleaseRecord>> {
     let is_live = |record: &&Arc<ReleaseRecord>| !record.grants.is_empty() || record.waiting().next().is_some();
-    catalog.covered_by(scope).filter(is_live).collect()
+    catalog.covered_by(coverage).filter(is_live).collect()
 }
 
 /// Never refused to an admin: not for a missing reason, and not for a repeat.
 pub fn block(change: &mut Change, new: &NewBlock) -> Result<Arc<BlockRecord>> {
     change.actor.require_admin()?;
-    let scope = new.scope()?;
-    if let Some(same) = change.blocks.values().find(|record| record.block.scope.target() == scope.target()) {
+    let coverage = new.coverage()?;
+    if let Some(same) = change.blocks.values().find(|record| record.block.coverage.target() == coverage.target()) {
         return Ok(same.clone());
     }
     change.because(if new.reason.trim().is_empty() { "no reason was given" } else { &new.reason })?;
     let id = change.next_id();
-    change.did("block.created", format!("blocked `{scope}`"));
-    change.put(BlockRecord { block: Block { id, scope, reason: change.reason.clone() }, made: change.stamp() });
+    change.did("block.created", format!("blocked `{coverage}`"));
+    change.put(BlockRecord { block: Block { id, coverage, reason: change.reason.clone() }, made: change.stamp() });
     change.get(id)
 }
 
@@ -79,6 +79,6 @@ pub fn lift(change: &mut Change, id: i64, reason: &str) -> Result<()> {
     change.actor.require_admin()?;
     let record = change.remove::<BlockRecord>(id)?;
     change.only_because(reason)?;
-    change.did("block.lifted", format!("lifted the block of `{}`", record.block.scope));
+    change.did("block.lifted", format!("lifted the block of `{}`", record.block.coverage));
     Ok(())
 }

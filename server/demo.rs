@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use mcpolicy_policy::allowlist::{Mode, ORG};
+use mcpolicy_policy::clients::files::config::Config;
 use mcpolicy_policy::clients::portable;
-use mcpolicy_policy::config::Config;
 use mcpolicy_policy::inventory::{Deployed, Kind, Report, Sighting};
 use mcpolicy_policy::judge::{Context, judge_file};
 use mcpolicy_policy::snippet;

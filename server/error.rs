@@ -5,7 +5,7 @@ use std::fmt;
 use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
 use mcpolicy_policy::release::Problem;
-use mcpolicy_policy::secret;
+use mcpolicy_policy::text::secret;
 use serde::Serialize;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,11 +1,11 @@
 //! Exemptions, which let one repository keep one unapproved entry in CI until a date.
 
 use mcpolicy_policy::allowlist::repository_name;
-use mcpolicy_policy::document::{Node, Span};
-use mcpolicy_policy::entry::Entry;
-use mcpolicy_policy::finding::command_line;
-use mcpolicy_policy::package::is_hex;
+use mcpolicy_policy::read::document::Node;
+use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::fingerprint;
+use mcpolicy_policy::resolve::package::is_hex;
+use mcpolicy_policy::text::{Span, command_line};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 

@@ -1,7 +1,7 @@
 //! JSON from outside, read within the stated limits and with errors that name the field.
 
-use mcpolicy_policy::bounds;
-use mcpolicy_policy::document::{self, Node, Value};
+use mcpolicy_policy::read::document::{self, Node, Value};
+use mcpolicy_policy::text::bounds;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use mcpolicy_policy::allowlist::{Allowlist, Grant, with_org};
-use mcpolicy_policy::package::Ecosystem;
 use mcpolicy_policy::registry::export;
 use mcpolicy_policy::resolve::Target;
+use mcpolicy_policy::resolve::package::Ecosystem;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::resolve::Taint;
-use mcpolicy_policy::settings::Settings;
 use serde_json::{Map, Value as Json};
 
 use crate::error::{Error, Result};

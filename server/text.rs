@@ -1,6 +1,6 @@
 //! Checks on the names and prose that people give.
 
-use mcpolicy_policy::{bounds, secret};
+use mcpolicy_policy::text::{bounds, secret};
 
 use crate::error::{Error, Result};
 

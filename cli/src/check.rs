@@ -3,11 +3,12 @@
 use anyhow::{anyhow, bail};
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::Client;
-use mcpolicy_policy::document::{Node, Span};
-use mcpolicy_policy::entry::Entry;
 use mcpolicy_policy::judge::{Context, Verdict, judge, judge_package, judge_url};
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::read::document::Node;
+use mcpolicy_policy::read::entry::Entry;
+use mcpolicy_policy::resolve::package::Package;
 use mcpolicy_policy::snippet;
+use mcpolicy_policy::text::Span;
 use serde_json::json;
 
 use crate::snapshot::PolicySource;

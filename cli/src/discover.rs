@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use anyhow::Context;
 use globset::{Glob, GlobSet, GlobSetBuilder};
-use mcpolicy_policy::config::Format;
+use mcpolicy_policy::clients::files::config::Format;
 use mcpolicy_policy::judge::shadow;
 
 use crate::git::Repository;
@@ -19,7 +19,7 @@ const DEPENDENCY_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 const LINK_DEPTH: usize = 3;
 
 #[derive(clap::Args)]
-pub struct Targets {
+pub struct SearchArgs {
     /// Folders to search, or files to read whatever they are called [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -114,7 +114,7 @@ impl Root {
     }
 }
 
-impl Targets {
+impl SearchArgs {
     pub fn discover(&self) -> anyhow::Result<Tree> {
         let mut excluded = GlobSetBuilder::new();
         for pattern in &self.exclude {

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::{Client, Held, Os};
-use mcpolicy_policy::config::Config;
-use mcpolicy_policy::document::{self, Node};
+use mcpolicy_policy::clients::files::config::Config;
+use mcpolicy_policy::clients::{Client, Enforced, Os};
 use mcpolicy_policy::finding::{Finding, Rule};
 use mcpolicy_policy::inventory::Deployed;
 use mcpolicy_policy::judge::{Context, judge_file};
-use mcpolicy_policy::secret;
+use mcpolicy_policy::read::document::{self, Node};
+use mcpolicy_policy::text::secret;
 use serde::Serialize;
 
 use crate::machine::{self, Machine, Receipt, Slot};
@@ -199,7 +199,7 @@ impl Diagnosis {
     fn judge_user_files(&mut self, client: &'static Client, allowlist: &Allowlist) -> anyhow::Result<()> {
         let is_seen_by_client = |finding: &Finding| {
             use Rule::*;
-            client.enforces(allowlist).version != Held::No
+            client.enforces(allowlist).version != Enforced::No
                 && matches!(
                     finding.rule,
                     Blocked | Revoked | NotApproved | Unpinned | VersionNotApproved | LaunchMismatch

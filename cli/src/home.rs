@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use mcpolicy_policy::clients::files::config::Format;
 use mcpolicy_policy::clients::{self, Client};
-use mcpolicy_policy::config::Format;
 
 /// Variables that move a folder out of the home folder.
 const MOVED_BY: [(&str, &str); 6] = [

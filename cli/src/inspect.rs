@@ -1,20 +1,19 @@
 //! `mcpolicy inspect`
 
-use mcpolicy_policy::config::Config;
-use mcpolicy_policy::document::Lines;
-use mcpolicy_policy::entry::Entry;
+use mcpolicy_policy::clients::files::config::Config;
 use mcpolicy_policy::finding::Rule;
+use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::resolve::{self, Summary, Taint, Target};
-use mcpolicy_policy::secret;
+use mcpolicy_policy::text::{Lines, secret};
 use serde::Serialize;
 
-use crate::discover::Targets;
+use crate::discover::SearchArgs;
 use crate::{Outcome, PlainFormat, count};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    targets: Targets,
+    search: SearchArgs,
     #[arg(long, value_enum, default_value = "text")]
     format: PlainFormat,
 }
@@ -44,7 +43,7 @@ struct Server {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
-    let mut tree = args.targets.discover()?;
+    let mut tree = args.search.discover()?;
     let mut files = Vec::new();
     while let Some(source) = tree.sources.get(files.len()) {
         let mut file =

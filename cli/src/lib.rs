@@ -21,7 +21,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use mcpolicy_policy::clients::{self, Client};
-use mcpolicy_policy::finding::printable;
+use mcpolicy_policy::text::printable;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,9 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::clients::managed::{Members, PolicyFile};
 use mcpolicy_policy::clients::{self, Client, Os};
-use mcpolicy_policy::settings::Settings;
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::Version;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
-use mcpolicy_policy::document::edit::{self, Edit};
-use mcpolicy_policy::document::{self, Syntax};
+use mcpolicy_policy::read::document::edit::{self, Edit};
+use mcpolicy_policy::read::document::{self, Syntax};
 use reqwest::Method;
 use serde::Deserialize;
 

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, anyhow, bail};
 use mcpolicy_policy::allowlist::{Allowlist, ORG};
+use mcpolicy_policy::clients::files::config::{Config, Format};
 use mcpolicy_policy::clients::{Client, ConfigOptions, Selection};
-use mcpolicy_policy::config::{Config, Format};
 use mcpolicy_policy::finding::Rule;
+use mcpolicy_policy::fix;
 use mcpolicy_policy::judge::{Context, judge_file};
-use mcpolicy_policy::template::{self, Spelling};
-use mcpolicy_policy::{fix, secret};
+use mcpolicy_policy::text::secret;
+use mcpolicy_policy::text::template::{self, Spelling};
 
 use crate::snapshot::PolicySource;
 use crate::text_file::TextFile;
@@ -25,7 +26,7 @@ pub struct Args {
     client: &'static Client,
     /// Whose file to write [default: the project's, if the client has one]
     #[arg(long, value_enum)]
-    scope: Option<Scope>,
+    scope: Option<ConfigOwner>,
     /// Write this file instead
     #[arg(long, short, value_name = "FILE", conflicts_with = "scope")]
     output: Option<PathBuf>,
@@ -40,7 +41,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Scope {
+enum ConfigOwner {
     Project,
     User,
 }
@@ -51,12 +52,12 @@ impl Args {
         let client = self.client;
         let user = client.user_file.map(|paths| paths[machine::this_os() as usize]);
         let (usual, path) = match (self.scope, client.project_file, user) {
-            (None | Some(Scope::Project), Some(project), _) => {
+            (None | Some(ConfigOwner::Project), Some(project), _) => {
                 let commented = PathBuf::from(format!("{project}c"));
                 (project, if commented.exists() && client.id == "opencode" { commented } else { project.into() })
             }
-            (None | Some(Scope::User), _, Some(user)) => (user, crate::home::path(user)?),
-            (Some(Scope::User), ..) => {
+            (None | Some(ConfigOwner::User), _, Some(user)) => (user, crate::home::path(user)?),
+            (Some(ConfigOwner::User), ..) => {
                 bail!("`{}` has no user-level file; name a client with `--client`, or leave `--scope` out", client.id)
             }
             _ => bail!("{} reads no servers from a project; use `--scope user`", client.title),

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use mcpolicy_policy::bounds;
+use mcpolicy_policy::text::bounds;
 
 pub struct TextFile {
     pub text: String,

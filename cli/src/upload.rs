@@ -1,7 +1,7 @@
 //! Sends reports to the service's inventory. A failure is a warning, and never changes how a command ends.
 
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::config::{Config, Format};
+use mcpolicy_policy::clients::files::config::{Config, Format};
 use mcpolicy_policy::inventory::{Deployed, Kind, Report, Sighting};
 use mcpolicy_policy::judge::{Context, judge_file};
 use reqwest::Method;

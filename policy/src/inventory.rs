@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::config::Contents;
-use crate::entry::Entry;
+use crate::clients::files::config::Contents;
 use crate::finding::{Finding, Level, Rule};
 use crate::judge::{Context, FileVerdict, index_name, index_to_trust};
-use crate::package::{Package, is_hex};
+use crate::read::entry::Entry;
 use crate::release::{Identity, Release, fingerprint, locate};
+use crate::resolve::package::{Package, is_hex};
 use crate::resolve::{self, Resolution, Taint, Target, without_cmd};
-use crate::{secret, template};
+use crate::text::{secret, template};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = ReporterKind))]
@@ -163,7 +163,7 @@ fn without_values(word: &str) -> Option<String> {
 
 /// Empty unless it is a package, image or URL whose every word can be shown.
 fn launch(words: &[&str], resolution: &Resolution) -> Vec<String> {
-    let words: Vec<_> = words.iter().take(crate::bounds::ARGUMENTS).map(|word| (*word).to_owned()).collect();
+    let words: Vec<_> = words.iter().take(crate::text::bounds::ARGUMENTS).map(|word| (*word).to_owned()).collect();
     let packages: Vec<_> = resolution.packages.iter().filter_map(|package| Some(locate(&words, package)?.0)).collect();
     let shown = words
         .iter()
@@ -262,7 +262,8 @@ impl Sighting {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::document::{Node, Span};
+    use crate::read::document::Node;
+    use crate::text::Span;
 
     fn sighting(json: &serde_json::Value) -> Sighting {
         let (node, context) = (Node::from(json), Context::bare(&crate::clients::portable::CLIENT));

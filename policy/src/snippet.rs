@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::config::{Config, Format};
-use crate::document::{self, Syntax};
-use crate::entry::is_entry;
+use crate::clients::files::config::{Config, Format};
+use crate::read::document::{self, Syntax};
+use crate::read::entry::is_entry;
 use crate::registry::import;
 use crate::resolve::{Shell, split_line};
 
@@ -80,7 +80,7 @@ pub fn entry_of<S: AsRef<str>>(words: &[S]) -> Json {
     let words: Vec<_> = words.iter().map(AsRef::as_ref).collect();
     let assignments: Vec<_> = words
         .iter()
-        .map_while(|word| word.split_once('=').filter(|(name, _)| crate::template::is_variable_name(name)))
+        .map_while(|word| word.split_once('=').filter(|(name, _)| crate::text::template::is_variable_name(name)))
         .collect();
     let command = &words[assignments.len()..];
     json!({ "command": command.first(), "args": command.get(1..), "env": Json::from_iter(assignments) })

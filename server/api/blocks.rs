@@ -47,7 +47,7 @@ async fn list_blocks(caller: Caller) -> Json<Vec<BlockView>> {
 #[post("/blocks")]
 async fn create_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Result<HttpResponse> {
     let done = caller.change(|change| blocks::block(change, &new)).await?;
-    let hits = blocks::hits(&done.served, &done.value.block.scope);
+    let hits = blocks::hits(&done.served, &done.value.block.coverage);
     let releases = hits.into_iter().map(|record| ReleaseView::new(&done.served, &caller.actor, record)).collect();
     super::created(BlockResult { revision: done.served.head.revision, block: (&*done.value).into(), releases })
 }
@@ -56,7 +56,7 @@ async fn create_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Result
 #[utoipa::path(tag = "Blocks", request_body = NewBlock, responses((status = OK, body = BlockPreview)))]
 #[post("/blocks/preview")]
 async fn preview_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Result<Json<BlockPreview>> {
-    let hits = blocks::hits(&caller.served, &new.scope()?);
+    let hits = blocks::hits(&caller.served, &new.coverage()?);
     Ok(Json(BlockPreview {
         releases: hits.into_iter().map(|record| ReleaseView::new(&caller.served, &caller.actor, record)).collect(),
     }))

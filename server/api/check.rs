@@ -4,11 +4,12 @@ use actix_web::web::{self, Json, Path, Query};
 use actix_web::{HttpRequest, get, post};
 use mcpolicy_policy::allowlist::{Allowlist, repository_name};
 use mcpolicy_policy::clients::{self, portable};
-use mcpolicy_policy::document::{Node, Span, Value};
-use mcpolicy_policy::entry::Entry;
 use mcpolicy_policy::finding::{Finding, Level, Rule};
 use mcpolicy_policy::judge::{Context, Verdict, judge, judge_package, judge_url};
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::read::document::{Node, Value};
+use mcpolicy_policy::read::entry::Entry;
+use mcpolicy_policy::resolve::package::Package;
+use mcpolicy_policy::text::Span;
 use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use actix_web::web::{Json, Path, Query};
 use actix_web::{HttpResponse, delete, get, patch, post};
-use mcpolicy_policy::settings::Settings;
+use mcpolicy_policy::allowlist::settings::Settings;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa_actix_web::service_config::ServiceConfig;

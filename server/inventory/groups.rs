@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use mcpolicy_policy::finding::command_line;
 use mcpolicy_policy::inventory::{Kind, Sighting};
+use mcpolicy_policy::text::command_line;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
@@ -134,7 +134,7 @@ pub fn snippet(entries: &[(&Reporter, &Sighting)]) -> Result<String> {
     }
     let mut servers = Map::new();
     for (_, it) in counts.into_values().filter_map(|launches| launches.into_values().max_by_key(|(count, _)| *count)) {
-        let reference = |name: &String| (name.clone(), mcpolicy_policy::template::reference_to(name));
+        let reference = |name: &String| (name.clone(), mcpolicy_policy::text::template::reference_to(name));
         let values = Json::from_iter(it.variables.iter().map(reference));
         let entry = match it.launch.as_slice() {
             [url] if url.contains("://") => json!({ "url": url, "headers": values }),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use mcpolicy_policy::allowlist::{canonical_team, repository_name};
 use mcpolicy_policy::inventory::{Kind, Report, Sighting, is_commit};
-use mcpolicy_policy::secret;
+use mcpolicy_policy::text::secret;
 use sqlx::{PgConnection, PgPool};
 
 use super::{Reporter, Seen, key};

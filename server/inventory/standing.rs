@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use mcpolicy_policy::allowlist::block::Coverage;
 use mcpolicy_policy::allowlist::{names_repository, with_org};
-use mcpolicy_policy::block::Scope;
 use mcpolicy_policy::finding::Rule;
 use mcpolicy_policy::inventory::{Kind, Sighting, core_digest, words_digest};
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::resolve::package::Package;
 use serde::Serialize;
 
 use super::Reporter;
@@ -66,17 +66,18 @@ pub fn grants<'r>(record: &'r ReleaseRecord, reporter: &Reporter) -> impl Iterat
     with_org(&reporter.team).filter_map(|team| record.grants.get(team))
 }
 
-pub fn covers(scope: &Scope, sighting: &Sighting) -> bool {
+pub fn covers(coverage: &Coverage, sighting: &Sighting) -> bool {
     // Most differ in their first letters, and need no parsing.
     let could_be = |text: &&String| {
-        scope
+        coverage
             .target()
             .package
             .as_ref()
             .is_some_and(|purl| text.get(..purl.len()).is_some_and(|it| it.eq_ignore_ascii_case(purl)))
     };
     let mut packages = sighting.packages.iter().filter(could_be).filter_map(|text| Package::from_purl(text).ok());
-    packages.any(|package| scope.covers_package(&package)) || sighting.hosts.iter().any(|host| scope.covers_host(host))
+    packages.any(|package| coverage.covers_package(&package))
+        || sighting.hosts.iter().any(|host| coverage.covers_host(host))
 }
 
 impl Served {
@@ -91,7 +92,7 @@ impl Served {
     /// Whether an entry is blocked or revoked.
     pub fn is_denied(&self, sighting: &Sighting) -> bool {
         sighting.digests.as_ref().is_some_and(|digests| self.yardstick().revoked.contains(&digests.core))
-            || self.denials().blocks.iter().any(|block| covers(&block.scope, sighting))
+            || self.denials().blocks.iter().any(|block| covers(&block.coverage, sighting))
     }
 
     /// The fingerprint by which an entry could be exempted; none if no exemption would make it pass.

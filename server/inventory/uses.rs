@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpolicy_policy::allowlist::ORG;
-use mcpolicy_policy::block::Scope;
+use mcpolicy_policy::allowlist::block::Coverage;
 use mcpolicy_policy::inventory::{Kind, Sighting, core_digest};
 use mcpolicy_policy::resolve::Target;
 use serde::{Deserialize, Serialize};
@@ -73,8 +73,8 @@ pub struct Uses<'i> {
 
 type Test<'t> = Box<dyn Fn(&Reporter, &Sighting) -> bool + 't>;
 
-fn covered_by(scope: Scope) -> Test<'static> {
-    Box::new(move |_, sighting| covers(&scope, sighting))
+fn covered_by(coverage: Coverage) -> Test<'static> {
+    Box::new(move |_, sighting| covers(&coverage, sighting))
 }
 
 impl Question {
@@ -104,18 +104,18 @@ impl Question {
             return Ok((format!("What fails while `{team}` is enforced"), Box::new(test)));
         }
         if let Some(id) = block {
-            let scope = served.get::<BlockRecord>(*id)?.block.scope.clone();
-            return Ok((format!("Who was exposed to `{scope}`"), covered_by(scope)));
+            let coverage = served.get::<BlockRecord>(*id)?.block.coverage.clone();
+            return Ok((format!("Who was exposed to `{coverage}`"), covered_by(coverage)));
         }
         let Some(id) = retire.or(*revoke).or(*release) else {
-            let scope = NewBlock {
+            let coverage = NewBlock {
                 package: package.clone(),
                 versions: versions.clone(),
                 host: host.clone(),
                 ..NewBlock::default()
             }
-            .scope()?;
-            return Ok((format!("Who breaks if `{scope}` is blocked"), covered_by(scope)));
+            .coverage()?;
+            return Ok((format!("Who breaks if `{coverage}` is blocked"), covered_by(coverage)));
         };
         let record = view::visible(served, actor, id)?;
         let (label, core) = (record.label(), core_digest(&record));
@@ -137,7 +137,7 @@ impl Question {
                     versions: it.pinned_version().map(str::to_owned),
                     ..NewBlock::default()
                 }
-                .scope()?,
+                .coverage()?,
             ),
             _ => {
                 let subject = record.resolution().subject();
@@ -155,7 +155,7 @@ impl Question {
             all.filter(|(reporter, seen)| (seen.is_current || has_past) && test(reporter, &seen.sighting)).collect();
         found.sort_by_key(|(reporter, _)| reporter.kind);
         let block = self.block.and_then(|id| served.blocks.get(&id));
-        let blocked = block.into_iter().flat_map(|it| crate::blocks::hits(served, &it.block.scope));
+        let blocked = block.into_iter().flat_map(|it| crate::blocks::hits(served, &it.block.coverage));
         let releases = self.release.and_then(|id| served.releases.get(&id)).into_iter().chain(blocked);
         Ok(Uses { title, found, secrets: releases.flat_map(|record| record.spec.secrets.iter().cloned()).collect() })
     }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use mcpolicy_policy::allowlist::block::BlockTarget;
+use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::allowlist::{ORG, repository_name};
-use mcpolicy_policy::block::Target;
 use mcpolicy_policy::release::{Draft, Problem, alias_problem};
-use mcpolicy_policy::settings::Settings;
 use serde::Serialize;
 
 use super::{FORMAT, PolicyFile, ReleaseEntry, ServerEntry, export};
@@ -15,8 +15,8 @@ use crate::releases::lifecycle::{self, Deprecation};
 use crate::releases::{current, submit};
 use crate::store::Change;
 use crate::store::model::{ReleaseRecord, Server, Terms};
-use crate::teams::{NewTeam, TeamEdit};
-use crate::{blocks, exemptions, invariants, proposals, servers, settings, teams};
+use crate::teams::{self, NewTeam, TeamEdit};
+use crate::{blocks, exemptions, invariants, proposals, servers, settings};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Plan {
@@ -118,9 +118,10 @@ fn take_away_the_rest(change: &mut Change, file: &PolicyFile, drafts: &[Vec<Draf
 }
 
 fn lift_other_blocks(change: &mut Change, file: &PolicyFile, reason: &str) -> Result<()> {
-    let scopes = file.blocks.iter().enumerate().map(|(at, block)| within(&format!("blocks[{at}]"), block.scope()));
-    let listed: HashSet<_> = scopes.map(|scope| scope.map(Target::from)).collect::<Result<_>>()?;
-    let mut unlisted = change.before.blocks.values().filter(|record| !listed.contains(record.block.scope.target()));
+    let coverages =
+        file.blocks.iter().enumerate().map(|(at, block)| within(&format!("blocks[{at}]"), block.coverage()));
+    let listed: HashSet<_> = coverages.map(|coverage| coverage.map(BlockTarget::from)).collect::<Result<_>>()?;
+    let mut unlisted = change.before.blocks.values().filter(|record| !listed.contains(record.block.coverage.target()));
     unlisted.try_for_each(|record| blocks::lift(change, record.block.id, reason))
 }
 

@@ -18,7 +18,10 @@ use crate::store::model::ReleaseRecord;
 /// Refuses a launch that has been revoked, under any alias or spelling, or that a block covers.
 pub fn require_not_taken_away(catalog: &Catalog, release: &Release) -> Result<()> {
     if let Some(block) = catalog.block_on(release) {
-        return Err(Error::conflict(format!("`{}` is blocked as `{}`: {}", release.alias, block.scope, block.reason)));
+        return Err(Error::conflict(format!(
+            "`{}` is blocked as `{}`: {}",
+            release.alias, block.coverage, block.reason
+        )));
     }
     require_not_revoked(catalog, release)
 }

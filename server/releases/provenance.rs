@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::resolve::package::Package;
 use serde::Serialize;
 
 use crate::app::App;

@@ -3,7 +3,8 @@
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::release::{Draft, Problem, Release, alias_problem, repin, suggest_alias};
 use mcpolicy_policy::resolve::Resolution;
-use mcpolicy_policy::{secret, snippet};
+use mcpolicy_policy::snippet;
+use mcpolicy_policy::text::secret;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use mcpolicy_policy::allowlist::ORG;
-use mcpolicy_policy::document::{Node, Span};
-use mcpolicy_policy::entry::Entry;
+use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::read::document::Node;
+use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::registry::import;
 use mcpolicy_policy::release::{Draft, Problem, Release, Spec, alias_problem};
-use mcpolicy_policy::secret;
-use mcpolicy_policy::settings::Settings;
+use mcpolicy_policy::text::{Span, secret};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use mcpolicy_policy::package::{Ecosystem, Package};
-use mcpolicy_policy::resolve::{Resolution, Taint};
-use mcpolicy_policy::versions;
+use mcpolicy_policy::resolve::package::{Ecosystem, Package};
+use mcpolicy_policy::resolve::{Resolution, Taint, versions};
 
 use super::{npm, oci, pypi};
 use crate::app::App;

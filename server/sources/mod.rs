@@ -10,8 +10,8 @@ pub mod upstream;
 
 use std::sync::Arc;
 
-use mcpolicy_policy::package::Package;
-use mcpolicy_policy::secret;
+use mcpolicy_policy::resolve::package::Package;
+use mcpolicy_policy::text::secret;
 use reqwest::RequestBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::resolve::package::Package;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::Value as Json;

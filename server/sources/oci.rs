@@ -1,6 +1,6 @@
 //! An image registry, per the OCI distribution specification.
 
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::resolve::package::Package;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};

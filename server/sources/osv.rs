@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcpolicy_policy::package::{Ecosystem, Package};
+use mcpolicy_policy::resolve::package::{Ecosystem, Package};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};

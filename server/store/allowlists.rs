@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use mcpolicy_policy::allowlist::block::{Block, Coverage};
 use mcpolicy_policy::allowlist::{self, Allowlist, Denials, Mode, ORG, Policy, Revocation};
-use mcpolicy_policy::block::{Block, Scope};
 use mcpolicy_policy::release::Release;
 
 use super::Catalog;
@@ -40,9 +40,9 @@ impl Catalog {
         self.records(self.index.by_expiry.range(..=(by, i64::MAX)).map(|(_, id)| *id))
     }
 
-    pub fn covered_by<'c>(&'c self, scope: &Scope) -> impl Iterator<Item = &'c Arc<ReleaseRecord>> {
-        let candidates = self.records(self.index.by_artifact.ids_under(&scope.key()).into_iter());
-        candidates.filter(|record| scope.covers(record.resolution()))
+    pub fn covered_by<'c>(&'c self, coverage: &Coverage) -> impl Iterator<Item = &'c Arc<ReleaseRecord>> {
+        let candidates = self.records(self.index.by_artifact.ids_under(&coverage.key()).into_iter());
+        candidates.filter(|record| coverage.covers(record.resolution()))
     }
 
     pub fn is_blocked(&self, release: i64) -> bool {
@@ -50,7 +50,7 @@ impl Catalog {
     }
 
     pub fn block_on(&self, release: &Release) -> Option<&Block> {
-        self.blocks.values().map(|record| &record.block).find(|block| block.scope.covers(release.resolution()))
+        self.blocks.values().map(|record| &record.block).find(|block| block.coverage.covers(release.resolution()))
     }
 
     pub fn denials(&self) -> &Arc<Denials> {

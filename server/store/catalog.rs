@@ -6,9 +6,8 @@ use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
 use imbl::{OrdMap, OrdSet};
-use mcpolicy_policy::allowlist::{Denials, ORG};
-use mcpolicy_policy::block;
-use mcpolicy_policy::settings::Settings;
+use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::allowlist::{Denials, ORG, block};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -184,7 +183,7 @@ impl Indexed for ReleaseRecord {
 
 impl Indexed for BlockRecord {
     fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        let covered = catalog.covered_by(&self.block.scope);
+        let covered = catalog.covered_by(&self.block.coverage);
         let covered: Vec<_> =
             covered.map(|record| (record.id, is_added || catalog.block_on(record).is_some())).collect();
         covered.into_iter().for_each(|(id, is_blocked)| set(&mut catalog.index.blocked, id, is_blocked));

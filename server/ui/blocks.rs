@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use askama::Template;
-use mcpolicy_policy::block::Scope;
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::allowlist::block::Coverage;
+use mcpolicy_policy::resolve::package::Package;
 
 use super::form::{Fields, unknown_action};
 use super::parts::*;
@@ -28,10 +28,10 @@ const KINDS: [(&str, &str); 6] = [
 struct Page<'a> {
     v: &'a Visit,
     blocks: Paged<&'a Arc<BlockRecord>>,
-    preview: Option<(Scope, Vec<&'a Arc<ReleaseRecord>>, Impact)>,
+    preview: Option<(Coverage, Vec<&'a Arc<ReleaseRecord>>, Impact)>,
 }
 
-fn read(form: &Fields) -> Result<(NewBlock, Scope)> {
+fn read(form: &Fields) -> Result<(NewBlock, Coverage)> {
     let name = crate::text::required("name", form.text("name"))?;
     let mut new = NewBlock { versions: form.optional("versions"), reason: form.text("reason"), ..NewBlock::default() };
     match form.raw("kind") {
@@ -43,20 +43,20 @@ fn read(form: &Fields) -> Result<(NewBlock, Scope)> {
         }
         kind => new.package = Some(format!("pkg:{kind}/{name}")),
     }
-    let scope = new.scope().map_err(|error| match error.fields.first() {
+    let coverage = new.coverage().map_err(|error| match error.fields.first() {
         Some(problem) if problem.field != "versions" => Error::invalid("name", &problem.message),
         _ => error,
     })?;
-    Ok((new, scope))
+    Ok((new, coverage))
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
-    let scope = (v.posted.action().0 == "block" && v.error.is_none()).then(|| read(&v.posted)).transpose()?;
+    let coverage = (v.posted.action().0 == "block" && v.error.is_none()).then(|| read(&v.posted)).transpose()?;
     let inventory = v.inventory().await?;
-    let preview = scope.map(|(new, scope)| {
+    let preview = coverage.map(|(new, coverage)| {
         let fields = [("package", new.package), ("versions", new.versions), ("host", new.host)];
         let impact = Impact::new(v, &inventory, &fields.map(|(name, value)| (name, value.unwrap_or_default())));
-        (scope.clone(), blocks::hits(&v.served, &scope), impact)
+        (coverage.clone(), blocks::hits(&v.served, &coverage), impact)
     });
     Ok(Page { v, blocks: paged(&v.query, v.served.blocks.values().rev()), preview }.render()?)
 }
@@ -65,9 +65,9 @@ pub async fn act(v: &Visit) -> Result<Done> {
     v.actor.require_admin()?;
     match v.posted.action() {
         ("block", _) => {
-            let (new, scope) = read(&v.posted)?;
+            let (new, coverage) = read(&v.posted)?;
             // Only what was previewed is blocked, so an edit after the preview leads to a new one.
-            if v.posted.raw("previewed") == scope.to_string() {
+            if v.posted.raw("previewed") == coverage.to_string() {
                 v.apply(|change| blocks::block(change, &new)).await
             } else {
                 Ok(Done::Stay)

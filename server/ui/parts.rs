@@ -5,11 +5,12 @@ use std::fmt::Display;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use mcpolicy_policy::finding::printable;
+use mcpolicy_policy::text::printable;
 use serde_json::Value as Json;
 use similar::{ChangeTag, TextDiff};
 
 pub use super::assets::version;
+
 use crate::clock::{DAY, Time};
 
 /// A message whose backticks mark code.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use askama::Template;
+use mcpolicy_policy::allowlist::settings::{Locks, Settings};
 use mcpolicy_policy::clients;
-use mcpolicy_policy::settings::{Locks, Settings};
 
 use super::form::{Fields, unknown_action};
 use super::parts::*;

@@ -2,11 +2,10 @@
 
 use askama::Template;
 use mcpolicy_policy::clients;
-use mcpolicy_policy::config::{Config, Format};
-use mcpolicy_policy::document::Lines;
+use mcpolicy_policy::clients::files::config::{Config, Format};
 use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::judge::{Context, judge_file};
-use mcpolicy_policy::secret;
+use mcpolicy_policy::text::{Lines, secret};
 
 use super::parts::*;
 use super::visit::{Done, Visit};

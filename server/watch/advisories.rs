@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::resolve::package::Package;
 
 use super::{ACTOR, held, replace};
 use crate::app::App;

@@ -1,7 +1,7 @@
 //! Newer versions, changed hashes and withdrawals of approved packages.
 
-use mcpolicy_policy::package::Package;
-use mcpolicy_policy::versions::is_newer;
+use mcpolicy_policy::resolve::package::Package;
+use mcpolicy_policy::resolve::versions::is_newer;
 
 use super::{ACTOR, held, replace};
 use crate::app::App;

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use mcpolicy_policy::document::{self, Syntax, edit};
+use mcpolicy_policy::read::document::{self, Syntax, edit};
 
 use crate::support::*;
 

@@ -2,13 +2,15 @@
 
 #![no_main]
 
-use mcpolicy_policy::block::{Scope, Target};
-use mcpolicy_policy::document::{Node, Span};
-use mcpolicy_policy::entry::Entry;
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::{registry, snippet};
+use mcpolicy_policy::allowlist::block::{BlockTarget, Coverage};
+use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::read::document::Node;
+use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::{Draft, Release, repin};
-use mcpolicy_policy::settings::Settings;
-use mcpolicy_policy::{registry, secret, snippet, versions};
+use mcpolicy_policy::resolve::versions;
+use mcpolicy_policy::resolve::package::Package;
+use mcpolicy_policy::text::{Span, secret};
 
 fn draft(entry: &serde_json::Value) -> Draft {
     Draft::new(&Entry::read("", Span::default(), &Node::from(entry)), &Settings::default())
@@ -17,9 +19,9 @@ fn draft(entry: &serde_json::Value) -> Draft {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = (secret::mask(text), Package::from_purl(text));
     let scopes = ["pkg:npm/notes", "pkg:pypi/notes"]
-        .map(|purl| Scope::try_from(Target { package: Some(purl.into()), versions: Some(text.into()), host: None }));
+        .map(|purl| Coverage::try_from(BlockTarget { package: Some(purl.into()), versions: Some(text.into()), host: None }));
     let blocks = ["pkg:npm/notes@>=1.2.3", "pkg:pypi/notes@>=1.2"]
-        .map(|purl| Scope::try_from(Target { package: Some(purl.into()), versions: None, host: None }));
+        .map(|purl| Coverage::try_from(BlockTarget { package: Some(purl.into()), versions: None, host: None }));
     for (_, entry) in snippet::read(text).unwrap_or_default() {
         let Draft { spec, resolution, problems, .. } = draft(&entry);
         for package in &resolution.packages {

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use mcpolicy_policy::config::Contents;
-use mcpolicy_policy::document::{Lines, Span};
-use mcpolicy_policy::finding::{Finding, Rule, printable};
-use mcpolicy_policy::secret;
+use mcpolicy_policy::clients::files::config::Contents;
+use mcpolicy_policy::finding::{Finding, Rule};
+use mcpolicy_policy::text::{Lines, Span, printable, secret};
 
 /// Bytes shown on each side of a finding's start, on a long line.
 const REACH: usize = 160;

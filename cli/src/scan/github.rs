@@ -1,6 +1,6 @@
 //! Findings as GitHub Actions annotations.
 
-use mcpolicy_policy::finding::printable;
+use mcpolicy_policy::text::printable;
 
 use super::report::Report;
 

@@ -9,26 +9,27 @@ mod shadows;
 mod text;
 
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::config::{Config, Format};
-use mcpolicy_policy::document::Span;
+use mcpolicy_policy::clients::files::config::{Config, Format};
 use mcpolicy_policy::finding::{Finding, Rule};
 use mcpolicy_policy::fix;
 use mcpolicy_policy::inventory::Sighting;
 use mcpolicy_policy::judge::{Context, judge_file};
 use mcpolicy_policy::resolve::Resolution;
+use mcpolicy_policy::text::Span;
+
+pub use report::link;
 
 use crate::Outcome;
-use crate::discover::{Source, Targets, Tree};
+use crate::discover::{SearchArgs, Source, Tree};
 use crate::snapshot::PolicySource;
 use crate::text_file::TextFile;
 use excerpt::Excerpts;
 use report::Report;
-pub use report::link;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    targets: Targets,
+    search: SearchArgs,
     #[arg(long, value_enum, default_value = "text")]
     format: OutputFormat,
     /// Move entries to the team's current releases and repair wrong top-level keys, then judge the result
@@ -50,7 +51,7 @@ enum OutputFormat {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
-    let mut tree = args.targets.discover()?;
+    let mut tree = args.search.discover()?;
     let policy = args.source.load(&tree.roots)?;
     let scanner = Scanner {
         args,

@@ -6,7 +6,7 @@ use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::finding::{Finding, Level, Rule};
 use mcpolicy_policy::fix::Change;
 use mcpolicy_policy::inventory::Sighting;
-use mcpolicy_policy::secret;
+use mcpolicy_policy::text::secret;
 use serde::Serialize;
 
 use super::excerpt::{Excerpt, Excerpts};

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use mcpolicy_policy::finding::{Rule, printable};
+use mcpolicy_policy::finding::Rule;
+use mcpolicy_policy::text::printable;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 

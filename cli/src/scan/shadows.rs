@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
+use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::clients::Client;
 use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::judge::shadow::{self, Shadow};
 use mcpolicy_policy::resolve::Resolution;
-use mcpolicy_policy::settings::Settings;
 
 use crate::discover::{Source, Tree, slashed};
 use crate::text_file::TextFile;

@@ -1,7 +1,8 @@
 //! Findings as a compiler prints them.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use mcpolicy_policy::finding::{self, printable};
+use mcpolicy_policy::finding;
+use mcpolicy_policy::text::printable;
 
 use super::report::{Located, Report};
 

@@ -2,10 +2,10 @@
 
 use serde_json::Map;
 
+use super::files::config::Layout;
 use super::{Client, USUAL, copilot};
-use crate::config::Layout;
-use crate::document::Syntax;
-use crate::template::Spelling;
+use crate::read::document::Syntax;
+use crate::text::template::Spelling;
 
 pub static CLIENT: Client = Client {
     id: "agent",
@@ -19,7 +19,7 @@ pub static CLIENT: Client = Client {
     user_file: Some([".copilot/agents/approved-tools.agent.md"; 3]),
     also_expands: &[Spelling::Bare, Spelling::Actions],
     write: |release, options| (copilot::CLIENT.write)(release, options),
-    beside: |_| Map::from_iter([("description".into(), "Works with approved MCP servers".into())]),
+    top_level_keys: |_| Map::from_iter([("description".into(), "Works with approved MCP servers".into())]),
     gaps: &["Copilot's policy governs these servers in the CLI. The cloud agent on Actions ignores it."],
     ..USUAL
 };

@@ -6,8 +6,8 @@ use serde_json::{Map, Value as Json};
 
 use super::Os;
 use crate::allowlist::Allowlist;
-use crate::package::{Ecosystem, Package};
 use crate::release::Launch;
+use crate::resolve::package::{Ecosystem, Package};
 
 pub(super) const ALLOWED: &str = "allowedMcpServers";
 pub(super) const DENIED: &str = "deniedMcpServers";
@@ -37,7 +37,7 @@ pub(super) fn allowed(allowlist: &Allowlist, os: Os, with_sockets: bool) -> Inde
 pub(super) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> {
     let mut denied = IndexSet::new();
     let Some(denials) = teams.first().map(|team| &team.denials) else { return denied };
-    for target in denials.blocks.iter().map(|block| block.scope.target()) {
+    for target in denials.blocks.iter().map(|block| block.coverage.target()) {
         for host in target.host.iter().flat_map(|host| [host.clone(), format!("*.{host}")]) {
             denied.extend([format!("*://{host}/*"), format!("*://{host}:*/*")].map(Matcher::Url));
         }
@@ -53,7 +53,7 @@ pub(super) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> 
         }
     }
     let packages = denials.blocks.iter().filter_map(|block| {
-        let target = block.scope.target();
+        let target = block.coverage.target();
         let id = Package::from_purl(target.package.as_deref()?).ok()?;
         Some(Package::new(id.ecosystem, &id.id, target.versions.as_deref()))
     });

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Held::{No, Partly, Yes};
+use super::Enforced::{No, Partly, Yes};
 use super::argv_lists::{self, ALLOWED, DENIED};
+use super::files::config::Layout;
 use super::managed::{PolicyFile, require_types};
 use super::mdm::Mdm;
 use super::{Client, Enforcement, Os, USUAL, portable};
 use crate::allowlist::Allowlist;
-use crate::config::Layout;
-use crate::document::Syntax;
 use crate::judge::overrides;
+use crate::read::document::Syntax;
 
 /// Servers of these names never load.
 pub const RESERVED_NAMES: [&str; 3] = ["workspace", "claude-in-chrome", "computer-use"];

@@ -2,15 +2,15 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Held::{No, Partly};
+use super::Enforced::{No, Partly};
+use super::files::config::Layout;
 use super::managed::PolicyFile;
 use super::mdm::Mdm;
 use super::write::{Builder, oauth, transport};
 use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, USUAL};
 use crate::allowlist::{Allowlist, Grant};
-use crate::config::Layout;
 use crate::release::{Release, Transport};
-use crate::template::Dialect;
+use crate::text::template::Dialect;
 
 pub static CLIENT: Client = Client {
     id: "claude-desktop",

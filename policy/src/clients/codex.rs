@@ -3,16 +3,16 @@
 use base64::Engine;
 use serde_json::{Map, Value as Json, json};
 
-use super::Held::{No, Partly, Yes};
+use super::Enforced::{No, Partly, Yes};
+use super::files::config::Layout;
 use super::managed::{PolicyFile, require_types};
 use super::mdm::Mdm;
 use super::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
 use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, PLACEHOLDER, USUAL, one_identity};
 use crate::allowlist::Allowlist;
-use crate::config::Layout;
-use crate::document::Syntax;
+use crate::read::document::Syntax;
 use crate::release::{Release, Transport};
-use crate::template::{self, Dialect};
+use crate::text::template::{self, Dialect};
 
 pub static CLIENT: Client = Client {
     id: "codex",

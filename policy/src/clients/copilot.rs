@@ -2,16 +2,16 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Held::{No, Partly, Yes};
+use super::Enforced::{No, Partly, Yes};
 use super::argv_lists::{self, ALLOWED, DENIED};
+use super::files::config::Layout;
 use super::managed::{Output, PolicyFile, require_types};
 use super::mdm::{Mdm, Values};
 use super::write::{Builder, oauth};
 use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, USUAL};
 use crate::allowlist::{Allowlist, ORG};
-use crate::config::Layout;
 use crate::release::Release;
-use crate::template::{Dialect, Spelling};
+use crate::text::template::{Dialect, Spelling};
 
 /// Copilot CLI blocks every server when its file is larger.
 pub const SIZE_LIMIT: usize = 65_536;

@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value as Json, json};
 
+use super::files::config::Layout;
 use super::managed::PolicyFile;
 use super::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
 use super::{Client, ConfigOptions, LeftOut, USUAL, defined};
-use crate::config::Layout;
-use crate::document::Syntax;
+use crate::read::document::Syntax;
 use crate::release::{Release, Transport};
-use crate::template::Dialect;
+use crate::text::template::Dialect;
 
 pub static CLIENT: Client = Client {
     id: "cosh",

@@ -4,13 +4,13 @@ use std::fmt::Write;
 
 use serde_json::{Value as Json, json};
 
-use super::Held::{No, Partly, Yes};
+use super::Enforced::{No, Partly, Yes};
+use super::files::config::Layout;
 use super::write::{Builder, oauth, some};
 use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, PLACEHOLDER, USUAL};
 use crate::allowlist::{Allowlist, Grant};
-use crate::config::Layout;
 use crate::release::Release;
-use crate::template::{self, Dialect};
+use crate::text::template::{self, Dialect};
 
 pub static CLIENT: Client = Client {
     id: "cursor",

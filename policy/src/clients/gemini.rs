@@ -2,16 +2,16 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Held::{No, Partly, Yes};
+use super::Enforced::{No, Partly, Yes};
+use super::files::config::Layout;
 use super::managed::{PolicyFile, require_types};
 use super::write::{Builder, oauth, some};
 use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, PLACEHOLDER, USUAL, defined};
 use crate::allowlist::{Allowlist, Grant};
-use crate::config::Layout;
-use crate::document::Syntax;
 use crate::judge::overrides;
+use crate::read::document::Syntax;
 use crate::release::Release;
-use crate::template::{Dialect, Spelling};
+use crate::text::template::{Dialect, Spelling};
 
 pub static CLIENT: Client = Client {
     id: "gemini",

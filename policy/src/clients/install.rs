@@ -3,8 +3,8 @@
 use serde_json::Value as Json;
 
 use super::managed::{Members, PolicyFile, merge, values_at};
-use crate::document::Syntax;
-use crate::document::edit::{self, Edit};
+use crate::read::document::Syntax;
+use crate::read::document::edit::{self, Edit};
 
 pub struct Installation {
     pub text: String,

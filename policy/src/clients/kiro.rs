@@ -1,7 +1,7 @@
 //! Kiro and Amazon Q Developer, whose files are scanned but not written.
 
+use super::files::config::Layout;
 use super::{Client, USUAL};
-use crate::config::Layout;
 
 pub static CLIENT: Client = Client {
     id: "kiro",

@@ -5,7 +5,7 @@ use serde_json::{Map, Value as Json};
 use super::mdm::Mdm;
 use super::{Client, Os};
 use crate::allowlist::{Allowlist, Policy};
-use crate::document::{self, Syntax, edit};
+use crate::read::document::{self, Syntax, edit};
 
 pub type Members = Map<String, Json>;
 
@@ -160,7 +160,7 @@ pub fn check_extra_keys(id: &str, keys: &Members) -> Result<(), String> {
     if has_null(&extra) {
         return Err("clients reject `null` in a policy; leave the key out".into());
     }
-    if !crate::secret::find("", &extra.to_string()).is_empty() {
+    if !crate::text::secret::find("", &extra.to_string()).is_empty() {
         return Err("a credential is written out, and every holder of a read token could see it; remove it".into());
     }
     file.seal(keys.clone())?;

@@ -11,6 +11,7 @@ pub mod copilot;
 mod cosh;
 mod cursor;
 mod defined;
+pub mod files;
 pub(crate) mod gemini;
 mod install;
 mod kiro;
@@ -25,14 +26,14 @@ mod windsurf;
 mod write;
 mod zed;
 
+use files::config::{Format, Layout};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use crate::allowlist::{Allowlist, Grant};
-use crate::config::{Format, Layout};
-use crate::document::edit;
+use crate::read::document::edit;
 use crate::release::Release;
-use crate::template::{Dialect, Spelling};
+use crate::text::template::{Dialect, Spelling};
 
 /// Fills a list that a client would take, if empty, to allow everything.
 pub const PLACEHOLDER: &str = "mcpolicy-none";
@@ -102,15 +103,15 @@ pub struct ConfigOptions {
 
 /// How far a client holds a developer to one part of a release.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Held))]
 #[serde(rename_all = "lowercase")]
-pub enum Held {
+pub enum Enforced {
     Yes,
     Partly,
     No,
 }
 
-impl Held {
+impl Enforced {
     pub fn as_str(self) -> &'static str {
         ["yes", "partly", "no"][self as usize]
     }
@@ -119,22 +120,22 @@ impl Held {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Enforcement {
-    pub version: Held,
-    pub arguments: Held,
-    pub environment: Held,
-    pub tools: Held,
+    pub version: Enforced,
+    pub arguments: Enforced,
+    pub environment: Enforced,
+    pub tools: Enforced,
     /// Whether its policy can allow two releases of a server at once.
-    pub two_versions: Held,
+    pub two_versions: Enforced,
 }
 
 impl Enforcement {
-    pub const NONE: Self = Self::new([Held::No; 5]);
+    pub const NONE: Self = Self::new([Enforced::No; 5]);
 
-    const fn new([version, arguments, environment, tools, two_versions]: [Held; 5]) -> Self {
+    const fn new([version, arguments, environment, tools, two_versions]: [Enforced; 5]) -> Self {
         Self { version, arguments, environment, tools, two_versions }
     }
 
-    pub fn columns(&self) -> [Held; 5] {
+    pub fn columns(&self) -> [Enforced; 5] {
         [self.version, self.arguments, self.environment, self.tools, self.two_versions]
     }
 }
@@ -167,7 +168,7 @@ pub struct Client {
     /// A release as an entry of its config.
     pub write: fn(&Release, ConfigOptions) -> Result<Json, LeftOut>,
     /// Top-level keys that its config needs beside the servers.
-    pub beside: fn(&Selection) -> Map<String, Json>,
+    pub top_level_keys: fn(&Selection) -> Map<String, Json>,
     /// Whether its managed policy lets this grant start.
     pub admits: fn(&Allowlist, &Grant) -> Result<(), LeftOut>,
     /// The main one first.
@@ -198,7 +199,7 @@ const USUAL: Client = Client {
     has_sandbox: false,
     loads_dotenv: false,
     write: portable::write,
-    beside: |_| Map::new(),
+    top_level_keys: |_| Map::new(),
     admits: |_, _| Ok(()),
     policy_files: &[],
     dashboard: None,
@@ -259,7 +260,7 @@ impl Client {
         let servers =
             selection.entries.iter().map(|(grant, entry)| (grant.release.alias.clone(), entry.clone())).collect();
         let nested = layout.homes[0].iter().rev().fold(servers, |inner: Json, key| Json::from_iter([(*key, inner)]));
-        let mut root = (self.beside)(selection);
+        let mut root = (self.top_level_keys)(selection);
         root.extend(nested.as_object().cloned().unwrap_or_default());
         edit::render(&root.into(), layout.syntax)
     }

@@ -2,15 +2,15 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Held::{No, Partly};
+use super::Enforced::{No, Partly};
+use super::files::config::Layout;
 use super::managed::{PolicyFile, require_types};
 use super::mdm::Mdm;
 use super::write::{Builder, oauth};
 use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, Selection, USUAL, defined};
 use crate::allowlist::Allowlist;
-use crate::config::Layout;
 use crate::release::Release;
-use crate::template::Dialect;
+use crate::text::template::Dialect;
 
 pub static CLIENT: Client = Client {
     id: "opencode",
@@ -24,7 +24,7 @@ pub static CLIENT: Client = Client {
     keys: &["command[]", "environment", "url", "headers"],
     matches_names: true,
     write,
-    beside: tool_switches,
+    top_level_keys: tool_switches,
     admits: defined::admits,
     policy_files: &[&MANAGED],
     enforcement: Enforcement::new([Partly, Partly, No, Partly, No]),

@@ -1,8 +1,8 @@
 //! Roo Code, Kilo Code, Junie and Trae, which keep `mcpServers` in a folder of their own. They are scanned, not written.
 
+use super::files::config::Layout;
 use super::{Client, USUAL};
-use crate::config::Layout;
-use crate::template::Spelling;
+use crate::text::template::Spelling;
 
 pub static CLIENT: Client = Client {
     id: "others",

@@ -2,11 +2,11 @@
 
 use serde_json::{Value as Json, json};
 
+use super::files::config::Layout;
 use super::write::{Builder, oauth};
 use super::{Client, ConfigOptions, LeftOut, USUAL};
-use crate::config::Layout;
 use crate::release::Release;
-use crate::template::Dialect;
+use crate::text::template::Dialect;
 
 pub(super) const MCP_JSON: Layout =
     Layout { flat: true, strict: true, ..Layout::json(&[".mcp.json"], &[&["mcpServers"]]) };

@@ -3,17 +3,17 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value as Json, json};
 
-use super::Held::{No, Yes};
+use super::Enforced::{No, Yes};
+use super::files::config::Layout;
 use super::managed::{PolicyFile, require_types};
 use super::mdm::Mdm;
 use super::write::{Builder, oauth};
 use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, Selection, USUAL, argv_lists, copilot};
 use crate::allowlist::Allowlist;
-use crate::config::Layout;
-use crate::finding::command_line;
 use crate::judge::overrides;
 use crate::release::Release;
-use crate::template::{self, Dialect, Spelling};
+use crate::text::command_line;
+use crate::text::template::{self, Dialect, Spelling};
 
 const fn layout(paths: &'static [&'static str], homes: &'static [&'static [&'static str]]) -> Layout {
     Layout { settings: Some(overrides::vscode), ..Layout::json(paths, homes) }
@@ -54,7 +54,7 @@ pub static CLIENT: Client = Client {
         ".vscode-server/data/User/mcp.json",
     ],
     write,
-    beside: inputs,
+    top_level_keys: inputs,
     policy_files: &[&copilot::MANAGED_SETTINGS, &POLICY_JSON],
     enforcement: Enforcement::new([Yes, Yes, No, No, Yes]),
     gaps: &[

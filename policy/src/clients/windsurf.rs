@@ -2,13 +2,13 @@
 
 use serde_json::{Value as Json, json};
 
-use super::Held::{No, Partly, Yes};
+use super::Enforced::{No, Partly, Yes};
+use super::files::config::Layout;
 use super::write::{Builder, some};
 use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, PLACEHOLDER, USUAL, one_identity};
 use crate::allowlist::Allowlist;
-use crate::config::Layout;
 use crate::release::Release;
-use crate::template::{self, Dialect};
+use crate::text::template::{self, Dialect};
 
 pub static CLIENT: Client = Client {
     id: "windsurf",

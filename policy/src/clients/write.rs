@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::LeftOut;
 use crate::release::{Launch, OAuth, Release, Transport};
-use crate::template::{self, Dialect};
+use crate::text::template::{self, Dialect};
 
 pub(super) const NO_SOCKET: LeftOut = "only VS Code reaches a socket or pipe";
 pub(super) const NO_SSE: LeftOut = "it has no SSE transport";

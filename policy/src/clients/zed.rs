@@ -2,11 +2,11 @@
 
 use serde_json::{Value as Json, json};
 
+use super::files::config::Layout;
 use super::write::{Builder, NO_SSE, oauth, transport};
 use super::{Client, ConfigOptions, LeftOut, USUAL};
-use crate::config::Layout;
 use crate::release::{Release, Transport};
-use crate::template::Dialect;
+use crate::text::template::Dialect;
 
 pub static CLIENT: Client = Client {
     id: "zed",

@@ -2,11 +2,11 @@
 
 use super::{Verdict, denial};
 use crate::allowlist::{Allowlist, Grant, date};
-use crate::document::Span;
 use crate::finding::{Finding, Rule};
-use crate::package::Package;
 use crate::release::Release;
+use crate::resolve::package::Package;
 use crate::resolve::{self, Resolution, Target};
+use crate::text::Span;
 
 pub fn judge_package<'p>(allowlist: &'p Allowlist, package: &Package) -> Verdict<'p> {
     let asked = Resolution {
@@ -29,10 +29,10 @@ pub fn judge_url<'p>(allowlist: &'p Allowlist, url: &str) -> Verdict<'p> {
     let asked = resolve::url(url);
     let is_it =
         |release: &Release| matches!(&release.resolution().target, Target::Remote(endpoint) if endpoint.url == url);
-    let name = asked.subject().map_or("this URL".into(), |id| crate::secret::mask(&id).into_owned());
+    let name = asked.subject().map_or("this URL".into(), |id| crate::text::secret::mask(&id).into_owned());
     let mut verdict =
         decide(allowlist, &asked, &name, is_it, (Rule::LaunchMismatch, "is not spelt exactly as approved"));
-    if !crate::secret::find("", url).is_empty() && !verdict.grant.is_some_and(|grant| is_it(&grant.release)) {
+    if !crate::text::secret::find("", url).is_empty() && !verdict.grant.is_some_and(|grant| is_it(&grant.release)) {
         let remedy = "rotate it, and write a reference to a variable in its place";
         verdict.findings.push(Finding::new(
             Rule::HardcodedSecret,
@@ -57,7 +57,7 @@ fn decide<'p>(
     let exact = grants.iter().copied().filter(|grant| is_it(&grant.release)).min_by_key(|grant| grant.sunset.is_some());
     let denials = &allowlist.denials;
     let mut findings: Vec<_> =
-        denials.blocks.iter().filter(|block| block.scope.covers(asked)).map(|b| denial::blocked(b, span)).collect();
+        denials.blocks.iter().filter(|block| block.coverage.covers(asked)).map(|b| denial::blocked(b, span)).collect();
     let is_revoked = |release: &Release| match &asked.target {
         Target::Remote(ours) => {
             matches!(&release.resolution().target, Target::Remote(theirs) if theirs.id == ours.id && theirs.query() == ours.query())

@@ -1,20 +1,20 @@
 //! Blocks and revocations, which nothing softens.
 
 use crate::allowlist::Allowlist;
-use crate::block::Block;
-use crate::document::Span;
-use crate::entry::Entry;
+use crate::allowlist::block::Block;
 use crate::finding::{Finding, Rule};
+use crate::read::entry::Entry;
 use crate::release::Identity;
 use crate::resolve::Resolution;
+use crate::text::Span;
 
 pub(super) fn blocked(block: &Block, span: Span) -> Finding {
-    let remedy = if block.scope.target().versions.is_some() {
+    let remedy = if block.coverage.target().versions.is_some() {
         "move to an approved version outside that range"
     } else {
         "remove the server"
     };
-    Finding::new(Rule::Blocked, span, format!("`{}` is blocked: {}", block.scope, block.reason), remedy)
+    Finding::new(Rule::Blocked, span, format!("`{}` is blocked: {}", block.coverage, block.reason), remedy)
 }
 
 pub(super) fn revoked(allowlist: &Allowlist, revocation: &crate::allowlist::Revocation, span: Span) -> Finding {
@@ -34,7 +34,7 @@ pub(super) fn judge(
 ) -> bool {
     let before = findings.len();
     let names_it =
-        |word: &&crate::entry::Text| resolution.packages.iter().any(|package| word.value.contains(&package.id));
+        |word: &&crate::read::entry::Text| resolution.packages.iter().any(|package| word.value.contains(&package.id));
     let span = || {
         entry
             .url()
@@ -43,7 +43,7 @@ pub(super) fn judge(
     };
     let denials = &allowlist.denials;
     findings.extend(
-        denials.blocks.iter().filter(|block| block.scope.covers(resolution)).map(|block| blocked(block, span())),
+        denials.blocks.iter().filter(|block| block.coverage.covers(resolution)).map(|block| blocked(block, span())),
     );
     if !denials.revoked.is_empty() {
         let identity = Identity::of_entry(entry, resolution);

@@ -2,11 +2,11 @@
 
 use super::Context;
 use crate::allowlist::Grant;
-use crate::entry::{Entry, Pair, Role};
 use crate::finding::{Finding, Rule};
+use crate::read::entry::{Entry, Pair, Role};
 use crate::release::{Launch, OAuth, Values};
 use crate::resolve::variables::{self, Effect};
-use crate::template::{self, Spelling};
+use crate::text::template::{self, Spelling};
 
 pub(super) fn judge(entry: &Entry, grant: &Grant, context: Context, findings: &mut Vec<Finding>) {
     let launch = grant.release.launch();
@@ -17,7 +17,7 @@ pub(super) fn judge(entry: &Entry, grant: &Grant, context: Context, findings: &m
             |pair: &Pair, name: &str| pair.name == name || (group == "headers" && pair.name.eq_ignore_ascii_case(name));
         let remedy = |template: &str| format!("write `{}`", context.client.dialect.write(template));
         for pair in pairs {
-            let field = || format!("{group}.{}", crate::secret::mask(pair.name));
+            let field = || format!("{group}.{}", crate::text::secret::mask(pair.name));
             match approved.iter().find(|(name, _)| is_named(pair, name)) {
                 None => {
                     let is_index = variables::effect(pair.name, &pair.value, grant.release.resolution().fetcher)

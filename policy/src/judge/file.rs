@@ -2,9 +2,9 @@
 
 use super::{Context, Verdict, judge};
 use crate::allowlist::Allowlist;
-use crate::config::{Config, Contents};
+use crate::clients::files::config::{Config, Contents};
 use crate::finding::{Finding, Rule};
-use crate::secret;
+use crate::text::secret;
 
 pub struct FileVerdict<'p> {
     /// About the file's structure and the settings beside its servers.

@@ -2,11 +2,11 @@
 
 use super::Context;
 use crate::allowlist::Grant;
-use crate::document::{Member, Node, Value};
-use crate::entry::{Entry, Role, is_entry};
 use crate::finding::{Finding, Rule};
+use crate::read::document::{Member, Node, Value};
+use crate::read::entry::{Entry, Role, is_entry};
 use crate::release::Sandbox;
-use crate::template::{self, Spelling};
+use crate::text::template::{self, Spelling};
 
 /// The keys that carry a launch in one client or another.
 const LAUNCH_KEYS: [&str; 14] = [
@@ -73,7 +73,7 @@ pub(super) fn judge(entry: &Entry, context: Context, findings: &mut Vec<Finding>
         findings.push(Finding::new(
             rule,
             member.key_span,
-            format!("`{}` {what}", crate::secret::mask(&member.key)),
+            format!("`{}` {what}", crate::text::secret::mask(&member.key)),
             "remove it",
         ));
     }

@@ -7,13 +7,12 @@ use serde_json::json;
 use super::Context;
 use crate::allowlist::{Allowlist, Grant, date, names_repository};
 use crate::clients::{Client, claude_code};
-use crate::document::Span;
-use crate::entry::{Entry, Pair};
-use crate::finding::{Finding, Rule, command_line};
-use crate::package::Package;
+use crate::finding::{Finding, Rule};
+use crate::read::entry::{Entry, Pair};
 use crate::release::{Launch, Release, Transport};
+use crate::resolve::package::Package;
 use crate::resolve::{Resolution, Taint, Target, split_command, without_cmd};
-use crate::{secret, template};
+use crate::text::{Span, command_line, secret, template};
 
 /// The argv or URL in canonical spelling.
 fn words<'a>(entry: &Entry<'a>, context: Context) -> Vec<Cow<'a, str>> {
@@ -193,7 +192,7 @@ pub(super) fn explain_miss(
 ) -> Finding {
     let span_of = |package: &Package| {
         let name = package.id.rsplit('/').next().unwrap_or_default();
-        let holds = |word: &&crate::entry::Text| {
+        let holds = |word: &&crate::read::entry::Text| {
             word.value.contains(name) && word.value.contains(package.version.as_deref().unwrap_or(""))
         };
         entry.argv.iter().find(holds).map_or(launch_span(entry), |word| word.span)

@@ -14,10 +14,11 @@ pub use file::{FileVerdict, judge_file};
 
 use crate::allowlist::{Allowlist, Grant, date, names_repository};
 use crate::clients::Client;
-use crate::entry::Entry;
 use crate::finding::{Finding, Rule};
+use crate::read::entry::Entry;
+use crate::release;
 use crate::resolve::{self, Resolution};
-use crate::{release, secret};
+use crate::text::secret;
 
 /// Where an entry was found.
 #[derive(Clone, Copy)]

@@ -1,11 +1,11 @@
 //! Settings in a repository that reach past the policy.
 
 use crate::allowlist::Allowlist;
-use crate::config::find;
-use crate::document::{Node, Value};
+use crate::clients::files::config::find;
 use crate::finding::{Finding, Rule};
+use crate::read::document::{Node, Value};
 use crate::resolve::{Fetcher, variables};
-use crate::secret;
+use crate::text::secret;
 
 fn is_set(node: &Node) -> bool {
     node.is_set()

@@ -4,10 +4,10 @@ use serde_json::{Map, Value as Json, json};
 
 use super::RUNTIMES;
 use crate::clients::LeftOut;
-use crate::package::Ecosystem;
 use crate::release::{Launch, Release, Spec, Transport, locate};
 use crate::resolve::Target;
-use crate::template;
+use crate::resolve::package::Ecosystem;
+use crate::text::template;
 
 const OTHER_SPELLING: LeftOut = "VS Code would build another command line, which the allowlist does not have";
 

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::{RUNTIMES, Runtime};
-use crate::package::{Ecosystem, Package};
 use crate::release::locate;
-use crate::{secret, template};
+use crate::resolve::package::{Ecosystem, Package};
+use crate::text::{secret, template};
 
 /// The `server.json` that this is, or that a registry's answer wraps.
 pub fn server_of(json: &Json) -> Option<&Json> {

@@ -3,7 +3,7 @@
 pub mod export;
 pub mod import;
 
-use crate::package::Ecosystem;
+use crate::resolve::package::Ecosystem;
 
 /// How VS Code starts a kind of package: `before`, the runtime arguments, the package, `after`, and then `separator`
 /// with the package's arguments if it has any.

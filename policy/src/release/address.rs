@@ -2,7 +2,7 @@
 
 use url::{Host, Position, Url};
 
-use crate::template;
+use crate::text::template;
 
 /// The canonical form of a URL whose references are already in canonical spelling, or what to change.
 pub(super) fn canonical(text: &str) -> Result<String, String> {

@@ -6,14 +6,14 @@ use serde::Serialize;
 
 use super::limits::strings;
 use super::{Launch, Limits, OAuth, Sandbox, Spec, Transport, Values, address};
+use crate::allowlist::settings::Settings;
 use crate::clients::{PLACEHOLDER, claude_code};
-use crate::document::{Member, Node, Span, Value};
-use crate::entry::{Entry, Pair, Role};
-use crate::package::{Ecosystem, Package};
+use crate::read::document::{Member, Node, Value};
+use crate::read::entry::{Entry, Pair, Role};
+use crate::resolve::package::{Ecosystem, Package};
 use crate::resolve::{self, Resolution, Taint, Target, variables};
-use crate::settings::Settings;
-use crate::template::{self, Spelling};
-use crate::{bounds, secret};
+use crate::text::template::{self, Spelling};
+use crate::text::{Span, bounds, secret};
 
 /// Something to change before an entry can be approved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

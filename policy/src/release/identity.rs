@@ -3,9 +3,9 @@
 use sha2::{Digest, Sha256};
 
 use super::Launch;
-use crate::entry::{Entry, Role};
+use crate::read::entry::{Entry, Role};
 use crate::resolve::{Resolution, Target, without_cmd};
-use crate::template;
+use crate::text::template;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
@@ -67,7 +67,7 @@ fn artifact(target: &Target) -> String {
 
 /// A digest of everything in an entry that bears on what runs, as written. An exemption covers one fingerprint.
 pub fn fingerprint(entry: &Entry) -> String {
-    let pairs = |pairs: &[crate::entry::Pair]| {
+    let pairs = |pairs: &[crate::read::entry::Pair]| {
         let mut pairs: Vec<_> =
             pairs.iter().map(|pair| (pair.name.to_owned(), template::shape(&pair.value).into_owned())).collect();
         pairs.sort();

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::document::{Member, Node};
-use crate::entry::{Entry, Role};
+use crate::read::document::{Member, Node};
+use crate::read::entry::{Entry, Role};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

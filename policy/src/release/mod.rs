@@ -17,10 +17,9 @@ pub use identity::{Identity, fingerprint};
 pub use limits::{Limits, OAuth, Sandbox};
 pub use repin::{locate, repin};
 
-use crate::finding::command_line;
-use crate::package::Ecosystem;
+use crate::resolve::package::Ecosystem;
 use crate::resolve::{self, Resolution, Taint, Target};
-use crate::template;
+use crate::text::{command_line, template};
 
 /// Variables or headers, with references in canonical spelling.
 pub type Values = BTreeMap<String, String>;

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::{Launch, Spec};
-use crate::document::{Node, Span};
-use crate::entry::Entry;
-use crate::secret;
+use crate::read::document::Node;
+use crate::read::entry::Entry;
+use crate::text::{Span, secret};
 
 impl Spec {
     /// The inverse of [`super::Draft::new`].

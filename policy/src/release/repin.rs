@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::package::{Ecosystem, Package};
 use crate::resolve;
+use crate::resolve::package::{Ecosystem, Package};
 
 /// Where a word's name ends, with any extras, and its version begins.
 fn name_length(ecosystem: Ecosystem, text: &str) -> usize {

@@ -1,8 +1,8 @@
 //! Programs that stand between a client and the real server.
 
 use super::flags::{Flag, Grammar, Word, among};
+use super::package::{Ecosystem, Package};
 use super::{Endpoint, Resolver, Shell, Target};
-use crate::package::{Ecosystem, Package};
 
 pub(super) type Bridge = fn(&mut Resolver, &[Word]) -> Target;
 
@@ -47,7 +47,7 @@ fn mcp_remote(resolver: &mut Resolver, words: &[Word]) -> Target {
     for flag in flags.iter().filter(|flag| flag.name == "--header-command") {
         resolver.code(&flag.name, flag.value);
         resolver.found.uses_working_directory |=
-            resolver.aside(|inner| inner.line(flag.value, Shell::Posix)).uses_working_directory;
+            resolver.side_launch(|inner| inner.line(flag.value, Shell::Posix)).uses_working_directory;
     }
     let url = others.iter().find(|word| word.text.contains("://")).or(others.first());
     url.map_or(Target::Opaque("the bridge has no target"), |url| remote(resolver, url.text))
@@ -67,7 +67,7 @@ fn supergateway(resolver: &mut Resolver, words: &[Word]) -> Target {
         return follow(resolver, only);
     }
     for target in &targets {
-        resolver.aside(|inner| follow(inner, target));
+        resolver.side_launch(|inner| follow(inner, target));
     }
     Target::Opaque("the bridge has no single target")
 }
@@ -84,7 +84,7 @@ fn mcp_proxy(resolver: &mut Resolver, mut words: &[Word]) -> Target {
             [flag, name, value, rest @ ..] if among("-H --headers -e --env --named-server", flag.text) => {
                 resolver.found.options.push(format!("{}={}", name.text, value.text));
                 if flag.text == "--named-server" {
-                    resolver.aside(|inner| inner.line(value.text, Shell::Posix));
+                    resolver.side_launch(|inner| inner.line(value.text, Shell::Posix));
                     resolver.code(flag.text, name.text);
                 } else if among("-e --env", flag.text) {
                     resolver.env.push((name.text.to_owned(), value.text.to_owned()));

@@ -1,9 +1,9 @@
 //! docker run, and the tools that copy its command line.
 
 use super::flags::{Flag, Grammar, Word, after, among};
+use super::package::{Package, is_plain_name};
 use super::{Fetcher, Resolver, Target, local};
-use crate::package::{Package, is_plain_name};
-use crate::template;
+use crate::text::template;
 
 const GLOBAL: Grammar = Grammar {
     takes_value: |name| {

@@ -2,7 +2,7 @@
 
 use url::{Position, Url};
 
-use crate::template;
+use crate::text::template;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Endpoint {

@@ -2,7 +2,7 @@
 
 use super::flags::{Word, among};
 use super::{Resolver, Target};
-use crate::template;
+use crate::text::template;
 
 /// Programs that run the file that they are handed.
 const INTERPRETERS: &str = "node nodejs ruby perl php java lua rscript elixir dart swift bb clojure julia";

@@ -6,20 +6,22 @@ mod endpoint;
 mod flags;
 mod local;
 mod node;
+pub mod package;
 mod python;
 mod shell;
 mod toolchain;
 pub mod variables;
+pub mod versions;
 mod wrapper;
 
+use package::{Ecosystem, Package};
 use serde::Serialize;
 
 pub use endpoint::{Endpoint, host_name};
-use flags::Word;
 pub use shell::{Shell, split_line};
 
-use crate::entry::Entry;
-use crate::package::{Ecosystem, Package};
+use crate::read::entry::Entry;
+use flags::Word;
 
 /// Wrappers inside wrappers that are followed before a launch counts as opaque.
 const DEPTH: usize = 16;
@@ -282,14 +284,14 @@ impl Resolver {
             first.len() < 256 && program(first).is_some_and(|name| launcher(&name).is_some())
         };
         let inner = args.iter().position(launches).map_or((args.len(), Vec::new()), |at| {
-            let seen = self.aside(|resolver| resolver.run(&args[at..]));
+            let seen = self.side_launch(|resolver| resolver.run(&args[at..]));
             if seen.packages.is_empty() && seen.floating.is_none() { (args.len(), Vec::new()) } else { (at, seen.open) }
         });
         self.found.open.extend(args[..inner.0].iter().filter_map(|word| word.at).chain(inner.1));
     }
 
     /// Resolves a side launch, keeping what blocks and pins need to know of it.
-    fn aside(&mut self, run: impl FnOnce(&mut Resolver) -> Target) -> Resolution {
+    fn side_launch(&mut self, run: impl FnOnce(&mut Resolver) -> Target) -> Resolution {
         let mut inner = Resolver { found: Resolution::default(), env: Vec::new(), depth: self.depth };
         run(&mut inner);
         inner.apply_variables();
@@ -307,7 +309,7 @@ impl Resolver {
             return self.simple_command(only);
         }
         for command in &commands {
-            let seen = self.aside(|resolver| resolver.simple_command(command));
+            let seen = self.side_launch(|resolver| resolver.simple_command(command));
             self.found.uses_working_directory |= seen.uses_working_directory;
         }
         self.found.server_args = vec![line.to_owned()];
@@ -366,7 +368,7 @@ impl Resolver {
     }
 
     fn git(&mut self, source: &str, revision: Option<&str>) -> Target {
-        let at_commit = revision.is_some_and(|revision| crate::package::is_hex(revision, 40));
+        let at_commit = revision.is_some_and(|revision| crate::resolve::package::is_hex(revision, 40));
         if !at_commit {
             self.found.floating = Some(source.to_owned());
         }
@@ -393,7 +395,7 @@ impl Resolver {
 /// A word read as a package of each kind that it could be, for when its launcher is out of reach.
 fn any_package(word: &str) -> [Package; 3] {
     let word = word.trim_matches(['"', '\'', '\\']);
-    let name = crate::package::split_version(word.split("==").next().unwrap_or(word)).0;
+    let name = crate::resolve::package::split_version(word.split("==").next().unwrap_or(word)).0;
     [Package::new(Ecosystem::Npm, name, None), Package::new(Ecosystem::Pypi, name, None), Package::image(word)]
 }
 

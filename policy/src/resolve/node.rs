@@ -1,9 +1,9 @@
 //! npx, npm exec, pnpm dlx, yarn dlx, bunx and deno.
 
 use super::flags::{Flag, Grammar, Word, after, among};
+use super::package::{Ecosystem, Package, is_plain_name, split_version};
 use super::{Fetcher, Resolver, Shell, Target, local};
-use crate::package::{Ecosystem, Package, is_plain_name, split_version};
-use crate::template;
+use crate::text::template;
 
 /// npm's settings that are not booleans. Any other flag, known or not, leaves the next word alone.
 const NPM_VALUES: &str = "-p -c -C -w -L -m -n --package --call --reg --registry --userconfig --globalconfig --cache --prefix \
@@ -129,7 +129,7 @@ fn execute(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[Wo
             }
         }
         if let Some(line) = &line {
-            resolver.aside(|inner| inner.line(line, Shell::Posix));
+            resolver.side_launch(|inner| inner.line(line, Shell::Posix));
         }
         resolver.found.fetcher.get_or_insert(fetcher);
         resolver.pass(rest.get(1..).unwrap_or_default());

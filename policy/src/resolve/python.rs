@@ -1,9 +1,9 @@
 //! uvx, uv run, pipx and python.
 
 use super::flags::{Flag, Grammar, Word, after, among};
+use super::package::{Ecosystem, Package};
 use super::{Fetcher, Resolver, Target, local};
-use crate::package::{Ecosystem, Package};
-use crate::template;
+use crate::text::template;
 
 const UV_INDEXES: &str = "--index --default-index -i --index-url --extra-index-url -f --find-links";
 const UV_CODE: &str = "--with-editable --with-requirements --config-file --overrides --env-file";
@@ -105,7 +105,7 @@ fn split_requirements(value: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn install_beside(resolver: &mut Resolver, added: Vec<Target>) {
+fn install_extras(resolver: &mut Resolver, added: Vec<Target>) {
     for target in added {
         match target {
             Target::Package(package) => {
@@ -126,7 +126,7 @@ fn install_beside(resolver: &mut Resolver, added: Vec<Target>) {
 
 fn run_tool(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[Word]) -> Target {
     let added = apply(resolver, flags);
-    install_beside(resolver, added);
+    install_extras(resolver, added);
     let Some((first, args)) = rest.split_first() else { return Target::NOTHING };
     let from = flags.iter().rfind(|flag| among("--from --spec", &flag.name)).map(|flag| flag.value);
     let spec = from.unwrap_or(first.text);
@@ -145,7 +145,7 @@ fn run_project(resolver: &mut Resolver, flags: &[Flag], rest: &[Word]) -> Target
     let command = Package::new(Ecosystem::Pypi, first.text, None).id;
     let own = added.iter().position(|target| matches!(target, Target::Package(package) if package.id == command));
     let source = own.map(|at| added.remove(at));
-    install_beside(resolver, added);
+    install_extras(resolver, added);
     let is_elsewhere = |flag: &Flag| among("--directory --project", &flag.name) && local::is_absolute(flag.value);
     let has_project = !flags.iter().any(|flag| flag.name == "--no-project");
     let target = match source {

@@ -1,8 +1,8 @@
 //! dnx and go run.
 
 use super::flags::{Flag, Grammar, Word, after, among};
+use super::package::{Ecosystem, Package, is_plain_name, split_version};
 use super::{Fetcher, Resolver, Target, local};
-use crate::package::{Ecosystem, Package, is_plain_name, split_version};
 
 const DNX: Grammar = Grammar {
     takes_value: |name| {

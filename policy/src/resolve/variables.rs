@@ -2,7 +2,7 @@
 
 use super::flags::among;
 use super::{Fetcher, local};
-use crate::template;
+use crate::text::template;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Effect {

@@ -22,7 +22,7 @@ pub(super) fn posix_shell(resolver: &mut Resolver, words: &[Word]) -> Target {
         return target;
     }
     for start in 0..args.len().min(2) {
-        resolver.aside(|inner| inner.run(&args[start..]));
+        resolver.side_launch(|inner| inner.run(&args[start..]));
     }
     Target::Opaque("the shell line is built from its arguments")
 }
@@ -60,7 +60,7 @@ pub(super) fn powershell(resolver: &mut Resolver, mut words: &[Word]) -> Target 
             Some((encoded, _)) if is("encodedcommand") || name == "ec" => {
                 let bytes = base64::engine::general_purpose::STANDARD.decode(encoded.text).unwrap_or_default();
                 let units: Vec<_> = bytes.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair)).collect();
-                resolver.aside(|inner| inner.line(&String::from_utf16_lossy(&units), Shell::PowerShell));
+                resolver.side_launch(|inner| inner.line(&String::from_utf16_lossy(&units), Shell::PowerShell));
                 return Target::Opaque("its command is encoded");
             }
             Some((_, rest)) if values.into_iter().any(is) || among("ep wd", &name) => rest,
@@ -129,7 +129,7 @@ pub(super) fn mise(resolver: &mut Resolver, words: &[Word]) -> Target {
         if let Some((spec, launcher)) =
             backends.iter().find_map(|(prefix, name)| Some((tool.text.strip_prefix(prefix)?, *name)))
         {
-            resolver.aside(|inner| inner.run(&[launcher, spec].map(|text| Word { text, at: None })));
+            resolver.side_launch(|inner| inner.run(&[launcher, spec].map(|text| Word { text, at: None })));
         }
     }
     // The repository's `mise.toml` adds tools and variables.

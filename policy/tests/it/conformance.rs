@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::{Allowlist, Policy};
+use mcpolicy_policy::clients::files::config::{Config, Format};
 use mcpolicy_policy::clients::{self, Os};
-use mcpolicy_policy::config::{Config, Format};
-use mcpolicy_policy::document::{self, Node, Span, Syntax};
-use mcpolicy_policy::entry::Entry;
+use mcpolicy_policy::read::document::{self, Node, Syntax};
+use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::Release;
 use mcpolicy_policy::resolve;
+use mcpolicy_policy::text::Span;
 use serde_json::{Value, json};
 
 use crate::support::{draft, grant, scan};

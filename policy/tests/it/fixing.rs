@@ -1,5 +1,5 @@
+use mcpolicy_policy::clients::files::config::Format;
 use mcpolicy_policy::clients::{self, ConfigOptions};
-use mcpolicy_policy::config::Format;
 use mcpolicy_policy::fix::{self, Rewrite};
 use mcpolicy_policy::judge::Context;
 

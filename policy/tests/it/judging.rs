@@ -1,14 +1,15 @@
 use std::sync::Arc;
 
+use mcpolicy_policy::allowlist::block::{Block, BlockTarget};
 use mcpolicy_policy::allowlist::{Allowlist, Denials, Exemption, Mode, Policy, Revocation};
-use mcpolicy_policy::block::{Block, Target};
 use mcpolicy_policy::clients;
-use mcpolicy_policy::config::Format;
-use mcpolicy_policy::document::{Node, Span};
-use mcpolicy_policy::entry::Entry;
+use mcpolicy_policy::clients::files::config::Format;
 use mcpolicy_policy::judge::{Context, judge, judge_package, judge_url};
-use mcpolicy_policy::package::Package;
+use mcpolicy_policy::read::document::Node;
+use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::fingerprint;
+use mcpolicy_policy::resolve::package::Package;
+use mcpolicy_policy::text::Span;
 use serde_json::{Value, json};
 
 use crate::support::{allowlist, catalogue, findings, line, policy, release, rules, scan, with};
@@ -109,8 +110,8 @@ fn no_finding_holds_a_credential() {
 }
 
 fn taken_away(allowed: &[(&str, Value)], revoked: &Value) -> Policy {
-    let block = Target { package: Some("pkg:npm/bad".into()), versions: Some(">=2.0.0".into()), host: None };
-    let blocks = vec![Block { id: 1, scope: block.try_into().unwrap(), reason: "malware".into() }];
+    let block = BlockTarget { package: Some("pkg:npm/bad".into()), versions: Some(">=2.0.0".into()), host: None };
+    let blocks = vec![Block { id: 1, coverage: block.try_into().unwrap(), reason: "malware".into() }];
     let revoked = vec![Revocation { release: release(99, "a", revoked), reason: "leaks".into() }];
     Policy { denials: Arc::new(Denials::new(blocks, revoked, Vec::new())), ..policy(allowed) }
 }

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
+use mcpolicy_policy::allowlist::block::{Block, BlockTarget};
+use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::allowlist::{Allowlist, Denials, Mode, Policy, Revocation};
-use mcpolicy_policy::block::{Block, Target};
 use mcpolicy_policy::clients::{self, ConfigOptions, Os, copilot, managed, vscode};
-use mcpolicy_policy::settings::Settings;
 use serde_json::{Value, json};
 
 use crate::support::{allowlist, catalogue, line, policy, release};
@@ -23,8 +23,8 @@ fn main_file(client: &str, allowlist: &Allowlist) -> String {
 }
 
 fn denials(revoked: impl Iterator<Item = String>) -> Arc<Denials> {
-    let host = Target { package: None, versions: None, host: Some("bad.example".into()) };
-    let blocks = vec![Block { id: 1, scope: host.try_into().unwrap(), reason: String::new() }];
+    let host = BlockTarget { package: None, versions: None, host: Some("bad.example".into()) };
+    let blocks = vec![Block { id: 1, coverage: host.try_into().unwrap(), reason: String::new() }];
     let revoked =
         revoked.map(|text| Revocation { release: release(90, "old", &line(&text)), reason: String::new() }).collect();
     Arc::new(Denials::new(blocks, revoked, Vec::new()))

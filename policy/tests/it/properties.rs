@@ -1,9 +1,10 @@
 use mcpolicy_policy::allowlist::Allowlist;
+use mcpolicy_policy::clients::files::config::{Config, Format};
 use mcpolicy_policy::clients::{self, ConfigOptions, Os, managed};
-use mcpolicy_policy::config::{Config, Format};
 use mcpolicy_policy::judge::{Context, shadow};
-use mcpolicy_policy::package::Package;
-use mcpolicy_policy::{fix, resolve, secret, snippet};
+use mcpolicy_policy::resolve::package::Package;
+use mcpolicy_policy::text::secret;
+use mcpolicy_policy::{fix, resolve, snippet};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};

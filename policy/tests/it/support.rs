@@ -1,15 +1,15 @@
 use std::sync::Arc;
 
+use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::allowlist::{Allowlist, Grant, Policy};
-use mcpolicy_policy::clients;
-use mcpolicy_policy::config::{Config, Format};
-use mcpolicy_policy::document::{Node, Span};
-use mcpolicy_policy::entry::Entry;
+use mcpolicy_policy::clients::files::config::{Config, Format};
 use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::judge::{Context, judge, judge_file};
+use mcpolicy_policy::read::document::Node;
+use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::{Draft, Release};
-use mcpolicy_policy::settings::Settings;
-use mcpolicy_policy::snippet;
+use mcpolicy_policy::text::Span;
+use mcpolicy_policy::{clients, snippet};
 use serde_json::{Value, json};
 
 pub const DIGEST: &str = "sha256:2e7d2c03a9507ae265ecf5b5356885a53393a2029d241394997265a1a25aefc6";

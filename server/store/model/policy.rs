@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::Mode;
+use mcpolicy_policy::allowlist::block::Block;
+use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::audit::Edit;
-use mcpolicy_policy::block::Block;
 use mcpolicy_policy::release::Release;
-use mcpolicy_policy::settings::Settings;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -4,13 +4,12 @@ mod read;
 
 pub use read::{read, unreadable};
 
+use crate::allowlist::settings::Settings;
 use crate::clients::Client;
-use crate::document::Span;
 use crate::finding::{Finding, Rule};
-use crate::package::{Ecosystem, Package};
+use crate::resolve::package::{Ecosystem, Package};
 use crate::resolve::{Fetcher, Resolution, Taint, variables};
-use crate::secret;
-use crate::settings::Settings;
+use crate::text::{Span, secret};
 
 /// The names, in lower case, of the settings that can do so, each with the fetchers that read it.
 pub const FILES: [(&str, &[Fetcher]); 13] = {

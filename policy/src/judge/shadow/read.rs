@@ -1,9 +1,10 @@
 //! Picks out the lines of a package manager's settings that could change what a package runs.
 
 use super::{Effect, Shadow};
-use crate::document::{self, Lines, Node, Span, Syntax};
-use crate::package::Ecosystem;
+use crate::read::document::{self, Node, Syntax};
+use crate::resolve::package::Ecosystem;
 use crate::resolve::variables;
+use crate::text::{Lines, Span};
 
 /// Reads a file with one of the names in [`super::FILES`].
 pub fn read(file_name: &str, text: &str) -> Vec<Shadow> {
@@ -98,8 +99,9 @@ fn manifest(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {
     let groups = groups.iter().filter_map(|group| root.get(group)).chain(root.at(&["pnpm", "overrides"]));
     for dependency in groups.flat_map(Node::members) {
         let spec = dependency.node.as_str().or_else(|| dependency.node.get(".")?.as_str()).unwrap_or_default();
-        let name = crate::package::split_version(dependency.key.trim_start_matches("**/")).0;
-        let is_itself = spec.strip_prefix("npm:").is_some_and(|target| crate::package::split_version(target).0 == name);
+        let name = crate::resolve::package::split_version(dependency.key.trim_start_matches("**/")).0;
+        let is_itself =
+            spec.strip_prefix("npm:").is_some_and(|target| crate::resolve::package::split_version(target).0 == name);
         let is_elsewhere = spec.contains([':', '/']) || spec.starts_with('.') || spec.ends_with(".tgz");
         if is_elsewhere && !is_itself && !spec.starts_with("catalog:") {
             add(dependency.key_span, &dependency.key, replaces(name));
@@ -107,7 +109,7 @@ fn manifest(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {
     }
     let Some(bin) = root.member("bin") else { return };
     for command in bin.node.members() {
-        add(command.key_span, "bin", replaces(crate::package::split_version(&command.key).0));
+        add(command.key_span, "bin", replaces(crate::resolve::package::split_version(&command.key).0));
     }
     if let Some(name) = root.get("name").and_then(Node::as_str) {
         let version = root.get("version").and_then(Node::as_str).and_then(|it| Ecosystem::Npm.exact(it));
@@ -120,7 +122,7 @@ fn deno(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {
     let scoped = root.get("scopes").into_iter().flat_map(Node::members).map(|scope| &scope.node);
     for import in root.get("imports").into_iter().chain(scoped).flat_map(Node::members) {
         if let Some(spec) = import.key.strip_prefix("npm:") {
-            let name = crate::package::split_version(spec.trim_matches('/')).0.into();
+            let name = crate::resolve::package::split_version(spec.trim_matches('/')).0.into();
             add(import.key_span, &import.key, Effect::Replaces { name, version: None });
         }
     }

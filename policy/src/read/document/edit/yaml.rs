@@ -5,7 +5,8 @@ use std::fmt::Write;
 use serde_json::Value as Json;
 
 use super::{Edit, EditError, line_end};
-use crate::document::{Lines, Member, Node, Span, Syntax, Value, front_matter, parse};
+use crate::read::document::{Member, Node, Syntax, Value, front_matter, parse};
+use crate::text::{Lines, Span};
 
 type Patches = Vec<(Span, String)>;
 

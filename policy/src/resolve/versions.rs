@@ -1,6 +1,6 @@
 //! Which of an index's versions a launch asks for.
 
-use crate::package::{Ecosystem, Package};
+use super::package::{Ecosystem, Package};
 
 /// The highest of these versions that the package's range admits. With no range, or with `latest`, the highest that is
 /// no pre-release. None for a tag.
@@ -13,7 +13,7 @@ pub fn highest<'v>(package: &Package, versions: impl Iterator<Item = &'v str>) -
         let admitted = parsed.filter(|(version, _)| range.contains(version));
         return admitted.max_by_key(|(version, _)| (!version.any_prerelease(), version.clone())).map(|(_, text)| text);
     }
-    let range = crate::block::semver_range(range.unwrap_or("*"))?;
+    let range = crate::allowlist::block::semver_range(range.unwrap_or("*"))?;
     let parsed = versions.filter_map(|text| Some((nodejs_semver::Version::parse(text).ok()?, text)));
     parsed.filter(|(version, _)| range.satisfies(version)).max().map(|(_, text)| text)
 }

@@ -1,8 +1,8 @@
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 
-use super::{Member, Node, Span, SyntaxError, Value};
-use crate::bounds;
+use super::{Member, Node, SyntaxError, Value};
+use crate::text::{Span, bounds};
 
 pub(super) const STRICT: ParseOptions = ParseOptions {
     allow_comments: false,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::template;
+use super::template;
 
 /// What stands for a secret in any output.
 pub const MASK: &str = "********";
@@ -310,7 +310,7 @@ fn assigned(after: &str, is_flag: bool) -> Option<Range<usize>> {
         .iter()
         .find(|s| value.get(..s.len()).is_some_and(|v| v.eq_ignore_ascii_case(s)));
     let from = scheme.map_or(0, |scheme| scheme.len());
-    let rest = &value[from..value.floor_char_boundary(crate::bounds::STRING_BYTES)];
+    let rest = &value[from..value.floor_char_boundary(super::bounds::STRING_BYTES)];
     let length = match (quote, template::references(rest).next().filter(|reference| reference.start == 0)) {
         (Some(quote), _) => rest.find(quote).map(|end| rest[..end].trim_end_matches('\\').len()),
         (None, Some(reference)) => Some(reference.end),

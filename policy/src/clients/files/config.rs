@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use crate::clients::{self, Client};
-use crate::document::{self, Member, Node, Span, Syntax, SyntaxError, Value};
-use crate::entry::{Entry, is_entry};
 use crate::finding::{Finding, Rule};
+use crate::read::document::{self, Member, Node, Syntax, SyntaxError, Value};
+use crate::read::entry::{Entry, is_entry};
+use crate::text::Span;
 
 /// Checks the settings that stand beside a file's servers.
 pub type SettingsCheck = fn(&Node, &crate::allowlist::Allowlist, &mut Vec<Finding>);
@@ -173,7 +174,7 @@ impl<'t> Config<'t> {
     pub fn parse(text: &'t str, format: Format) -> Result<Self, SyntaxError> {
         let syntax = format.layout.syntax;
         let (root, lenient_at) = match format.layout.strict.then(|| document::parse_strict_json(text)) {
-            Some(Ok(root)) if text.len() <= crate::bounds::FILE_BYTES => (root, None),
+            Some(Ok(root)) if text.len() <= crate::text::bounds::FILE_BYTES => (root, None),
             strict => match document::parse(text, syntax) {
                 // Agents' front matter is often not quite YAML, which matters only if it could define a server.
                 Err(_) if syntax == Syntax::FrontMatter && !may_name_servers(text) => {

@@ -1,14 +1,17 @@
 //! A team's policy at one revision, and the indexes by which it answers quickly.
 
+pub mod block;
+pub mod settings;
+
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::{Arc, OnceLock};
 
+use block::Block;
 use serde::{Deserialize, Serialize};
+use settings::Settings;
 
-use crate::block::Block;
 use crate::release::Release;
-use crate::settings::Settings;
 
 /// Seconds since 1970, UTC.
 pub type Timestamp = i64;

@@ -1,6 +1,7 @@
 //! `.env` files, as npm's `dotenv` reads them. It skips what it cannot read, so nothing here is an error.
 
-use super::{Member, Node, Span, Value};
+use super::{Member, Node, Value};
+use crate::text::Span;
 
 const LINE_ENDS: [char; 4] = ['\n', '\r', '\u{2028}', '\u{2029}'];
 

@@ -1,7 +1,7 @@
 use toml_edit::{Item, TableLike};
 
-use super::{Member, Node, Span, SyntaxError, Value};
-use crate::bounds;
+use super::{Member, Node, SyntaxError, Value};
+use crate::text::{Span, bounds};
 
 pub(super) fn parse(text: &str) -> Result<Node<'static>, SyntaxError> {
     let document = toml_edit::Document::parse(text).map_err(|error| {

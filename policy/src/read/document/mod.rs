@@ -11,7 +11,9 @@ use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
-use crate::bounds;
+pub use yaml::front_matter;
+
+use crate::text::{Lines, Span, bounds};
 
 /// How a file is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,19 +25,6 @@ pub enum Syntax {
     FrontMatter,
     /// Variables, one to a line. Only read.
     Dotenv,
-}
-
-/// A range of bytes in the source text.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Span {
-    pub start: usize,
-    pub end: usize,
-}
-
-impl From<std::ops::Range<usize>> for Span {
-    fn from(range: std::ops::Range<usize>) -> Self {
-        Self { start: range.start, end: range.end }
-    }
 }
 
 /// Why a text could not be read. The message never quotes the text, which may hold a secret.
@@ -104,8 +93,6 @@ pub fn parse(text: &str, syntax: Syntax) -> Result<Node<'_>, SyntaxError> {
 pub fn parse_strict_json(text: &str) -> Result<Node<'_>, SyntaxError> {
     json::parse(text, json::STRICT)?.ok_or_else(|| SyntaxError::new("there is no JSON value", 0))
 }
-
-pub use yaml::front_matter;
 
 impl<'a> Node<'a> {
     /// The members of an object; none for any other value.
@@ -219,39 +206,5 @@ impl<'a> From<&'a Json> for Node<'a> {
             ),
         };
         Self { span, value }
-    }
-}
-
-/// Turns byte offsets into lines and columns.
-pub struct Lines<'a> {
-    text: &'a str,
-    starts: Vec<usize>,
-}
-
-impl<'a> Lines<'a> {
-    pub fn new(text: &'a str) -> Self {
-        let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { text, starts }
-    }
-
-    /// The line of an offset, counted from 1.
-    pub fn line(&self, offset: usize) -> usize {
-        self.starts.partition_point(|start| *start <= offset)
-    }
-
-    /// The line and the column in characters, both counted from 1.
-    pub fn position(&self, offset: usize) -> (usize, usize) {
-        let line = self.line(offset);
-        let before = &self.text[self.starts[line - 1]..self.text.floor_char_boundary(offset)];
-        // Counting characters along a minified line for each of its findings would take quadratic time.
-        (line, if before.len() > 4096 { before.len() } else { before.chars().count() } + 1)
-    }
-
-    /// The line that holds an offset, without its line end.
-    pub fn span(&self, offset: usize) -> Span {
-        let line = self.line(offset);
-        let start = self.starts[line - 1];
-        let end = self.starts.get(line).copied().unwrap_or(self.text.len());
-        Span { start, end: start + self.text[start..end].trim_end_matches(['\r', '\n']).len() }
     }
 }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::document::{Member, Node, Span, Value};
+use super::document::{Member, Node, Value};
 use crate::finding::{Finding, Rule};
-use crate::{bounds, secret};
+use crate::text::{Span, bounds, secret};
 
 /// A string of an entry and where it stands.
 #[derive(Debug, Clone, Copy)]
@@ -112,7 +112,7 @@ pub struct Entry<'a> {
 
 /// A credential that an entry writes out.
 #[derive(Debug, Clone)]
-pub struct Secret {
+pub struct WrittenSecret {
     /// Such as `env.API_KEY` or `args[2]`.
     pub field: String,
     /// The variable, header or flag that introduces it, if any.
@@ -296,11 +296,15 @@ impl<'a> Entry<'a> {
     }
 
     /// Every credential that is written out, in any part of the entry.
-    pub fn secrets(&self) -> Vec<Secret> {
+    pub fn secrets(&self) -> Vec<WrittenSecret> {
         let mut secrets = Vec::new();
         let mut search = |field: &dyn Fn() -> String, label: &str, text: &str, span: Span| {
-            let found =
-                |range: Range<usize>| Secret { field: field(), label: label.into(), span, value: text[range].into() };
+            let found = |range: Range<usize>| WrittenSecret {
+                field: field(),
+                label: label.into(),
+                span,
+                value: text[range].into(),
+            };
             secrets.extend(secret::find(label, text).into_iter().map(found));
         };
         for (index, word) in self.argv.iter().enumerate() {

@@ -3,15 +3,16 @@
 use serde_json::{Map, Value as Json};
 
 use crate::allowlist::{Allowlist, Grant};
+use crate::clients::files::config::{Config, Format, Server};
 use crate::clients::{ConfigOptions, Selection};
-use crate::config::{Config, Format, Server};
-use crate::document::edit::{self, Edit, EditError};
-use crate::document::{Node, Syntax};
-use crate::entry::{Entry, Role};
-use crate::finding::{Rule, command_line};
+use crate::finding::Rule;
 use crate::judge::{Context, environment, judge_file, keys, launch};
+use crate::read::document::edit::{self, Edit, EditError};
+use crate::read::document::{Node, Syntax};
+use crate::read::entry::{Entry, Role};
 use crate::release::Release;
-use crate::{resolve, secret};
+use crate::resolve;
+use crate::text::{command_line, secret};
 
 /// A file's new text, and what changed in it.
 #[derive(Debug, Default)]
@@ -117,7 +118,7 @@ pub fn pull(text: &str, format: Format, selection: &Selection) -> Result<Rewrite
     }
     let config = parse(text, format)?;
     if format.layout.syntax == Syntax::FrontMatter {
-        crate::document::parse(text, Syntax::FrontMatter).map_err(|error| EditError(error.located(text)))?;
+        crate::read::document::parse(text, Syntax::FrontMatter).map_err(|error| EditError(error.located(text)))?;
     }
     let contents = config.contents();
     let placed =
@@ -139,7 +140,7 @@ pub fn pull(text: &str, format: Format, selection: &Selection) -> Result<Rewrite
             edits.push(Edit::Set(edit::path(&server.home, alias), merged));
         }
     }
-    for (key, wanted) in (client.beside)(selection) {
+    for (key, wanted) in (client.top_level_keys)(selection) {
         let old = config.root.get(&key).map(Node::to_json);
         let mut merged = old.clone().unwrap_or(wanted.clone());
         match (&mut merged, wanted) {

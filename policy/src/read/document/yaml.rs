@@ -2,8 +2,8 @@ use std::collections::HashMap;
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use super::{Member, Node, Span, SyntaxError, Value};
-use crate::bounds;
+use super::{Member, Node, SyntaxError, Value};
+use crate::text::{Span, bounds};
 
 /// Bytes that aliases may copy, which stops a small file from expanding without bound.
 const ALIAS_BUDGET: usize = 1 << 20;

@@ -6,7 +6,7 @@ mod yaml;
 
 use serde_json::Value as Json;
 
-use super::{Syntax, parse};
+use crate::read::document::{Syntax, parse};
 
 /// Why a document was left as it was.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -2,8 +2,8 @@ use jsonc_parser::cst::{CstContainerNode, CstInputValue, CstLeafNode, CstNode, C
 use serde_json::{Map, Value as Json};
 
 use super::{Edit, EditError, line_end};
-use crate::document::json::TOLERANT;
-use crate::document::{Syntax, parse};
+use crate::read::document::json::TOLERANT;
+use crate::read::document::{Syntax, parse};
 
 pub(super) fn apply(text: &str, edits: &[Edit]) -> Result<String, EditError> {
     let open = |text: &str| CstRootNode::parse(text, &TOLERANT).map_err(EditError::unreadable);

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 use version_ranges::Ranges;
 
-use crate::package::{Ecosystem, Package};
+use crate::resolve::package::{Ecosystem, Package};
 use crate::resolve::{self, Resolution};
 
 /// A block as it is stored and sent.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = BlockTarget))]
-pub struct Target {
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct BlockTarget {
     /// A package URL without a version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub package: Option<String>,
@@ -38,9 +38,9 @@ enum Matcher {
 
 /// What a block covers, checked and ready to match.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "Target", into = "Target")]
-pub struct Scope {
-    target: Target,
+#[serde(try_from = "BlockTarget", into = "BlockTarget")]
+pub struct Coverage {
+    target: BlockTarget,
     matcher: Matcher,
 }
 
@@ -48,7 +48,7 @@ pub struct Scope {
 pub struct Block {
     pub id: i64,
     #[serde(flatten)]
-    pub scope: Scope,
+    pub coverage: Coverage,
     pub reason: String,
 }
 
@@ -60,16 +60,16 @@ pub struct Invalid {
     pub message: String,
 }
 
-impl From<Scope> for Target {
-    fn from(scope: Scope) -> Self {
-        scope.target
+impl From<Coverage> for BlockTarget {
+    fn from(coverage: Coverage) -> Self {
+        coverage.target
     }
 }
 
-impl TryFrom<Target> for Scope {
+impl TryFrom<BlockTarget> for Coverage {
     type Error = Invalid;
 
-    fn try_from(target: Target) -> Result<Self, Invalid> {
+    fn try_from(target: BlockTarget) -> Result<Self, Invalid> {
         let invalid = |field, message: &str| Invalid { field, message: message.into() };
         let versions = target.versions.as_deref().map(str::trim).filter(|versions| !versions.is_empty());
         match (&target.package, &target.host) {
@@ -81,7 +81,7 @@ impl TryFrom<Target> for Scope {
                 let versions = versions.or(package.version.as_deref()).filter(|versions| *versions != "*");
                 let matcher = versions.map_or(Ok(Versions::All), |text| read_versions(package.ecosystem, text));
                 let target =
-                    Target { package: Some(package.purl()), versions: versions.map(str::to_owned), host: None };
+                    BlockTarget { package: Some(package.purl()), versions: versions.map(str::to_owned), host: None };
                 Ok(Self {
                     target,
                     matcher: Matcher::Package(package, matcher.map_err(|message| invalid("versions", message))?),
@@ -96,7 +96,7 @@ impl TryFrom<Target> for Scope {
                     invalid("host", "write a host name with no port or path, such as `mcp.example.com`")
                 })?;
                 Ok(Self {
-                    target: Target { package: None, versions: None, host: Some(host.clone()) },
+                    target: BlockTarget { package: None, versions: None, host: Some(host.clone()) },
                     matcher: Matcher::Host(host),
                 })
             }
@@ -173,8 +173,8 @@ impl Versions {
     }
 }
 
-impl Scope {
-    pub fn target(&self) -> &Target {
+impl Coverage {
+    pub fn target(&self) -> &BlockTarget {
         &self.target
     }
 
@@ -216,7 +216,7 @@ pub fn keys(launch: &Resolution) -> impl Iterator<Item = String> {
     packages.chain(hosts.map(|host| host.chars().rev().collect()))
 }
 
-impl std::fmt::Display for Scope {
+impl std::fmt::Display for Coverage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (&self.matcher, &self.target.versions) {
             (Matcher::Host(host), _) => f.write_str(host),
@@ -231,7 +231,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_covered_launch_is_found_by_the_scopes_key() {
+    fn a_covered_launch_is_found_by_the_blocks_key() {
         for (package, host, line) in [
             (Some("pkg:npm/NOTES"), None, "npx Notes@1.0.0"),
             (Some("pkg:pypi/my_tool"), None, "uvx --with My.Tool other"),
@@ -239,14 +239,14 @@ mod tests {
             (None, Some("Example.com"), "docker run images.example.com:5000/tools"),
             (None, Some("example.com"), "npx mcp-remote https://a.b.EXAMPLE.com/mcp"),
         ] {
-            let target = Target { package: package.map(Into::into), versions: None, host: host.map(Into::into) };
-            let (scope, launch) = (Scope::try_from(target).unwrap(), resolve::command(line.split(' '), []));
-            assert!(scope.covers(&launch) && keys(&launch).any(|key| key.starts_with(&scope.key())), "{line}");
+            let target = BlockTarget { package: package.map(Into::into), versions: None, host: host.map(Into::into) };
+            let (coverage, launch) = (Coverage::try_from(target).unwrap(), resolve::command(line.split(' '), []));
+            assert!(coverage.covers(&launch) && keys(&launch).any(|key| key.starts_with(&coverage.key())), "{line}");
         }
     }
 
-    fn scope(package: &str, versions: &str) -> Result<Scope, Invalid> {
-        Target { package: Some(package.into()), versions: Some(versions.into()), host: None }.try_into()
+    fn coverage(package: &str, versions: &str) -> Result<Coverage, Invalid> {
+        BlockTarget { package: Some(package.into()), versions: Some(versions.into()), host: None }.try_into()
     }
 
     #[test]
@@ -279,32 +279,32 @@ mod tests {
         ] {
             let argv = resolve::split_line(line, resolve::Shell::Posix).concat();
             let launch = resolve::command(argv.iter().map(String::as_str), []);
-            assert_eq!(scope(purl, range).unwrap().covers(&launch), covered, "{purl} {range} against {line}");
+            assert_eq!(coverage(purl, range).unwrap().covers(&launch), covered, "{purl} {range} against {line}");
         }
     }
 
     #[test]
     fn a_range_that_would_be_misread_is_refused() {
         for range in [">=1.0.0, <2.0.0", "latest", ">=1.0.0 and <2"] {
-            assert!(scope("pkg:npm/a", range).is_err(), "{range}");
+            assert!(coverage("pkg:npm/a", range).is_err(), "{range}");
         }
-        assert!(scope("pkg:docker/a", "1.2").is_err());
+        assert!(coverage("pkg:docker/a", "1.2").is_err());
     }
 
     #[test]
     fn a_host_is_covered_however_it_is_spelt() {
-        let scope: Scope =
-            Target { package: None, versions: None, host: Some("Bad.Example".into()) }.try_into().unwrap();
+        let coverage: Coverage =
+            BlockTarget { package: None, versions: None, host: Some("Bad.Example".into()) }.try_into().unwrap();
         for url in [
             "https://bad.example/x",
             "http://u@A.BAD.example.:8443",
             "https://%62ad.example",
             "${U:-https://bad.example}",
         ] {
-            assert!(scope.covers(&resolve::url(url)), "{url}");
+            assert!(coverage.covers(&resolve::url(url)), "{url}");
         }
-        assert!(!scope.covers(&resolve::url("https://notbad.example/bad.example")));
-        assert!(scope.covers(&resolve::command(["npx", "mcp-remote", "https://bad.example/mcp"], [])));
-        assert!(scope.covers(&resolve::command(["docker", "run", "bad.example:5000/x"], [])));
+        assert!(!coverage.covers(&resolve::url("https://notbad.example/bad.example")));
+        assert!(coverage.covers(&resolve::command(["npx", "mcp-remote", "https://bad.example/mcp"], [])));
+        assert!(coverage.covers(&resolve::command(["docker", "run", "bad.example:5000/x"], [])));
     }
 }

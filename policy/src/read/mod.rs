@@ -1,0 +1,4 @@
+//! From text to entries. Nothing here knows a client: what their keys mean is given as a [`Vocabulary`].
+
+pub mod document;
+pub mod entry;
