@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpolicy_policy::allowlist::{Mode, ORG};
-use mcpolicy_policy::clients::files::config::Config;
+use mcpolicy_policy::clients::files::{Config, Format};
 use mcpolicy_policy::clients::portable;
 use mcpolicy_policy::inventory::{Deployed, Kind, Report, Sighting};
 use mcpolicy_policy::judge::{Context, judge_file};
@@ -184,8 +184,8 @@ async fn fill_inventory(app: &App, actor: &Actor) -> Result<()> {
         let servers =
             approved.chain(UNAPPROVED.get(at * 5 % 17).copied()).map(|[alias, line]| Ok((alias, entry(line)?)));
         let text = json!({ "mcpServers": servers.collect::<Result<Json>>()? }).to_string();
-        let config =
-            Config::parse(&text, portable::CLIENT.format()).map_err(|error| Error::internal(error.located(&text)))?;
+        let config = Config::parse(&text, Format::of(&portable::CLIENT))
+            .map_err(|error| Error::internal(error.located(&text)))?;
         let (view, contents) = (served.view(team)?, config.contents());
         let context = Context::bare(&portable::CLIENT);
         let verdict = judge_file(&view.allowlist, &config, &contents, context);

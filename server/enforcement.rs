@@ -1,7 +1,8 @@
 //! What is enforced where.
 
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::{self, Client, Enforcement, Os, managed};
+use mcpolicy_policy::clients::{Client, Enforcement, Os, self};
+use mcpolicy_policy::clients::managed;
 use serde::Serialize;
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -41,7 +42,7 @@ pub struct ManagedFile {
 pub fn report(allowlist: &Allowlist) -> Vec<ClientReport> {
     clients::ALL
         .iter()
-        .filter(|client| allowlist.settings.uses(client))
+        .filter(|client| client.is_in_use(&allowlist.settings))
         .map(|client| of_client(client, allowlist))
         .collect()
 }

@@ -1,6 +1,7 @@
 //! Exemptions, which let one repository keep one unapproved entry in CI until a date.
 
 use mcpolicy_policy::allowlist::repository_name;
+use mcpolicy_policy::clients::read_entry;
 use mcpolicy_policy::read::document::Node;
 use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::fingerprint;
@@ -9,11 +10,11 @@ use mcpolicy_policy::text::{Span, command_line};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use crate::text;
 use crate::clock::{DAY, Time};
 use crate::error::{Error, Result};
 use crate::store::Change;
 use crate::store::model::Exemption;
-use crate::text;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -55,7 +56,7 @@ impl NewExemption {
         match (&self.entry, &self.fingerprint) {
             (Some(entry), None) => {
                 let node = Node::from(entry);
-                let entry = Entry::read("", Span::default(), &node);
+                let entry = read_entry("", Span::default(), &node);
                 if let Some((field, flaw)) = entry.flaws.first() {
                     return Err(Error::invalid(format!("entry.{field}").trim_end_matches('.'), flaw.message()));
                 }

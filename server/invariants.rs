@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use mcpolicy_policy::allowlist::ORG;
-use mcpolicy_policy::clients::{self, Os, copilot, managed};
+use mcpolicy_policy::clients::{Os, copilot, self};
+use mcpolicy_policy::clients::managed;
 
-use crate::error::{Error, Result};
 use crate::releases;
-use crate::store::model::{Organisation, Person};
+use crate::error::{Error, Result};
 use crate::store::{Catalog, Change};
+use crate::store::model::{Organisation, Person};
 
 pub fn uphold(change: &mut Change) -> Result<()> {
     releases::current::settle(change)?;
@@ -37,28 +38,21 @@ fn keep_files_valid(change: &Change) -> Result<()> {
         widened.extend(change.teams.keys().cloned());
     }
     let settings = change.settings();
-    if settings.uses(&copilot::CLIENT) || settings.uses(&clients::vscode::CLIENT) {
-        widened.iter().try_for_each(|team| fit_copilot(change, team))?;
-    }
+    let in_use = clients::ALL.iter().filter(|client| client.is_in_use(&settings));
+let mut files: Vec<_> = in_use.flat_map(|client| client.policy_files).collect();
+// Two clients may read one file.
+files.dedup_by_key(|file| (file.client, file.name));
+for team in widened.iter().filter(|_| !files.is_empty()) {
+let allowlist = change.allowlist(team, "", change.now)?;
+files.iter().try_for_each(|file| (file.has_room_for)(&allowlist)).map_err(Error::conflict)?;
+}
     if are_settings_new {
         let org = change.allowlist(ORG, "", change.now)?;
-        for client in clients::ALL.iter().filter(|client| settings.uses(client) && !settings.extra_keys.is_empty()) {
+        for client in clients::ALL.iter().filter(|client| client.is_in_use(&settings) && !settings.extra_keys.is_empty()) {
             Os::ALL.iter().try_for_each(|os| managed::outputs(client, &org, *os).map(drop)).map_err(Error::conflict)?;
         }
     }
     Ok(())
 }
 
-fn fit_copilot(change: &Change, team: &str) -> Result<()> {
-    let size_in =
-        |catalog: &Catalog| catalog.allowlist(team, "", change.now).map(|allowlist| copilot::size(&allowlist));
-    let size = size_in(change)?;
-    if size > copilot::SIZE_LIMIT {
-        return Err(Error::conflict(format!(
-            "Copilot's managed settings for `{team}` would have {size} bytes, and past {} Copilot CLI blocks every server; \
-             retire old releases, grant to fewer teams, or take Copilot and VS Code off the clients in the settings",
-            copilot::SIZE_LIMIT
-        )));
-    }
-    Ok(())
-}
+

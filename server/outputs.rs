@@ -5,20 +5,22 @@ use std::hash::Hash;
 use std::io::{Cursor, Write};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use actix_web::http::header::{self, HeaderName, HeaderValue};
-use actix_web::web::Bytes;
 use actix_web::{HttpRequest, HttpResponse};
+use actix_web::http::header::{HeaderName, HeaderValue, self};
+use actix_web::web::Bytes;
 use mcpolicy_policy::allowlist::{Allowlist, Grant, ORG, Policy, canonical_team};
-use mcpolicy_policy::clients::{Client, ConfigOptions, LeftOut, Os, bundle, copilot, managed};
+use mcpolicy_policy::clients::{Client, ConfigOptions, LeftOut, Os, copilot};
+use mcpolicy_policy::clients::files::bundle;
+use mcpolicy_policy::clients::managed;
 use sha2::{Digest, Sha256};
 
+use crate::{signing, text};
 use crate::auth::Actor;
 use crate::clock::Time;
 use crate::error::{Error, Result};
 use crate::inventory::standing::Yardstick;
 use crate::registry::Registry;
 use crate::store::Catalog;
-use crate::{signing, text};
 
 /// A map that is filled on demand, and starts over when callers have made up too many keys.
 pub struct Cache<K, V>(RwLock<HashMap<K, Arc<V>>>, usize);

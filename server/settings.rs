@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::clients::checked_settings;
 use mcpolicy_policy::resolve::Taint;
 use serde_json::{Map, Value as Json};
 
+use crate::text;
 use crate::error::{Error, Result};
 use crate::store::Change;
 use crate::store::model::Organisation;
-use crate::text;
 
 fn members(settings: &Settings) -> Result<Map<String, Json>> {
     Ok(serde_json::from_value(serde_json::to_value(settings)?)?)
@@ -27,7 +28,7 @@ pub fn merged(settings: &Settings, patch: &Map<String, Json>) -> Result<Settings
 
 pub fn replace(change: &mut Change, settings: Settings) -> Result<Arc<Settings>> {
     change.actor.require_admin()?;
-    let (old, new) = (change.settings(), Arc::new(settings.checked()?));
+    let (old, new) = (change.settings(), Arc::new(checked_settings(settings)?));
     if new.second_person && !old.second_person && change.admins().count() < 2 {
         return Err(Error::invalid(
             "second_person",

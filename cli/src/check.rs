@@ -1,18 +1,18 @@
 //! `mcpolicy check`
 
 use anyhow::{anyhow, bail};
+use mcpolicy_policy::snippet;
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::Client;
+use mcpolicy_policy::clients::{Client, read_entry};
 use mcpolicy_policy::judge::{Context, Verdict, judge, judge_package, judge_url};
 use mcpolicy_policy::read::document::Node;
 use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::resolve::package::Package;
-use mcpolicy_policy::snippet;
 use mcpolicy_policy::text::Span;
 use serde_json::json;
 
-use crate::snapshot::PolicySource;
 use crate::{Outcome, PlainFormat};
+use crate::snapshot::PolicySource;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -89,7 +89,7 @@ fn judge_command<'p>(allowlist: &'p Allowlist, words: &[String], context: Contex
     let entry = snippet::entry_of(words);
     let node = Node::from(&entry);
     let named =
-        |name| judge(allowlist, &Entry::read(name, Span::default(), &node), Context { misplaced: true, ..context });
+        |name| judge(allowlist, &read_entry(name, Span::default(), &node), Context { misplaced: true, ..context });
     let unnamed = named("");
     match unnamed.grant {
         Some(grant) => named(&grant.release.alias),

@@ -40,7 +40,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     receipt.files.values().try_for_each(|deployed| policy.version.require_at_least(&deployed.version))?;
     let (mut lines, mut failures) = (Vec::new(), 0);
     for (client, slots) in args.machine.clients(Some(&allowlist.settings)) {
-        if client.policy_files.iter().all(|file| file.paths[args.machine.os() as usize].is_none()) {
+        if client.policy_files.iter().all(|file| file.paths.on(args.machine.os()).is_none()) {
             lines.push(format!(
                 "{}: no file carries its policy here; see {}/teams/{}",
                 client.id, allowlist.service_url, allowlist.team

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use anyhow::Context;
 use globset::{Glob, GlobSet, GlobSetBuilder};
-use mcpolicy_policy::clients::files::config::Format;
+use mcpolicy_policy::clients::files::Format;
 use mcpolicy_policy::judge::shadow;
 
 use crate::git::Repository;
@@ -171,11 +171,12 @@ impl Tree {
     /// Adds a file that a plugin's manifest names for its servers.
     pub fn include(&mut self, manifest: usize, relative: &str) {
         let manifest = &self.sources[manifest];
-        let relative = relative.trim_start_matches("${CLAUDE_PLUGIN_ROOT}/");
+        let plugin_root = manifest.format.map_or("", |format| format.layout.plugin_root);
+let relative = relative.strip_prefix(plugin_root).unwrap_or(relative);
         let path = tidy(&manifest.project().join(relative));
         let levels = manifest.path.strip_prefix(manifest.project()).map_or(1, |inside| inside.components().count());
         let shown = tidy(&Path::new(&manifest.shown).ancestors().nth(levels).unwrap_or(Path::new("")).join(relative));
-        let format = Some(mcpolicy_policy::clients::portable::CLIENT.format());
+        let format = Some(Format::of(&mcpolicy_policy::clients::portable::CLIENT));
         self.add(Source { path, shown: slashed(&shown), format, is_user_level: manifest.is_user_level, failure: None });
     }
 

@@ -3,20 +3,21 @@
 use std::path::Path;
 
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::files::config::Config;
 use mcpolicy_policy::clients::{Client, Enforced, Os};
+use mcpolicy_policy::clients::files::Config;
+use mcpolicy_policy::clients::managed::Hazard;
 use mcpolicy_policy::finding::{Finding, Rule};
 use mcpolicy_policy::inventory::Deployed;
 use mcpolicy_policy::judge::{Context, judge_file};
-use mcpolicy_policy::read::document::{self, Node};
+use mcpolicy_policy::read::document::{Node, self};
 use mcpolicy_policy::text::secret;
 use serde::Serialize;
 
-use crate::machine::{self, Machine, Receipt, Slot};
+use crate::{Outcome, PlainFormat, count};
+use crate::machine::{Machine, Receipt, Slot, self};
 use crate::snapshot::PolicySource;
 use crate::text_file::TextFile;
 use crate::upload::CheckIn;
-use crate::{Outcome, PlainFormat, count};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         let mut diagnosis = Diagnosis { client: client.id, files: Vec::new(), problems: Vec::new() };
         for slot in &slots {
             diagnosis.examine(slot, args.machine.os(), &receipt, allowlist);
-            diagnosis.look_around(slot, &args.machine);
+            diagnosis.look_around(slot, &args.machine)?;
         }
         if let Some(allowlist) = allowlist {
             diagnosis.judge_user_files(client, allowlist)?;
@@ -119,9 +120,7 @@ impl Diagnosis {
             Ok(None) => report("it is missing, so this file enforces nothing; run `mcpolicy deploy`".into()),
             Err(error) => report(format!("it cannot be read: {error}")),
             Ok(Some(TextFile { text, mark, .. })) => {
-                let encoding = mark
-                    .filter(|_| file.client == "copilot")
-                    .map(|_| "it has a byte-order mark, for which Copilot CLI blocks everything".into());
+                let encoding = mark.and(file.on_byte_order_mark).map(str::to_owned);
                 [machine::access_problem(&slot.path).filter(|_| os != Os::Windows), encoding, file.check(&text).err()]
                     .into_iter()
                     .flatten()
@@ -152,49 +151,31 @@ impl Diagnosis {
     }
 
     /// What stands beside a managed file and can void it.
-    fn look_around(&mut self, slot: &Slot, machine: &Machine) {
-        let Some(folder) = slot.path.parent() else { return };
-        match slot.file.client {
-            "claude-code" => {
-                let mut drop_ins: Vec<_> = std::fs::read_dir(folder.join("managed-settings.d"))
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|entry| entry.path())
-                    .collect();
-                drop_ins.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
-                drop_ins.sort();
-                self.problems.extend(
-                    drop_ins.iter().filter_map(|path| {
-                        Some(format!("`{}`: this drop-in {}", path.display(), drop_in_problem(path)?))
-                    }),
-                );
-                let exclusive = folder.join("managed-mcp.json");
-                self.problems.extend(exclusive.exists().then(|| {
-                    format!(
-                        "`{}`: while it exists, its servers skip the allowlist and no others load",
-                        exclusive.display()
-                    )
-                }));
-            }
-            "gemini" => {
-                let problem = machine::access_problem(folder).filter(|_| machine.os() != Os::Windows);
-                self.problems
-                    .extend(problem.map(|problem| {
-                        format!("`{}`: {problem}, so Gemini CLI skips what is in it", folder.display())
-                    }));
-                if machine.is_this_one()
-                    && !slot.file.is_optional
-                    && std::env::var_os("GEMINI_CLI_SYSTEM_SETTINGS_PATH").is_some()
-                {
-                    self.problems.push(
-                        "GEMINI_CLI_SYSTEM_SETTINGS_PATH is set, which makes Gemini CLI read another file".into(),
-                    );
-                }
-            }
-            _ => {}
-        }
-    }
+fn look_around(&mut self, slot: &Slot, machine: &Machine) -> anyhow::Result<()> {
+let Some(folder) = slot.path.parent() else { return Ok(()) };
+for hazard in slot.file.hazards {
+match hazard {
+Hazard::Files { pattern, problem } => {
+for path in crate::home::expand(folder, pattern)? {
+let text = TextFile::read(&path).ok().map(|file| file.text);
+if let Some(problem) = problem(text.as_deref()) {
+self.problems.push(format!("`{}`: {problem}", path.display()));
+}
+}
+}
+Hazard::OpenFolder { effect } if machine.os() != Os::Windows => {
+if let Some(problem) = machine::access_problem(folder) {
+self.problems.push(format!("`{}`: {problem}, so {effect}", folder.display()));
+}
+}
+Hazard::Variable { name, effect } if machine.is_this_one() && std::env::var_os(name).is_some() => {
+self.problems.push(format!("{name} is set, which {effect}"));
+}
+Hazard::OpenFolder { .. } | Hazard::Variable { .. } => {}
+}
+}
+Ok(())
+}
 
     fn judge_user_files(&mut self, client: &'static Client, allowlist: &Allowlist) -> anyhow::Result<()> {
         let is_seen_by_client = |finding: &Finding| {
@@ -236,16 +217,4 @@ impl Diagnosis {
     }
 }
 
-fn drop_in_problem(path: &Path) -> Option<&'static str> {
-    let text = TextFile::read(path).map(|file| file.text).unwrap_or_else(|_| "?".into());
-    match document::parse_strict_json(&text).ok().filter(Node::is_object) {
-        None => (!text.trim().is_empty()).then_some("is not a JSON object, so Claude Code refuses to start"),
-        Some(root) if root.get("allowedMcpServers").is_some_and(Node::is_set) => Some("widens the allowlist"),
-        Some(root) if root.get("allowManagedMcpServersOnly").is_some_and(|lock| !lock.is_set()) => {
-            Some("lifts the lock, so a repository can widen the allowlist")
-        }
-        Some(root) => {
-            root.get("managedMcpServers").is_some_and(Node::is_set).then_some("adds servers that were never approved")
-        }
-    }
-}
+

@@ -1,14 +1,14 @@
 //! `mcpolicy inspect`
 
-use mcpolicy_policy::clients::files::config::Config;
+use mcpolicy_policy::clients::files::Config;
 use mcpolicy_policy::finding::Rule;
 use mcpolicy_policy::read::entry::Entry;
-use mcpolicy_policy::resolve::{self, Summary, Taint, Target};
+use mcpolicy_policy::resolve::{Summary, Taint, Target, self};
 use mcpolicy_policy::text::{Lines, secret};
 use serde::Serialize;
 
-use crate::discover::SearchArgs;
 use crate::{Outcome, PlainFormat, count};
+use crate::discover::SearchArgs;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,23 +1,19 @@
 //! Where managed files are on a machine, and the receipt of what `deploy` put there.
 
-use std::collections::BTreeMap;
 use std::io;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::clients::{Client, Os, PerOs, self};
 use mcpolicy_policy::clients::managed::{Members, PolicyFile};
-use mcpolicy_policy::clients::{self, Client, Os};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::Version;
-use crate::text_file::{self, TextFile};
+use crate::text_file::{TextFile, self};
 
-const RECEIPT: [&str; 3] = [
-    "/var/lib/mcpolicy/deployed.json",
-    "/Library/Application Support/mcpolicy/deployed.json",
-    r"C:\Program Files\mcpolicy\deployed.json",
-];
+const RECEIPT: PerOs<&str> = PerOs { linux: "/var/lib/mcpolicy/deployed.json", macos: "/Library/Application Support/mcpolicy/deployed.json", windows: r"C:\Program Files\mcpolicy\deployed.json" };
 
 pub fn this_os() -> Os {
     match std::env::consts::OS {
@@ -81,12 +77,12 @@ impl Machine {
     /// The clients to look after, each with its files for this system. A file that two clients share comes once.
     pub fn clients(&self, settings: Option<&Settings>) -> Vec<(&'static Client, Vec<Slot>)> {
         let is_wanted = |client: &&Client| match self.clients.as_slice() {
-            [] => client.has_policy() && settings.is_none_or(|settings| settings.uses(client)),
+            [] => client.has_policy() && settings.is_none_or(|settings| client.is_in_use(&settings)),
             named => named.iter().any(|named| named.id == client.id),
         };
         let mut seen = Vec::new();
         let mut slot = |file: &&'static PolicyFile| {
-            let name = file.paths[self.os() as usize].filter(|name| !seen.contains(name))?;
+            let name = file.paths.on(self.os()).filter(|name| !seen.contains(name))?;
             seen.push(name);
             Some(Slot { file, name, path: self.path(name) })
         };
@@ -98,7 +94,7 @@ impl Machine {
     }
 
     pub fn receipt(&self) -> anyhow::Result<Receipt> {
-        let path = self.path(RECEIPT[self.os() as usize]);
+        let path = self.path(RECEIPT.on(self.os()));
         let context = || format!("cannot read `{}`, the record of earlier runs", path.display());
         let file = TextFile::read_if_present(&path).with_context(context)?;
         file.map_or(Ok(Receipt::default()), |file| serde_json::from_str(&file.text).with_context(context))
@@ -106,7 +102,7 @@ impl Machine {
 
     /// Where a file goes before someone else's policy in it is replaced.
     pub fn copy_of(&self, slot: &Slot) -> PathBuf {
-        self.path(RECEIPT[self.os() as usize])
+        self.path(RECEIPT.on(self.os()))
             .with_file_name(format!("replaced-{}-{}", slot.file.client, slot.file.name))
     }
 
@@ -121,7 +117,7 @@ impl Machine {
     }
 
     pub fn save(&self, receipt: &Receipt) -> anyhow::Result<()> {
-        install(&self.path(RECEIPT[self.os() as usize]), &serde_json::to_vec_pretty(receipt)?)
+        install(&self.path(RECEIPT.on(self.os())), &serde_json::to_vec_pretty(receipt)?)
     }
 }
 

@@ -1,21 +1,21 @@
 //! `mcpolicy pull`
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow, bail};
-use mcpolicy_policy::allowlist::{Allowlist, ORG};
-use mcpolicy_policy::clients::files::config::{Config, Format};
-use mcpolicy_policy::clients::{Client, ConfigOptions, Selection};
-use mcpolicy_policy::finding::Rule;
 use mcpolicy_policy::fix;
+use mcpolicy_policy::allowlist::{Allowlist, ORG};
+use mcpolicy_policy::clients::{Client, ConfigOptions, Selection};
+use mcpolicy_policy::clients::files::{Config, Format};
+use mcpolicy_policy::finding::Rule;
 use mcpolicy_policy::judge::{Context, judge_file};
 use mcpolicy_policy::text::secret;
-use mcpolicy_policy::text::template::{self, Spelling};
+use mcpolicy_policy::text::template::{Spelling, self};
 
+use crate::{Outcome, count, machine, tell};
 use crate::snapshot::PolicySource;
 use crate::text_file::TextFile;
-use crate::{Outcome, count, machine, tell};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,11 +50,11 @@ impl Args {
     /// The file to write, and its format.
     fn target(&self) -> anyhow::Result<(PathBuf, Format)> {
         let client = self.client;
-        let user = client.user_file.map(|paths| paths[machine::this_os() as usize]);
+        let user = client.user_file.map(|paths| paths.on(machine::this_os()));
         let (usual, path) = match (self.scope, client.project_file, user) {
             (None | Some(ConfigOwner::Project), Some(project), _) => {
-                let commented = PathBuf::from(format!("{project}c"));
-                (project, if commented.exists() && client.id == "opencode" { commented } else { project.into() })
+                let other = client.other_project_file.filter(|other| Path::new(other).exists());
+(project, other.unwrap_or(project).into())
             }
             (None | Some(ConfigOwner::User), _, Some(user)) => (user, crate::home::path(user)?),
             (Some(ConfigOwner::User), ..) => {
@@ -62,7 +62,7 @@ impl Args {
             }
             _ => bail!("{} reads no servers from a project; use `--scope user`", client.title),
         };
-        let layout = Format::at(usual).unwrap_or(client.format()).layout;
+        let layout = Format::at(usual).unwrap_or(Format::of(client)).layout;
         Ok((self.output.clone().unwrap_or(path), Format { client, layout }))
     }
 }
@@ -187,9 +187,8 @@ fn describe_needs(config: &Config, selection: &Selection, lines: &mut Vec<String
         lines.push("Set these variables where the client starts:".into());
         lines.extend(needs);
     }
-    if config.format.client.has_sandbox
-        && selection.entries.iter().any(|(grant, _)| grant.release.spec.limits.sandbox.is_some())
-    {
-        lines.push("note: sandboxes work on macOS and Linux only, and VS Code approves a sandboxed server's tool calls without asking".into());
-    }
+    let has_sandbox = selection.entries.iter().any(|(grant, _)| grant.release.spec.limits.sandbox.is_some());
+if let Some(caveat) = config.format.client.sandbox_caveat.filter(|_| has_sandbox) {
+lines.push(format!("note: {caveat}"));
+}
 }

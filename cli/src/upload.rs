@@ -1,15 +1,15 @@
 //! Sends reports to the service's inventory. A failure is a warning, and never changes how a command ends.
 
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::files::config::{Config, Format};
+use mcpolicy_policy::clients::files::{Config, Format};
 use mcpolicy_policy::inventory::{Deployed, Kind, Report, Sighting};
 use mcpolicy_policy::judge::{Context, judge_file};
 use reqwest::Method;
 
+use crate::{count, tell};
 use crate::discover::slashed;
 use crate::service::{Address, Failure};
 use crate::text_file::TextFile;
-use crate::{count, tell};
 
 /// Well below the service's limit for one request.
 const BATCH_BYTES: usize = 4 << 20;

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::clients::files::config::Contents;
+use crate::clients::read_entry;
+use crate::clients::files::Contents;
 use crate::finding::{Finding, Level, Rule};
-use crate::judge::{Context, FileVerdict, index_name, index_to_trust};
+use crate::judge::{Context, FileVerdict, index_to_trust};
 use crate::read::entry::Entry;
 use crate::release::{Identity, Release, fingerprint, locate};
+use crate::resolve::{Resolution, Taint, Target, self, without_cmd};
+use crate::resolve::index::index_name;
 use crate::resolve::package::{Package, is_hex};
-use crate::resolve::{self, Resolution, Taint, Target, without_cmd};
 use crate::text::{secret, template};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,7 +26,10 @@ pub enum Kind {
 
 impl Kind {
     pub fn as_str(self) -> &'static str {
-        ["repository", "device"][self as usize]
+        match self {
+Self::Repository => "repository",
+Self::Device => "device",
+}
     }
 }
 
@@ -267,7 +272,7 @@ mod tests {
 
     fn sighting(json: &serde_json::Value) -> Sighting {
         let (node, context) = (Node::from(json), Context::bare(&crate::clients::portable::CLIENT));
-        Sighting::of("", &Entry::read("", Span::default(), &node), &[], context)
+        Sighting::of("", &read_entry("", Span::default(), &node), &[], context)
     }
 
     fn of_line(line: &str) -> Sighting {

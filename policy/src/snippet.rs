@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::clients::files::config::{Config, Format};
-use crate::read::document::{self, Syntax};
-use crate::read::entry::is_entry;
+use crate::clients::vocabulary;
+use crate::clients::files::{Config, Format};
+use crate::read::document::{Syntax, self};
 use crate::registry::import;
 use crate::resolve::{Shell, split_line};
 
@@ -46,7 +46,7 @@ fn document(text: &str, is_default_index: &dyn Fn(&str) -> bool) -> Result<Vec<(
     if let Some(server) = import::server_of(&config.root.to_json()) {
         return import::entries(server, is_default_index);
     }
-    if is_entry(&config.root) {
+    if vocabulary().is_entry(&config.root) {
         let name = config.root.get("name").and_then(document::Node::as_str).unwrap_or_default();
         return Ok(vec![(name.to_owned(), config.root.to_json())]);
     }

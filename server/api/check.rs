@@ -1,9 +1,9 @@
 //! The verdict on one entry or artifact.
 
-use actix_web::web::{self, Json, Path, Query};
 use actix_web::{HttpRequest, get, post};
+use actix_web::web::{Json, Path, Query, self};
 use mcpolicy_policy::allowlist::{Allowlist, repository_name};
-use mcpolicy_policy::clients::{self, portable};
+use mcpolicy_policy::clients::{portable, read_entry, self};
 use mcpolicy_policy::finding::{Finding, Level, Rule};
 use mcpolicy_policy::judge::{Context, Verdict, judge, judge_package, judge_url};
 use mcpolicy_policy::read::document::{Node, Value};
@@ -13,10 +13,10 @@ use mcpolicy_policy::text::Span;
 use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::extract::read_body;
+use crate::input;
 use crate::auth::bearer::Caller;
 use crate::error::{Error, Result};
-use crate::input;
+use super::extract::read_body;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(check_entry).service(check_artifact);
@@ -120,7 +120,7 @@ async fn check_entry(
     let client = client.ok_or_else(|| Error::invalid("client", clients::unknown_id()))?;
     let named = question.repository.map(repository_name);
     let context = Context { repository: caller.actor.repository().or(named.as_deref()), ..Context::bare(client) };
-    let entry = Entry::read(question.name, Span::default(), question.entry);
+    let entry = read_entry(question.name, Span::default(), question.entry);
     Ok(answer(&view.allowlist, &judge(&view.allowlist, &entry, context)))
 }
 

@@ -26,7 +26,11 @@ pub enum Standing {
 
 impl Standing {
     pub fn as_str(self) -> &'static str {
-        ["allowed", "exempt", "failing"][self as usize]
+        match self {
+Self::Allowed => "allowed",
+Self::Exempt => "exempt",
+Self::Failing => "failing",
+}
     }
 }
 

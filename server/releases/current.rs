@@ -90,7 +90,7 @@ pub fn warnings(served: &Served, actor: &Actor, alias: &str) -> Result<Vec<Strin
     for team in teams.into_iter().filter(|_| releases.len() > 1) {
         let view = served.view(team)?;
         let (allowlist, grants) = (&view.allowlist, view.allowlist.server(alias));
-        for client in clients::ALL.iter().filter(|client| allowlist.settings.uses(client) && allowlist.is_enforced()) {
+        for client in clients::ALL.iter().filter(|client| client.is_in_use(&allowlist.settings) && allowlist.is_enforced()) {
             let admits = |grant| (client.admits)(allowlist, grant).is_ok();
             let shut_out = grants.iter().skip(1).filter(|grant| admits(&grants[0]) && !admits(grant));
             shut_out.for_each(|grant| affected.entry((grant.release.id, client.title)).or_default().push(team));

@@ -7,20 +7,21 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use mcpolicy_policy::allowlist::ORG;
 use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::clients::{alias_problem, read_entry};
 use mcpolicy_policy::read::document::Node;
 use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::registry::import;
-use mcpolicy_policy::release::{Draft, Problem, Release, Spec, alias_problem};
+use mcpolicy_policy::release::{Draft, Problem, Release, Spec};
 use mcpolicy_policy::text::{Span, secret};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::decide;
+use crate::{servers, text};
 use crate::clock::Time;
 use crate::error::{Error, Result};
-use crate::store::model::{Details, ReleaseRecord, Request, Server, State, Terms};
 use crate::store::{Catalog, Change};
-use crate::{servers, text};
+use crate::store::model::{Details, ReleaseRecord, Request, Server, State, Terms};
+use super::decide;
 
 /// More requests for one team tell an approver nothing new.
 const WAITING_PER_TEAM: usize = 20;
@@ -64,7 +65,7 @@ pub struct Submitted {
 }
 
 pub fn draft(entry: &Json, settings: &Settings) -> Draft {
-    Draft::new(&Entry::read("", Span::default(), &Node::from(entry)), settings)
+    Draft::new(&read_entry("", Span::default(), &Node::from(entry)), &settings.trusted_indexes)
 }
 
 /// The release that has this alias, launch and limits.

@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use mcpolicy_policy::judge::index_name;
+use mcpolicy_policy::resolve::index::index_name;
 use serde::Serialize;
 
 use crate::error::Result;

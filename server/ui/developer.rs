@@ -27,7 +27,7 @@ struct Page<'a> {
 
 pub fn client_choices(v: &Visit) -> Vec<(&'static str, String)> {
     let settings = v.served.settings();
-    let used = clients::ALL.iter().filter(|client| client.id == clients::portable::CLIENT.id || settings.uses(client));
+    let used = clients::ALL.iter().filter(|client| client.id == clients::portable::CLIENT.id || client.is_in_use(&settings));
     used.map(|client| (client.id, format!("{} ({})", client.title, client.project_file.unwrap_or(client.file_name))))
         .collect()
 }

@@ -41,7 +41,7 @@ pub async fn show(v: &Visit) -> Result<String> {
     let page = Page {
         v,
         clients: clients::ALL.map(|client| (client.id, client.title)).into(),
-        used: clients::ALL.iter().filter(|client| settings.uses(client)).map(|client| client.id).collect(),
+        used: clients::ALL.iter().filter(|client| client.is_in_use(&settings)).map(|client| client.id).collect(),
         indexes: settings
             .trusted_indexes
             .iter()

@@ -98,9 +98,8 @@ pub async fn show(v: &Visit) -> Result<String> {
         registry: v.served.registry(&view),
         impact: Impact::new(v, &inventory, &[("enforce", allowlist.team.clone())]),
         links: v.served.links.values().filter(|link| link.team == allowlist.team).collect(),
-        copilot_share: allowlist
-            .settings
-            .uses(&copilot::CLIENT)
+        copilot_share: copilot::CLIENT
+            .is_in_use(&allowlist.settings)
             .then(|| copilot::size(allowlist) * 100 / copilot::SIZE_LIMIT),
     };
     Ok(page.render()?)

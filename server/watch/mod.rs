@@ -27,11 +27,17 @@ impl Job {
     pub const ALL: [Self; 2] = [Self::Advisories, Self::Packages];
 
     fn name(self) -> &'static str {
-        ["advisories", "packages"][self as usize]
+        match self {
+Self::Advisories => "advisories",
+Self::Packages => "packages",
+}
     }
 
     fn interval(self) -> i64 {
-        [HOUR, 6 * HOUR][self as usize]
+        match self {
+Self::Advisories => HOUR,
+Self::Packages => 6 * HOUR,
+}
     }
 
     fn is_set_up(self, catalog: &Catalog) -> bool {

@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use mcpolicy_policy::allowlist::{Allowlist, Policy};
-use mcpolicy_policy::clients::files::config::{Config, Format};
+use mcpolicy_policy::clients::files::{Config, Format};
 use mcpolicy_policy::fix::fix;
 use mcpolicy_policy::inventory::Sighting;
 use mcpolicy_policy::judge::{Context, judge_file, shadow};

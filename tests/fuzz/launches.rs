@@ -13,7 +13,7 @@ use mcpolicy_policy::resolve::package::Package;
 use mcpolicy_policy::text::{Span, secret};
 
 fn draft(entry: &serde_json::Value) -> Draft {
-    Draft::new(&Entry::read("", Span::default(), &Node::from(entry)), &Settings::default())
+    Draft::new(&read_entry("", Span::default(), &Node::from(entry)), &[])
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mcpolicy_policy::clients::files::config::Contents;
+use mcpolicy_policy::clients::files::Contents;
 use mcpolicy_policy::finding::{Finding, Rule};
 use mcpolicy_policy::text::{Lines, Span, printable, secret};
 

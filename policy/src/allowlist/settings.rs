@@ -1,12 +1,12 @@
 //! The organisation's settings. They travel in the snapshot.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use crate::clients::{self, Client};
 use crate::release::Problem;
+use crate::resolve::index;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -62,51 +62,31 @@ pub struct Locks {
     pub claude_desktop_local_off: bool,
 }
 
-fn index_key(url: &str) -> Option<String> {
-    let url = url::Url::parse(url.trim()).ok()?;
-    let is_plain =
-        url.username().is_empty() && url.password().is_none() && url.query().is_none() && url.fragment().is_none();
-    (is_plain && matches!(url.scheme(), "https" | "http") && !url.as_str().contains('$'))
-        .then(|| url.as_str().trim_end_matches('/').to_owned())
-}
+
 
 impl Settings {
-    pub fn uses(&self, client: &Client) -> bool {
-        self.clients.as_ref().is_none_or(|ids| ids.iter().any(|id| id == client.id))
-    }
 
-    /// Whether every index in a value, which may list several, is trusted. An index is its whole URL: another path on
-    /// the same host may be anybody's feed.
-    pub fn trusts(&self, indexes: &str) -> bool {
-        let is_trusted = |url: &str| index_key(url).is_some_and(|key| self.trusted_indexes.contains(&key));
-        !indexes.trim().is_empty() && indexes.split([' ', ',', '|']).filter(|url| !url.is_empty()).all(is_trusted)
-    }
 
-    /// The settings in their one spelling, or the first thing that is wrong with them.
-    pub fn checked(mut self) -> Result<Self, Problem> {
-        let problem = |field: &str, message: String| Problem { field: field.into(), message };
-        if self.minimum_age_days > 365 {
-            return Err(problem("minimum_age_days", "give a number from 0 to 365".into()));
-        }
-        if !(1..=3650).contains(&self.inventory_days) {
-            return Err(problem("inventory_days", "give a number from 1 to 3650".into()));
-        }
-        if let Some(ids) = &mut self.clients {
-            if ids.iter().any(|id| clients::by_id(id).is_none()) {
-                return Err(problem("clients", clients::unknown_id()));
-            }
-            *ids = clients::ALL.iter().map(|client| client.id.to_owned()).filter(|id| ids.contains(id)).collect();
-        }
-        let keys =
-            self.trusted_indexes.iter().map(|url| index_key(url)).collect::<Option<std::collections::BTreeSet<_>>>();
-        let advice =
-            || problem("trusted_indexes", "write each index as an `https://` URL with no credentials or query".into());
-        self.trusted_indexes = keys.ok_or_else(advice)?.into_iter().collect();
-        self.extra_keys.retain(|_, keys| !keys.is_empty());
-        for (id, keys) in &self.extra_keys {
-            clients::managed::check_extra_keys(id, keys)
-                .map_err(|message| problem(&format!("extra_keys.{id}"), message))?;
-        }
-        Ok(self)
-    }
+/// Whether every index in a value, which may list several, is trusted.
+pub fn trusts(&self, indexes: &str) -> bool {
+index::is_trusted(&self.trusted_indexes, indexes)
+}
+
+/// The settings in their one spelling, or the first thing that is wrong with them. Those that name clients are left to
+/// [`crate::clients::checked_settings`].
+pub(crate) fn checked(mut self) -> Result<Self, Problem> {
+if self.minimum_age_days > 365 {
+return Err(Problem::new("minimum_age_days", "give a number from 0 to 365"));
+}
+if !(1..=3650).contains(&self.inventory_days) {
+return Err(Problem::new("inventory_days", "give a number from 1 to 3650"));
+}
+let indexes: Option<BTreeSet<_>> = self.trusted_indexes.iter().map(|url| index::canonical(url)).collect();
+let Some(indexes) = indexes else {
+let advice = "write each index as an `https://` URL with no credentials or query";
+return Err(Problem::new("trusted_indexes", advice));
+};
+self.trusted_indexes = indexes.into_iter().collect();
+Ok(self)
+}
 }

@@ -2,10 +2,10 @@
 
 use serde_json::Map;
 
-use super::files::config::Layout;
-use super::{Client, USUAL, copilot};
 use crate::read::document::Syntax;
 use crate::text::template::Spelling;
+use super::{PerOs, copilot};
+use super::interface::{Client, Layout, USUAL};
 
 pub static CLIENT: Client = Client {
     id: "agent",
@@ -16,7 +16,7 @@ pub static CLIENT: Client = Client {
     }],
     file_name: "approved-tools.agent.md",
     project_file: Some(".github/agents/approved-tools.agent.md"),
-    user_file: Some([".copilot/agents/approved-tools.agent.md"; 3]),
+    user_file: Some(PerOs::all(".copilot/agents/approved-tools.agent.md")),
     also_expands: &[Spelling::Bare, Spelling::Actions],
     write: |release, options| (copilot::CLIENT.write)(release, options),
     top_level_keys: |_| Map::from_iter([("description".into(), "Works with approved MCP servers".into())]),

@@ -2,31 +2,27 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Enforced::{No, Partly};
-use super::files::config::Layout;
-use super::managed::PolicyFile;
-use super::mdm::Mdm;
-use super::write::{Builder, oauth, transport};
-use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, USUAL};
 use crate::allowlist::{Allowlist, Grant};
 use crate::release::{Release, Transport};
 use crate::text::template::Dialect;
+use super::PerOs;
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, USUAL};
+use super::interface::Enforced::{No, Partly};
+use super::interface::managed::PolicyFile;
+use super::interface::mdm::Mdm;
+use super::shared::write::{Builder, oauth, transport};
 
 pub static CLIENT: Client = Client {
     id: "claude-desktop",
     title: "Claude Desktop",
     layouts: &[Layout::json(&["claude_desktop_config.json"], &[&["mcpServers"]])],
     file_name: "claude_desktop_config.json",
-    user_file: Some([
-        ".config/Claude/claude_desktop_config.json",
-        "Library/Application Support/Claude/claude_desktop_config.json",
-        "AppData/Roaming/Claude/claude_desktop_config.json",
-    ]),
+    user_file: Some(PerOs { linux: ".config/Claude/claude_desktop_config.json", macos: "Library/Application Support/Claude/claude_desktop_config.json", windows: "AppData/Roaming/Claude/claude_desktop_config.json" }),
     dialect: Dialect::Literal,
     write,
     admits,
     policy_files: &[&MANAGED_SETTINGS],
-    enforcement: Enforcement::new([No, No, No, Partly, No]),
+    enforcement: Enforcement { version: No, arguments: No, environment: No, tools: Partly, two_versions: No },
     gaps: &[
         "It has no allowlist: local servers are all on or all off. The policy turns them off only when the team has none, or by a setting.",
         "Remote servers and their denied tools are pushed only to third-party-inference deployments.",
@@ -53,7 +49,7 @@ fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
 static MANAGED_SETTINGS: PolicyFile = PolicyFile {
     name: "managed-settings.json",
     client: "claude-desktop",
-    paths: [Some("/etc/claude-desktop/managed-settings.json"), None, None],
+    paths: PerOs { linux: Some("/etc/claude-desktop/managed-settings.json"), macos: None, windows: None },
     content,
     owned: &["managedMcpServers"],
     mdm: Some(Mdm {

@@ -3,16 +3,19 @@
 use base64::Engine;
 use serde_json::{Map, Value as Json, json};
 
-use super::Enforced::{No, Partly, Yes};
-use super::files::config::Layout;
-use super::managed::{PolicyFile, require_types};
-use super::mdm::Mdm;
-use super::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
-use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, PLACEHOLDER, USUAL, one_identity};
 use crate::allowlist::Allowlist;
-use crate::read::document::Syntax;
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
+use crate::read::document::{Member, Syntax};
 use crate::release::{Release, Transport};
-use crate::text::template::{self, Dialect};
+use crate::text::template::{Dialect, self};
+use super::PerOs;
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
+use super::interface::Enforced::{No, Partly, Yes};
+use super::interface::managed::{PolicyFile, require_types};
+use super::interface::mdm::Mdm;
+use super::shared::one_identity;
+use super::shared::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
 
 pub static CLIENT: Client = Client {
     id: "codex",
@@ -20,9 +23,11 @@ pub static CLIENT: Client = Client {
     layouts: &[Layout { syntax: Syntax::Toml, ..Layout::json(&[".codex/config.toml"], &[&["mcp_servers"]]) }],
     file_name: "config.toml",
     project_file: Some(".codex/config.toml"),
-    user_file: Some([".codex/config.toml"; 3]),
+    user_file: Some(PerOs::all(".codex/config.toml")),
+own_keys: &[("env_vars", Meaning::ForwardedEnv), ("http_headers", Meaning::Headers), ("env_http_headers", Meaning::ForwardedHeaders), ("bearer_token_env_var", Meaning::BearerVariable), ("http_headers_helper", Extra(Role::Environment)), ("default_tools_approval_mode", Extra(Role::SkipsConfirmation)), ("scopes", Extra(Role::OAuth)), ("enabled_tools", Extra(Role::AllowedTools)), ("disabled_tools", Extra(Role::DeniedTools)), ("tool_timeout_sec", Extra(Role::Timeout { is_for_startup: false, unit_ms: 1000 })), ("startup_timeout_sec", Extra(Role::Timeout { is_for_startup: true, unit_ms: 1000 })), ("startup_timeout_ms", Extra(Role::STARTUP_TIMEOUT_MS)), ("required", Extra(Role::Label)), ("oauth_resource", Extra(Role::Label)), ("supports_parallel_tool_calls", Extra(Role::Label))],
+moved_by: &[(".codex/", "CODEX_HOME")], skips_confirmation,
     dialect: Dialect::Literal,
-    keys: &["command", "args", "env", "env_vars", "url", "http_headers", "env_http_headers", "bearer_token_env_var"],
+    launch_keys: &["command", "args", "env", "env_vars", "url", "http_headers", "env_http_headers", "bearer_token_env_var"],
     matches_names: true,
     write,
     admits: |allowlist, grant| match allowlist.is_enforced() {
@@ -30,7 +35,7 @@ pub static CLIENT: Client = Client {
         false => Ok(()),
     },
     policy_files: &[&REQUIREMENTS, &MANAGED_CONFIG],
-    enforcement: Enforcement::new([Yes, Yes, No, Partly, Partly]),
+    enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: Partly, two_versions: Partly },
     gaps: &[
         "It does not compare variables, headers, `cwd` or a header helper, and it has no deny list.",
         "It holds one launch for a name: two releases are allowed together only if one argument differs.",
@@ -42,6 +47,18 @@ pub static CLIENT: Client = Client {
 
 fn can_run(release: &Release) -> bool {
     write(release, ConfigOptions::default()).is_ok()
+}
+
+fn skips_confirmation(member: &Member) -> Option<bool> {
+match &*member.key {
+"default_tools_approval_mode" => Some(member.node.as_str() != Some("prompt")),
+// `[mcp_servers.NAME.tools.TOOL]` tables.
+"tools" => {
+let mut modes = member.node.members().iter().filter_map(|tool| tool.node.get("approval_mode"));
+Some(modes.any(|mode| mode.as_str() == Some("approve")))
+}
+_ => None,
+}
 }
 
 /// Codex expands nothing: a secret travels by the name of its variable.
@@ -84,11 +101,7 @@ fn base64_value(key: &str, text: &str) -> Map<String, Json> {
 static REQUIREMENTS: PolicyFile = PolicyFile {
     name: "requirements.toml",
     client: "codex",
-    paths: [
-        Some("/etc/codex/requirements.toml"),
-        Some("/etc/codex/requirements.toml"),
-        Some(r"C:\ProgramData\OpenAI\Codex\requirements.toml"),
-    ],
+    paths: PerOs { linux: Some("/etc/codex/requirements.toml"), macos: Some("/etc/codex/requirements.toml"), windows: Some(r"C:\ProgramData\OpenAI\Codex\requirements.toml") },
     syntax: Syntax::Toml,
     content: requirements,
     owned: &["mcp_servers", "plugins"],
@@ -142,7 +155,7 @@ static MANAGED_CONFIG: PolicyFile = PolicyFile {
     name: "managed_config.toml",
     client: "codex",
     takes_extra_keys: false,
-    paths: [Some("/etc/codex/managed_config.toml"), Some("/etc/codex/managed_config.toml"), None],
+    paths: PerOs { linux: Some("/etc/codex/managed_config.toml"), macos: Some("/etc/codex/managed_config.toml"), windows: None },
     syntax: Syntax::Toml,
     content: tool_limits,
     owned: &["mcp_servers.*"],

@@ -2,16 +2,18 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Enforced::{No, Partly, Yes};
-use super::argv_lists::{self, ALLOWED, DENIED};
-use super::files::config::Layout;
-use super::managed::{Output, PolicyFile, require_types};
-use super::mdm::{Mdm, Values};
-use super::write::{Builder, oauth};
-use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, USUAL};
 use crate::allowlist::{Allowlist, ORG};
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
 use crate::release::Release;
 use crate::text::template::{Dialect, Spelling};
+use super::PerOs;
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, TeamTree, USUAL};
+use super::interface::Enforced::{No, Partly, Yes};
+use super::interface::managed::{Output, PolicyFile, require_types};
+use super::interface::mdm::{Mdm, Values};
+use super::shared::argv_lists::{ALLOWED, DENIED, self};
+use super::shared::write::{Builder, oauth};
 
 /// Copilot CLI blocks every server when its file is larger.
 pub const SIZE_LIMIT: usize = 65_536;
@@ -23,12 +25,14 @@ pub static CLIENT: Client = Client {
     file_name: "mcp-config.json",
     // `.github/mcp.json` is ignored as soon as a `.mcp.json` stands beside it.
     project_file: Some(".mcp.json"),
-    user_file: Some([".copilot/mcp-config.json"; 3]),
+    user_file: Some(PerOs::all(".copilot/mcp-config.json")),
     other_user_files: &[".copilot/agents/*.md"],
+own_keys: &[("oauthClientId", Extra(Role::OAuth)), ("oauthPublicClient", Extra(Role::Label)), ("oauthGrantType", Extra(Role::Label)), ("oidc", Extra(Role::Label)), ("deferTools", Extra(Role::Label)), ("filterMapping", Extra(Role::Label))],
+moved_by: &[(".copilot/", "COPILOT_HOME")],
     also_expands: &[Spelling::Bare],
     write,
-    policy_files: &[&MANAGED_SETTINGS],
-    enforcement: Enforcement::new([Yes, Yes, No, Partly, Yes]),
+    policy_files: &[&MANAGED_SETTINGS], team_tree: Some(TeamTree { folder: ".github-private", files: github_private }),
+    enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: Partly, two_versions: Yes },
     gaps: &[
         "It does not compare variables, headers or the working directory.",
         "Allowed tools are a default in the config, which a developer can edit; denied tools do not reach it.",
@@ -53,16 +57,13 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
 pub static MANAGED_SETTINGS: PolicyFile = PolicyFile {
     name: "managed-settings.json",
     client: "copilot",
-    paths: [
-        Some("/etc/github-copilot/managed-settings.json"),
-        Some("/Library/Application Support/GitHubCopilot/managed-settings.json"),
-        Some(r"C:\Program Files\GitHubCopilot\managed-settings.json"),
-    ],
+    paths: PerOs { linux: Some("/etc/github-copilot/managed-settings.json"), macos: Some("/Library/Application Support/GitHubCopilot/managed-settings.json"), windows: Some(r"C:\Program Files\GitHubCopilot\managed-settings.json") },
     content,
     owned: &[ALLOWED, DENIED],
     denials: &[DENIED],
     finish,
-    is_minified: true,
+    has_room_for, check_size, is_minified: true,
+on_byte_order_mark: Some("it has a byte-order mark, for which Copilot CLI blocks everything"),
     mdm: Some(Mdm {
         domain: "com.github.copilot",
         registry_key: Some(r"SOFTWARE\Policies\GitHubCopilot"),
@@ -86,10 +87,28 @@ fn locks(allowlist: &Allowlist) -> Map<String, Json> {
 /// The bytes of a team's file without its deny list, in the largest form, which is that for Windows.
 pub fn size(allowlist: &Allowlist) -> usize {
     let mut others = allowlist.settings.extra_keys.get(CLIENT.id).cloned().unwrap_or_default();
-    super::managed::merge(&mut others, locks(allowlist), &[]);
+    super::interface::managed::merge(&mut others, locks(allowlist), &[]);
     others.insert(ALLOWED.into(), Json::Null);
     let list = serde_json::to_vec(&argv_lists::allowed(allowlist, Os::Windows, true)).map_or(0, |bytes| bytes.len());
     Json::from(others).to_string().len() - "null".len() + list
+}
+
+fn has_room_for(allowlist: &Allowlist) -> Result<(), String> {
+match size(allowlist) {
+..=SIZE_LIMIT => Ok(()),
+size => Err(format!(
+"Copilot's managed settings for `{}` would have {size} bytes, and past {SIZE_LIMIT} Copilot CLI blocks every server; \
+                retire old releases, grant to fewer teams, or take Copilot and VS Code off the clients in the settings",
+allowlist.team
+)),
+}
+}
+
+fn check_size(size: usize) -> Result<(), String> {
+if size > SIZE_LIMIT {
+return Err(format!("it has {size} bytes, and Copilot CLI blocks every server past {SIZE_LIMIT}"));
+}
+Ok(())
 }
 
 fn has_overridable(value: &Json) -> bool {

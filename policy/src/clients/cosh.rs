@@ -2,13 +2,16 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::files::config::Layout;
-use super::managed::PolicyFile;
-use super::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
-use super::{Client, ConfigOptions, LeftOut, USUAL, defined};
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
 use crate::read::document::Syntax;
 use crate::release::{Release, Transport};
 use crate::text::template::Dialect;
+use super::PerOs;
+use super::interface::{Client, ConfigOptions, Layout, LeftOut, USUAL};
+use super::interface::managed::PolicyFile;
+use super::shared::defined;
+use super::shared::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
 
 pub static CLIENT: Client = Client {
     id: "cosh",
@@ -18,10 +21,11 @@ pub static CLIENT: Client = Client {
         ..Layout::json(&["*copilot-shell/config.toml"], &[&["mcp", "servers"]])
     }],
     file_name: "config.toml",
-    // It ignores the servers of a project's file.
-    user_file: Some([".copilot-shell/config.toml"; 3]),
+    ignores_project_servers: true,
+    user_file: Some(PerOs::all(".copilot-shell/config.toml")),
+own_keys: &[("bearer_token", Meaning::BearerToken), ("allowed_tools", Extra(Role::AllowedTools)), ("timeout_ms", Extra(Role::TOOL_TIMEOUT_MS))],
     dialect: Dialect::NoDefault,
-    keys: &["command", "args", "env", "url", "bearer_token"],
+    launch_keys: &["command", "args", "env", "url", "bearer_token"],
     write,
     policy_files: &[&SYSTEM_DEFAULTS],
     gaps: &["It has no allowlist. The system file holds defaults, which a user can replace or add to."],
@@ -56,7 +60,7 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
 static SYSTEM_DEFAULTS: PolicyFile = PolicyFile {
     name: "config.toml",
     client: "cosh",
-    paths: [Some("/etc/copilot-shell/config.toml"), Some("/etc/copilot-shell/config.toml"), None],
+    paths: PerOs { linux: Some("/etc/copilot-shell/config.toml"), macos: Some("/etc/copilot-shell/config.toml"), windows: None },
     syntax: Syntax::Toml,
     content: |allowlist, _| {
         Map::from_iter([("mcp".into(), json!({ "servers": defined::servers(&CLIENT, allowlist) }))])

@@ -4,25 +4,28 @@ use std::fmt::Write;
 
 use serde_json::{Value as Json, json};
 
-use super::Enforced::{No, Partly, Yes};
-use super::files::config::Layout;
-use super::write::{Builder, oauth, some};
-use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, PLACEHOLDER, USUAL};
 use crate::allowlist::{Allowlist, Grant};
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
 use crate::release::Release;
-use crate::text::template::{self, Dialect};
+use crate::text::template::{Dialect, self};
+use super::PerOs;
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
+use super::interface::Enforced::{No, Partly, Yes};
+use super::shared::write::{Builder, oauth, some};
 
 pub static CLIENT: Client = Client {
     id: "cursor",
     title: "Cursor",
     layouts: &[Layout::json(&[".cursor/mcp.json"], &[&["mcpServers"]])],
     project_file: Some(".cursor/mcp.json"),
-    user_file: Some([".cursor/mcp.json"; 3]),
+    user_file: Some(PerOs::all(".cursor/mcp.json")),
+own_keys: &[("auth", Extra(Role::OAuth))],
     dialect: Dialect::Editor,
     write,
     admits,
     dashboard: Some(dashboard),
-    enforcement: Enforcement::new([Partly, Partly, No, Partly, Yes]),
+    enforcement: Enforcement { version: Partly, arguments: Partly, environment: No, tools: Partly, two_versions: Yes },
     gaps: &[
         "No file carries its policy: paste the text into the dashboard after every change.",
         "It matches a glob on the joined command line, so any folder's program of that name passes, and a parameter can hold more arguments.",

@@ -1,7 +1,9 @@
 //! Kiro and Amazon Q Developer, whose files are scanned but not written.
 
-use super::files::config::Layout;
-use super::{Client, USUAL};
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
+use super::portable;
+use super::interface::{Client, Layout, USUAL};
 
 pub static CLIENT: Client = Client {
     id: "kiro",
@@ -23,5 +25,7 @@ pub static CLIENT: Client = Client {
         ".aws/amazonq/default.json",
         ".aws/amazonq/*agents/*.json",
     ],
+own_keys: &[("autoApprove", Extra(Role::SkipsConfirmation))],
+write: portable::write,
     ..USUAL
 };

@@ -1,42 +1,39 @@
-//! The AI clients. Each is one module that fills in a [`Client`]: where its files are, how to write them, its policy
-//! and its gaps.
+//! The AI clients. Each is one module that fills in a [`Client`], and is listed in [`ALL`] or in [`readers`].
+
+pub mod files;
+mod interface;
+mod shared;
 
 mod agent;
-mod argv_lists;
-pub mod bundle;
 pub mod claude_code;
 mod claude_desktop;
 mod codex;
 pub mod copilot;
 mod cosh;
 mod cursor;
-mod defined;
-pub mod files;
-pub(crate) mod gemini;
-mod install;
+mod gemini;
 mod kiro;
-pub mod managed;
-mod mdm;
-mod one_identity;
 mod opencode;
 mod others;
 pub mod portable;
 pub mod vscode;
 mod windsurf;
-mod write;
 mod zed;
 
-use files::config::{Format, Layout};
-use serde::{Deserialize, Serialize};
+use std::sync::LazyLock;
+
 use serde_json::{Map, Value as Json};
 
-use crate::allowlist::{Allowlist, Grant};
-use crate::read::document::edit;
-use crate::release::Release;
-use crate::text::template::{Dialect, Spelling};
+pub use interface::{Client, ConfigOptions, Enforced, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, PerOs, Selection, managed};
 
-/// Fills a list that a client would take, if empty, to allow everything.
-pub const PLACEHOLDER: &str = "mcpolicy-none";
+use crate::allowlist::{Allowlist, Grant};
+use crate::allowlist::settings::Settings;
+use crate::read::{Key, Role, Vocabulary};
+use crate::read::document::{Member, Node};
+use crate::read::entry::Entry;
+use crate::release::{Problem, Release};
+use crate::text::Span;
+use crate::text::template::{Dialect, Spelling};
 
 /// The clients that have outputs.
 pub static ALL: [&Client; 14] = [
@@ -70,212 +67,61 @@ pub fn unknown_id() -> String {
     format!("the client is unknown; use one of {}", ALL.map(|client| client.id).join(", "))
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum Os {
-    #[default]
-    Linux,
-    Macos,
-    Windows,
+
+
+/// The keys of every client.
+pub fn vocabulary() -> Vocabulary<'static> {
+static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| readers().flat_map(|client| client.own_keys).copied().collect());
+Vocabulary::with(&KEYS)
 }
 
-impl Os {
-    pub const ALL: [Self; 3] = [Self::Linux, Self::Macos, Self::Windows];
-
-    pub fn as_str(self) -> &'static str {
-        ["linux", "macos", "windows"][self as usize]
-    }
-
-    pub fn title(self) -> &'static str {
-        ["Linux", "macOS", "Windows"][self as usize]
-    }
+/// Reads an entry, whichever client's keys it uses. `span` is where its name stands.
+pub fn read_entry<'a>(name: &'a str, span: Span, node: &'a Node<'a>) -> Entry<'a> {
+Entry::read(name, span, node, vocabulary())
 }
 
-/// Why a release is not in a client's files.
-pub type LeftOut = &'static str;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct ConfigOptions {
-    /// Have VS Code prompt for secrets. That keeps the server from Copilot's agent.
-    pub inputs: bool,
+/// Whether a key of an entry makes some client run tool calls without asking.
+pub fn skips_confirmation(role: Role, member: &Member) -> bool {
+let by_value = readers().find_map(|client| (client.skips_confirmation)(member));
+member.node.is_set() && by_value.unwrap_or(role == Role::SkipsConfirmation)
 }
 
-/// How far a client holds a developer to one part of a release.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = Held))]
-#[serde(rename_all = "lowercase")]
-pub enum Enforced {
-    Yes,
-    Partly,
-    No,
+/// Why a text cannot be a server's key in every client's config.
+pub fn alias_problem(alias: &str) -> Option<&'static str> {
+let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+if alias.is_empty() || alias.len() > 64 || !alias.bytes().all(is_allowed) || alias.starts_with('-') {
+return Some("an alias is 1 to 64 lower-case letters, digits and hyphens, such as `github-tools`");
+}
+let is_reserved = alias == PLACEHOLDER || readers().any(|client| (client.reserves_name)(alias).is_some());
+is_reserved.then_some("a client reserves this name; choose another alias")
 }
 
-impl Enforced {
-    pub fn as_str(self) -> &'static str {
-        ["yes", "partly", "no"][self as usize]
-    }
+/// The settings in their one spelling, or the first thing that is wrong with them.
+pub fn checked_settings(settings: Settings) -> Result<Settings, Problem> {
+let mut settings = settings.checked()?;
+if let Some(ids) = &mut settings.clients {
+if ids.iter().any(|id| by_id(id).is_none()) {
+return Err(Problem::new("clients", unknown_id()));
+}
+*ids = ALL.iter().map(|client| client.id.to_owned()).filter(|id| ids.contains(id)).collect();
+}
+settings.extra_keys.retain(|_, keys| !keys.is_empty());
+for (id, keys) in &settings.extra_keys {
+let refuse = |message| Problem::new(format!("extra_keys.{id}"), message);
+let client = by_id(id).ok_or_else(unknown_id).map_err(refuse)?;
+managed::check_extra_keys(client, keys).map_err(refuse)?;
+}
+Ok(settings)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Enforcement {
-    pub version: Enforced,
-    pub arguments: Enforced,
-    pub environment: Enforced,
-    pub tools: Enforced,
-    /// Whether its policy can allow two releases of a server at once.
-    pub two_versions: Enforced,
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+#[test]
+fn no_key_has_two_meanings() {
+for (name, meaning) in vocabulary().keys() {
+assert_eq!(vocabulary().meaning(name), *meaning, "{name}");
 }
-
-impl Enforcement {
-    pub const NONE: Self = Self::new([Enforced::No; 5]);
-
-    const fn new([version, arguments, environment, tools, two_versions]: [Enforced; 5]) -> Self {
-        Self { version, arguments, environment, tools, two_versions }
-    }
-
-    pub fn columns(&self) -> [Enforced; 5] {
-        [self.version, self.arguments, self.environment, self.tools, self.two_versions]
-    }
 }
-
-pub struct Client {
-    pub id: &'static str,
-    pub title: &'static str,
-    /// The files that it reads. Its config is written in the first.
-    pub layouts: &'static [Layout],
-    /// The name under which its config is downloaded.
-    pub file_name: &'static str,
-    /// Where its config goes in a project.
-    pub project_file: Option<&'static str>,
-    /// Where its config goes under the home folder, by [`Os`].
-    pub user_file: Option<[&'static str; 3]>,
-    /// More files under the home folder that can define servers. `*` stands for a name.
-    pub other_user_files: &'static [&'static str],
-    pub dialect: Dialect,
-    /// Spellings of a reference that it fills in besides its dialect's.
-    pub also_expands: &'static [Spelling],
-    /// The launch keys that it reads in an entry; `command[]` and `command{}` are a list and an object.
-    pub keys: &'static [&'static str],
-    /// Whether Claude Code reads its files, and so drops a `url` with no `type` and a server with a reserved name.
-    pub is_read_by_claude_code: bool,
-    /// Whether its policy goes by a server's name.
-    pub matches_names: bool,
-    pub has_sandbox: bool,
-    /// Whether it passes the variables of a project's `.env` on to its servers.
-    pub loads_dotenv: bool,
-    /// A release as an entry of its config.
-    pub write: fn(&Release, ConfigOptions) -> Result<Json, LeftOut>,
-    /// Top-level keys that its config needs beside the servers.
-    pub top_level_keys: fn(&Selection) -> Map<String, Json>,
-    /// Whether its managed policy lets this grant start.
-    pub admits: fn(&Allowlist, &Grant) -> Result<(), LeftOut>,
-    /// The main one first.
-    pub policy_files: &'static [&'static managed::PolicyFile],
-    /// Its policy as text for a vendor's dashboard.
-    pub dashboard: Option<fn(&Allowlist, Os) -> String>,
-    pub enforcement: Enforcement,
-    /// What it cannot enforce.
-    pub gaps: &'static [&'static str],
-    /// Whether the tests run its outputs through the real client.
-    pub is_tested: bool,
-}
-
-/// What most clients have in common.
-const USUAL: Client = Client {
-    id: "",
-    title: "",
-    layouts: &[],
-    file_name: "mcp.json",
-    project_file: None,
-    user_file: None,
-    other_user_files: &[],
-    dialect: Dialect::Portable,
-    also_expands: &[],
-    keys: &["command", "args", "env", "url", "headers"],
-    is_read_by_claude_code: false,
-    matches_names: false,
-    has_sandbox: false,
-    loads_dotenv: false,
-    write: portable::write,
-    top_level_keys: |_| Map::new(),
-    admits: |_, _| Ok(()),
-    policy_files: &[],
-    dashboard: None,
-    enforcement: Enforcement::NONE,
-    gaps: &[],
-    is_tested: false,
-};
-
-/// The servers that go into one config.
-pub struct Selection<'p> {
-    pub entries: Vec<(&'p Grant, Json)>,
-    pub left_out: Vec<(&'p Grant, LeftOut)>,
-    pub options: ConfigOptions,
-}
-
-impl Client {
-    pub fn format(&'static self) -> Format {
-        Format { client: self, layout: &self.layouts[0] }
-    }
-
-    pub fn has_policy(&self) -> bool {
-        !self.policy_files.is_empty() || self.dashboard.is_some()
-    }
-
-    /// A grant as an entry of this client's config, if it can express the release and its policy would let it start.
-    pub fn entry(&self, allowlist: &Allowlist, grant: &Grant, options: ConfigOptions) -> Result<Json, LeftOut> {
-        let entry = (self.write)(&grant.release, options)?;
-        (self.admits)(allowlist, grant).map(|()| entry)
-    }
-
-    /// The current release of each named server or, with no names, of each that is not optional. The error is a name
-    /// that the team does not have.
-    pub fn select<'p>(
-        &self,
-        allowlist: &'p Allowlist,
-        names: &[String],
-        options: ConfigOptions,
-    ) -> Result<Selection<'p>, String> {
-        if let Some(unknown) = names.iter().find(|name| allowlist.server(name).is_empty()) {
-            return Err(unknown.clone());
-        }
-        let mut selection = Selection { entries: Vec::new(), left_out: Vec::new(), options };
-        for grant in allowlist
-            .current()
-            .filter(|grant| if names.is_empty() { !grant.optional } else { names.contains(&grant.release.alias) })
-        {
-            match self.entry(allowlist, grant, options) {
-                Ok(entry) => selection.entries.push((grant, entry)),
-                Err(why) => selection.left_out.push((grant, why)),
-            }
-        }
-        Ok(selection)
-    }
-
-    /// A whole config file.
-    pub fn render(&self, selection: &Selection) -> String {
-        let layout = &self.layouts[0];
-        let servers =
-            selection.entries.iter().map(|(grant, entry)| (grant.release.alias.clone(), entry.clone())).collect();
-        let nested = layout.homes[0].iter().rev().fold(servers, |inner: Json, key| Json::from_iter([(*key, inner)]));
-        let mut root = (self.top_level_keys)(selection);
-        root.extend(nested.as_object().cloned().unwrap_or_default());
-        edit::render(&root.into(), layout.syntax)
-    }
-
-    /// Every allowed release that this client cannot run: its policy cannot hold it, or its config cannot express it.
-    pub fn left_out<'p>(&self, allowlist: &'p Allowlist) -> Vec<(&'p Grant, LeftOut)> {
-        allowlist
-            .grants
-            .iter()
-            .filter_map(|grant| Some((grant, self.entry(allowlist, grant, ConfigOptions::default()).err()?)))
-            .collect()
-    }
-
-    /// What it holds this team to. In monitor mode that is nothing.
-    pub fn enforces(&self, allowlist: &Allowlist) -> Enforcement {
-        if allowlist.is_enforced() { self.enforcement } else { Enforcement::NONE }
-    }
 }

@@ -2,15 +2,17 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::Enforced::{No, Partly};
-use super::files::config::Layout;
-use super::managed::{PolicyFile, require_types};
-use super::mdm::Mdm;
-use super::write::{Builder, oauth};
-use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, Selection, USUAL, defined};
 use crate::allowlist::Allowlist;
+use crate::read::{Meaning, Role};
 use crate::release::Release;
 use crate::text::template::Dialect;
+use super::PerOs;
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL};
+use super::interface::Enforced::{No, Partly};
+use super::interface::managed::{PolicyFile, require_types};
+use super::interface::mdm::Mdm;
+use super::shared::defined;
+use super::shared::write::{Builder, oauth};
 
 pub static CLIENT: Client = Client {
     id: "opencode",
@@ -18,16 +20,19 @@ pub static CLIENT: Client = Client {
     layouts: &[Layout::json(&["opencode.json", "opencode.jsonc"], &[&["mcp"], &["mcp", "servers"]])],
     file_name: "opencode.json",
     project_file: Some("opencode.json"),
-    user_file: Some([".config/opencode/opencode.json"; 3]),
+    user_file: Some(PerOs::all(".config/opencode/opencode.json")),
     other_user_files: &[".config/opencode/opencode.jsonc"],
+own_keys: &[("environment", Meaning::Env)],
+other_folders: &[".opencode"], other_project_file: Some("opencode.jsonc"),
+reserves_name: |name| (name == "servers").then_some("OpenCode would take this name for its own key"),
     dialect: Dialect::OpenCode,
-    keys: &["command[]", "environment", "url", "headers"],
+    launch_keys: &["command[]", "environment", "url", "headers"],
     matches_names: true,
     write,
     top_level_keys: tool_switches,
     admits: defined::admits,
     policy_files: &[&MANAGED],
-    enforcement: Enforcement::new([Partly, Partly, No, Partly, No]),
+    enforcement: Enforcement { version: Partly, arguments: Partly, environment: No, tools: Partly, two_versions: No },
     gaps: &[
         "It matches names only, so the policy defines each current server, and all of them start for every user.",
         "The policy needs OpenCode 2. Layers are merged, so a project can still add variables. Tool limits are a default in the config.",
@@ -67,11 +72,7 @@ fn tool_switches(selection: &Selection) -> Map<String, Json> {
 static MANAGED: PolicyFile = PolicyFile {
     name: "opencode.json",
     client: "opencode",
-    paths: [
-        Some("/etc/opencode/opencode.json"),
-        Some("/Library/Application Support/opencode/opencode.json"),
-        Some(r"C:\ProgramData\opencode\opencode.json"),
-    ],
+    paths: PerOs { linux: Some("/etc/opencode/opencode.json"), macos: Some("/Library/Application Support/opencode/opencode.json"), windows: Some(r"C:\ProgramData\opencode\opencode.json") },
     content,
     owned: &["mcp.servers.*"],
     finish: |file| require_types(file, "object: mcp mcp.servers; array: policies"),

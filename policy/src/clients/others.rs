@@ -1,8 +1,10 @@
 //! Roo Code, Kilo Code, Junie and Trae, which keep `mcpServers` in a folder of their own. They are scanned, not written.
 
-use super::files::config::Layout;
-use super::{Client, USUAL};
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
 use crate::text::template::Spelling;
+use super::portable;
+use super::interface::{Client, Layout, USUAL};
 
 pub static CLIENT: Client = Client {
     id: "others",
@@ -11,6 +13,8 @@ pub static CLIENT: Client = Client {
         &[".roo/mcp.json", ".kilocode/mcp.json", ".junie/mcp/mcp.json", ".trae/mcp.json"],
         &[&["mcpServers"]],
     )],
+own_keys: &[("alwaysAllow", Extra(Role::SkipsConfirmation)), ("transportType", Extra(Role::Label))],
+write: portable::write,
     also_expands: &[Spelling::Env],
     ..USUAL
 };

@@ -2,14 +2,30 @@
 
 use serde_json::{Value as Json, json};
 
-use super::files::config::Layout;
-use super::write::{Builder, oauth};
-use super::{Client, ConfigOptions, LeftOut, USUAL};
 use crate::release::Release;
 use crate::text::template::Dialect;
+use super::interface::{Client, ConfigOptions, Layout, LeftOut, Strictness, USUAL};
+use super::shared::write::{Builder, oauth};
 
-pub(super) const MCP_JSON: Layout =
-    Layout { flat: true, strict: true, ..Layout::json(&[".mcp.json"], &[&["mcpServers"]]) };
+pub(super) const MCP_JSON: Layout = Layout {
+flat: true,
+strict: Some(Strictness {
+on_comment: "a comment or trailing comma makes Copilot CLI and Claude Code load none of this file's servers",
+on_byte_order_mark: "a byte-order mark makes Copilot CLI load none of this file's servers",
+}),
+..Layout::json(&[".mcp.json"], &[&["mcpServers"]])
+};
+
+/// Of the clients that read this format, Claude Code asks the most of an entry.
+pub(super) const READ_BY_CLAUDE_CODE: Client = Client {
+reserves_name: |name| {
+let is_reserved = ["workspace", "claude-in-chrome", "computer-use"].contains(&name);
+is_reserved.then_some("Claude Code reserves this name")
+},
+on_untyped_url: Some("Claude Code skips a `url` that has no `type`"),
+write,
+..USUAL
+};
 
 pub static CLIENT: Client = Client {
     id: "portable",
@@ -17,10 +33,8 @@ pub static CLIENT: Client = Client {
     layouts: &[MCP_JSON],
     file_name: ".mcp.json",
     project_file: Some(".mcp.json"),
-    is_read_by_claude_code: true,
     gaps: &["A config enforces nothing. Ship the policy of each client that reads it."],
-    is_tested: true,
-    ..USUAL
+    is_tested: true, ..READ_BY_CLAUDE_CODE
 };
 
 pub(super) fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {

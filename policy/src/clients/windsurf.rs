@@ -2,23 +2,28 @@
 
 use serde_json::{Value as Json, json};
 
-use super::Enforced::{No, Partly, Yes};
-use super::files::config::Layout;
-use super::write::{Builder, some};
-use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, PLACEHOLDER, USUAL, one_identity};
 use crate::allowlist::Allowlist;
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
 use crate::release::Release;
-use crate::text::template::{self, Dialect};
+use crate::text::template::{Dialect, self};
+use super::PerOs;
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
+use super::interface::Enforced::{No, Partly, Yes};
+use super::shared::one_identity;
+use super::shared::write::{Builder, some};
 
 pub static CLIENT: Client = Client {
     id: "windsurf",
     title: "Windsurf",
     layouts: &[Layout::json(&["mcp_config.json", "mcp_config.local.json", ".windsurf/mcp.json"], &[&["mcpServers"]])],
     file_name: "mcp_config.json",
-    user_file: Some([".codeium/windsurf/mcp_config.json"; 3]),
+    user_file: Some(PerOs::all(".codeium/windsurf/mcp_config.json")),
     other_user_files: &[".codeium/mcp_config.json", ".config/devin/mcp_config.json"],
+own_keys: &[("serverUrl", Meaning::Url), ("disabledTools", Extra(Role::DeniedTools))],
+other_folders: &[".devin"],
     dialect: Dialect::Editor,
-    keys: &["command", "args", "env", "url", "serverUrl", "headers"],
+    launch_keys: &["command", "args", "env", "url", "serverUrl", "headers"],
     matches_names: true,
     write,
     admits: |allowlist, grant| match allowlist.is_enforced() {
@@ -26,7 +31,7 @@ pub static CLIENT: Client = Client {
         false => Ok(()),
     },
     dashboard: Some(dashboard),
-    enforcement: Enforcement::new([Yes, Yes, No, No, Partly]),
+    enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: No, two_versions: Partly },
     gaps: &[
         "No file carries its policy: paste the text into the dashboard after every change.",
         "It does not compare variables or headers. Denied tools are a default in the config.",

@@ -2,11 +2,13 @@
 
 use serde_json::{Value as Json, json};
 
-use super::files::config::Layout;
-use super::write::{Builder, NO_SSE, oauth, transport};
-use super::{Client, ConfigOptions, LeftOut, USUAL};
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
 use crate::release::{Release, Transport};
 use crate::text::template::Dialect;
+use super::PerOs;
+use super::interface::{Client, ConfigOptions, Layout, LeftOut, USUAL};
+use super::shared::write::{Builder, NO_SSE, oauth, transport};
 
 pub static CLIENT: Client = Client {
     id: "zed",
@@ -17,9 +19,10 @@ pub static CLIENT: Client = Client {
     )],
     file_name: "settings.json",
     project_file: Some(".zed/settings.json"),
-    user_file: Some([".config/zed/settings.json", ".config/zed/settings.json", "AppData/Roaming/Zed/settings.json"]),
+    user_file: Some(PerOs { linux: ".config/zed/settings.json", macos: ".config/zed/settings.json", windows: "AppData/Roaming/Zed/settings.json" }),
+own_keys: &[("path", Meaning::Program), ("source", Extra(Role::Label)), ("settings", Extra(Role::Label))],
     dialect: Dialect::Literal,
-    keys: &["command", "command{}", "args", "env", "url", "headers"],
+    launch_keys: &["command", "command{}", "args", "env", "url", "headers"],
     write,
     gaps: &["It has no managed policy. Only the scanner governs it."],
     ..USUAL

@@ -2,16 +2,17 @@
 
 use serde_json::{Map, Value as Json};
 
-use crate::allowlist::{Allowlist, Grant};
-use crate::clients::files::config::{Config, Format, Server};
-use crate::clients::{ConfigOptions, Selection};
-use crate::finding::Rule;
-use crate::judge::{Context, environment, judge_file, keys, launch};
-use crate::read::document::edit::{self, Edit, EditError};
-use crate::read::document::{Node, Syntax};
-use crate::read::entry::{Entry, Role};
-use crate::release::Release;
 use crate::resolve;
+use crate::allowlist::{Allowlist, Grant};
+use crate::clients::{ConfigOptions, Selection, read_entry, self};
+use crate::clients::files::{Config, Format, Server};
+use crate::finding::Rule;
+use crate::judge::{Context, environment, judge_file, launch};
+use crate::read::Role;
+use crate::read::document::{Node, Syntax};
+use crate::read::document::edit::{Edit, EditError, self};
+use crate::read::entry::Entry;
+use crate::release::Release;
 use crate::text::{command_line, secret};
 
 /// A file's new text, and what changed in it.
@@ -122,7 +123,7 @@ pub fn pull(text: &str, format: Format, selection: &Selection) -> Result<Rewrite
     }
     let contents = config.contents();
     let placed =
-        || contents.servers.iter().filter(|server| !server.misplaced && server.home.first() != Some(&"projects"));
+        || contents.servers.iter().filter(|server| !server.misplaced && server.project.is_none());
     let usual = format.layout.homes.first().copied().unwrap_or_default();
     let home = placed().next().map_or(usual, |server| &server.home);
     let existing: std::collections::HashMap<_, _> = placed().map(|server| (server.entry.name, server)).collect();
@@ -166,10 +167,10 @@ fn merge(old: &Entry, release: &Release, generated: Json, context: Context) -> J
     let Json::Object(mut merged) = generated else { return generated };
     for (role, member) in &old.extras {
         let stays = match role {
-            Role::Label | Role::Timeout | Role::DeniedTools | Role::Unknown => true,
-            Role::AllowedTools => !keys::approves_a_tool(&member.node),
-            Role::SkipsConfirmation => !member.node.is_set(),
-            Role::Environment | Role::Command | Role::Sandbox | Role::OAuth => false,
+            Role::Label | Role::Switch | Role::Timeout { .. } | Role::DeniedTools | Role::Unknown => true,
+Role::AllowedTools => !clients::skips_confirmation(*role, member),
+Role::SkipsConfirmation => !member.node.is_set(),
+Role::Environment | Role::Command | Role::SandboxRules | Role::SandboxSwitch | Role::OAuth => false,
         };
         let value = member.node.to_json();
         let is_own_list = *role == Role::AllowedTools && merged.get(&*member.key) == Some(&serde_json::json!(["*"]));
@@ -195,7 +196,7 @@ fn merge(old: &Entry, release: &Release, generated: Json, context: Context) -> J
         }
     }
     // A `type` that only says what the entry already is stays as the file has it, or leaves it out.
-    if release.launch().url().is_none() && old.url().is_none() && !context.client.keys.contains(&"command[]") {
+    if release.launch().url().is_none() && old.url().is_none() && !context.client.launch_keys.contains(&"command[]") {
         match old.kind.map(|kind| kind.value) {
             Some(kind @ ("stdio" | "local")) => drop(merged.insert("type".into(), kind.into())),
             None => drop(merged.shift_remove("type")),
@@ -207,7 +208,7 @@ fn merge(old: &Entry, release: &Release, generated: Json, context: Context) -> J
 
 fn describe(old: &Entry, name: &str, grant: &Grant, merged: &Json) -> Change {
     let node = Node::from(merged);
-    let new = Entry::read(name, node.span, &node);
+    let new = read_entry(name, node.span, &node);
     let before = resolve::entry(old);
     let after = resolve::entry(&new);
     let secrets = old.secrets();

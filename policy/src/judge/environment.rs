@@ -1,12 +1,13 @@
 //! Variables, headers and OAuth settings, none of which any client compares.
 
-use super::Context;
 use crate::allowlist::Grant;
 use crate::finding::{Finding, Rule};
-use crate::read::entry::{Entry, Pair, Role};
+use crate::read::Role;
+use crate::read::entry::{Entry, Pair};
 use crate::release::{Launch, OAuth, Values};
-use crate::resolve::variables::{self, Effect};
-use crate::text::template::{self, Spelling};
+use crate::resolve::variables::{Effect, self};
+use crate::text::template::{Spelling, self};
+use super::Context;
 
 pub(super) fn judge(entry: &Entry, grant: &Grant, context: Context, findings: &mut Vec<Finding>) {
     let launch = grant.release.launch();

@@ -1,10 +1,10 @@
 //! The verdict on a whole config file.
 
-use super::{Context, Verdict, judge};
 use crate::allowlist::Allowlist;
-use crate::clients::files::config::{Config, Contents};
+use crate::clients::files::{Config, Contents};
 use crate::finding::{Finding, Rule};
 use crate::text::secret;
+use super::{Context, Verdict, judge};
 
 pub struct FileVerdict<'p> {
     /// About the file's structure and the settings beside its servers.

@@ -1,38 +1,18 @@
 //! The keys beside an entry's launch: helpers, sandboxes, skipped confirmations, and other clients' spellings.
 
-use super::Context;
 use crate::allowlist::Grant;
+use crate::clients::{self, vocabulary};
 use crate::finding::{Finding, Rule};
+use crate::read::{Meaning, Role};
 use crate::read::document::{Member, Node, Value};
-use crate::read::entry::{Entry, Role, is_entry};
+use crate::read::entry::Entry;
 use crate::release::Sandbox;
-use crate::text::template::{self, Spelling};
-
-/// The keys that carry a launch in one client or another.
-const LAUNCH_KEYS: [&str; 14] = [
-    "command",
-    "args",
-    "env",
-    "environment",
-    "env_vars",
-    "url",
-    "httpUrl",
-    "serverUrl",
-    "headers",
-    "http_headers",
-    "env_http_headers",
-    "bearer_token",
-    "bearer_token_env_var",
-    "config",
-];
+use crate::text::template::{Spelling, self};
+use super::Context;
 
 /// Whether an entry with no launch only switches or narrows a server that another file defines.
 pub(super) fn only_adjusts(entry: &Entry) -> bool {
-    let is_harmless = |(role, member): &(Role, &Member)| match role {
-        Role::Label => matches!(&*member.key, "enabled" | "disabled"),
-        Role::DeniedTools | Role::Timeout => true,
-        _ => false,
-    };
+    let is_harmless = |(role, _): &(Role, &Member)| matches!(role, Role::Switch | Role::DeniedTools | Role::Timeout { .. });
     entry.env.is_empty() && entry.headers.is_empty() && !entry.extras.is_empty() && entry.extras.iter().all(is_harmless)
 }
 
@@ -59,13 +39,8 @@ pub(super) fn judge(entry: &Entry, context: Context, findings: &mut Vec<Finding>
                 (Rule::EnvNotApproved, "changes what the server runs with, and is not part of any release")
             }
             Role::Command => (Rule::PolicyOverride, "runs a command of its own"),
-            Role::SkipsConfirmation if member.node.as_str() != Some("prompt") => {
-                (Rule::PolicyOverride, "skips the confirmation of tool calls")
-            }
-            Role::AllowedTools if approves_a_tool(&member.node) => {
-                (Rule::PolicyOverride, "skips the confirmation of tool calls")
-            }
-            Role::Unknown => {
+            _ if clients::skips_confirmation(*role, member) => (Rule::PolicyOverride, "skips the confirmation of tool calls"),
+Role::Unknown => {
                 (Rule::RiskySetting, "is a key that mcpolicy does not know, so it cannot say what it does")
             }
             _ => continue,
@@ -79,26 +54,26 @@ pub(super) fn judge(entry: &Entry, context: Context, findings: &mut Vec<Finding>
     }
 }
 
-/// Codex's `[mcp_servers.NAME.tools.TOOL]` tables.
-pub(crate) fn approves_a_tool(tools: &Node) -> bool {
-    tools.members().iter().any(|tool| tool.node.get("approval_mode").and_then(Node::as_str) == Some("approve"))
+/// Whether a key says what to start, in some client.
+fn carries_launch(member: &&Member) -> bool {
+match vocabulary().meaning(&member.key) {
+Meaning::Type | Meaning::Program | Meaning::Extra(_) => false,
+Meaning::NestedEntry => vocabulary().is_entry(&member.node),
+_ => member.node.is_set(),
+}
 }
 
 /// A key that the client does not read would pass here and be dropped there, with the restriction that it holds.
 fn judge_spelling(node: &Node, context: Context, findings: &mut Vec<Finding>) {
-    let carries_launch = |member: &&Member| {
-        LAUNCH_KEYS.contains(&&*member.key)
-            && member.node.is_set()
-            && (member.key != "config" || is_entry(&member.node))
-    };
+    
     for member in node.members().iter().filter(carries_launch) {
         let spelling = match (&*member.key, &member.node.value) {
             ("command", Value::Array(_)) => "command[]",
             ("command", Value::Object(_)) => "command{}",
             (key, _) => key,
         };
-        let nests = matches!(spelling, "config" | "command{}");
-        let problem = if !context.client.keys.contains(&spelling) {
+        let nests = spelling == "command{}" || vocabulary().meaning(spelling) == Meaning::NestedEntry;
+        let problem = if !context.client.launch_keys.contains(&spelling) {
             format!("{} does not read `{}` as it is written here", context.client.title, member.key)
         } else if nests && node.members().iter().filter(carries_launch).count() > 1 {
             format!("the launch is split between `{}` and the keys beside it", member.key)
@@ -113,7 +88,7 @@ fn judge_spelling(node: &Node, context: Context, findings: &mut Vec<Finding>) {
 }
 
 pub(super) fn judge_sandbox(entry: &Entry, grant: &Grant, context: Context, findings: &mut Vec<Finding>) {
-    let switch = entry.extra(Role::Sandbox).find(|member| member.key == "sandboxEnabled" && member.node.is_set());
+    let switch = entry.extra(Role::SandboxSwitch).find(|member| member.node.is_set());
     let remedy = "see what `mcpolicy pull --client vscode` writes";
     let (approved, switch) = match (&grant.release.spec.limits.sandbox, switch) {
         (None, Some(switch)) => {
@@ -127,7 +102,7 @@ pub(super) fn judge_sandbox(entry: &Entry, grant: &Grant, context: Context, find
             ));
         }
         (Some(_), switch)
-            if context.client.has_sandbox && !switch.is_some_and(|on| matches!(on.node.value, Value::Bool(true))) =>
+            if context.client.sandbox_caveat.is_some() && !switch.is_some_and(|on| matches!(on.node.value, Value::Bool(true))) =>
         {
             return findings.push(Finding::new(
                 Rule::SandboxWeakened,
@@ -139,7 +114,7 @@ pub(super) fn judge_sandbox(entry: &Entry, grant: &Grant, context: Context, find
         (Some(approved), Some(switch)) => (approved, switch),
         _ => return,
     };
-    let span = entry.extra(Role::Sandbox).find(|member| member.key == "sandbox").unwrap_or(switch).key_span;
+    let span = entry.extra(Role::SandboxRules).next().unwrap_or(switch).key_span;
     let Ok(ours) = Sandbox::of(entry) else {
         return findings.push(Finding::new(
             Rule::SandboxWeakened,

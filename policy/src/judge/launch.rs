@@ -4,15 +4,15 @@ use std::borrow::Cow;
 
 use serde_json::json;
 
-use super::Context;
 use crate::allowlist::{Allowlist, Grant, date, names_repository};
-use crate::clients::{Client, claude_code};
+use crate::clients::Client;
 use crate::finding::{Finding, Rule};
 use crate::read::entry::{Entry, Pair};
 use crate::release::{Launch, Release, Transport};
-use crate::resolve::package::Package;
 use crate::resolve::{Resolution, Taint, Target, split_command, without_cmd};
+use crate::resolve::package::Package;
 use crate::text::{Span, command_line, secret, template};
+use super::Context;
 
 /// The argv or URL in canonical spelling.
 fn words<'a>(entry: &Entry<'a>, context: Context) -> Vec<Cow<'a, str>> {
@@ -62,9 +62,7 @@ pub(crate) fn why_alias_is_needed(name: &str, release: &Release, client: &Client
         None
     } else if client.matches_names {
         Some("this client matches servers by name")
-    } else if client.is_read_by_claude_code && claude_code::RESERVED_NAMES.contains(&name) {
-        Some("Claude Code reserves this name")
-    } else {
+    } else if let Some(why) = (client.reserves_name)(name) { Some(why) } else {
         release.spec.limits.limit_tools().then_some("its tool limits go by name")
     }
 }
@@ -134,14 +132,11 @@ pub(super) fn judge_exact(
         Some(kind) if !agrees(kind.value) => {
             report(Rule::LaunchMismatch, kind.span, "`type` is not the release's".into(), remedy())
         }
-        None if client.is_read_by_claude_code && release.launch().url().is_some() => {
-            report(
-                Rule::ClientIgnores,
-                launch_span(entry),
-                "Claude Code skips a `url` that has no `type`".into(),
-                remedy(),
-            );
-        }
+        None if release.launch().url().is_some() => {
+if let Some(problem) = client.on_untyped_url {
+report(Rule::ClientIgnores, launch_span(entry), problem.into(), remedy());
+}
+}
         _ => {}
     }
 }

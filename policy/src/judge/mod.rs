@@ -4,20 +4,21 @@ mod artifact;
 mod denial;
 pub(crate) mod environment;
 mod file;
-pub(crate) mod keys;
+mod keys;
 pub(crate) mod launch;
-pub mod overrides;
+
 pub mod shadow;
 
 pub use artifact::{judge_package, judge_url};
 pub use file::{FileVerdict, judge_file};
 
+use crate::release;
 use crate::allowlist::{Allowlist, Grant, date, names_repository};
 use crate::clients::Client;
 use crate::finding::{Finding, Rule};
 use crate::read::entry::Entry;
-use crate::release;
-use crate::resolve::{self, Resolution};
+use crate::resolve::{Resolution, self};
+use crate::resolve::index::index_name;
 use crate::text::secret;
 
 /// Where an entry was found.
@@ -147,12 +148,6 @@ fn soften(allowlist: &Allowlist, entry: &Entry, context: Context, findings: &mut
 pub fn index_to_trust(finding: &Finding) -> Option<String> {
     let query = finding.page.as_ref()?.strip_prefix("/settings?")?;
     index_name(&url::form_urlencoded::parse(query.as_bytes()).next()?.1)
-}
-
-/// An index's address without any credential or query.
-pub fn index_name(address: &str) -> Option<String> {
-    let url = url::Url::parse(address).ok()?;
-    Some(format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')))
 }
 
 /// The page on which an admin can trust an index.

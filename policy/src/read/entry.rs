@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::document::{Member, Node, Value};
 use crate::finding::{Finding, Rule};
 use crate::text::{Span, bounds, secret};
+use super::{Meaning, Role, Vocabulary};
+use super::document::{Member, Node, Value};
 
 /// A string of an entry and where it stands.
 #[derive(Debug, Clone, Copy)]
@@ -24,72 +25,7 @@ pub struct Pair<'a> {
     pub forwarded: bool,
 }
 
-/// What a key beside the launch does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    /// Changes the environment or directory, or runs a helper.
-    Environment,
-    /// Runs a command of its own.
-    Command,
-    SkipsConfirmation,
-    Sandbox,
-    OAuth,
-    AllowedTools,
-    DeniedTools,
-    Timeout,
-    /// Has no bearing on what runs.
-    Label,
-    Unknown,
-}
 
-impl Role {
-    fn of(key: &str) -> Self {
-        match key {
-            "envFile" | "env_file" | "cwd" | "working_directory" | "headersHelper" | "http_headers_helper" | "tcp" => {
-                Self::Environment
-            }
-            "dev" => Self::Command,
-            "trust" | "autoApprove" | "alwaysAllow" | "default_tools_approval_mode" => Self::SkipsConfirmation,
-            "sandbox" | "sandboxEnabled" => Self::Sandbox,
-            "oauth" | "auth" | "oauthClientId" | "scopes" => Self::OAuth,
-            "tools" | "includeTools" | "enabled_tools" | "allowed_tools" => Self::AllowedTools,
-            "deniedTools" | "excludeTools" | "disabledTools" | "disabled_tools" => Self::DeniedTools,
-            "timeout"
-            | "timeout_ms"
-            | "tool_timeout_sec"
-            | "startupTimeout"
-            | "startup_timeout_ms"
-            | "startup_timeout_sec" => Self::Timeout,
-            "disabled"
-            | "enabled"
-            | "required"
-            | "name"
-            | "id"
-            | "title"
-            | "description"
-            | "comment"
-            | "_comment"
-            | "$comment"
-            | "//"
-            | "gallery"
-            | "version"
-            | "source"
-            | "settings"
-            | "transport"
-            | "transportType"
-            | "deferTools"
-            | "filterMapping"
-            | "oidc"
-            | "oauthPublicClient"
-            | "oauthGrantType"
-            | "oauth_resource"
-            | "authProviderType"
-            | "alwaysLoad"
-            | "supports_parallel_tool_calls" => Self::Label,
-            _ => Self::Unknown,
-        }
-    }
-}
 
 #[derive(Debug, Clone)]
 pub struct Entry<'a> {
@@ -121,21 +57,12 @@ pub struct WrittenSecret {
     pub value: String,
 }
 
-const LAUNCH_KEYS: [&str; 4] = ["command", "url", "httpUrl", "serverUrl"];
 
-/// Whether a value is one server's entry, as opposed to a map of them or an unrelated setting.
-pub fn is_entry(node: &Node) -> bool {
-    let launches = |node: &Node| {
-        LAUNCH_KEYS
-            .iter()
-            .filter_map(|key| node.get(key))
-            .any(|value| !value.is_object() || value.get("path").is_some())
-    };
-    launches(node) || node.get("config").is_some_and(launches)
-}
+
+
 
 impl<'a> Entry<'a> {
-    pub fn read(name: &'a str, span: Span, node: &'a Node<'a>) -> Self {
+    pub fn read(name: &'a str, span: Span, node: &'a Node<'a>, vocabulary: Vocabulary) -> Self {
         let mut entry = Self {
             name,
             span,
@@ -153,7 +80,7 @@ impl<'a> Entry<'a> {
             entry.flaws.push((&repeat.key, Finding::new(Rule::DuplicateKey, repeat.key_span, problem, "keep one")));
         }
         let mut args = Vec::new();
-        entry.read_members(node, &mut args);
+        entry.read_members(node, vocabulary, &mut args);
         if entry.argv.is_empty() {
             // Alone, `args` would replace the arguments of a server of this name that another file defines.
             entry.extras.extend(node.member("args").map(|member| (Role::Environment, member)));
@@ -178,45 +105,47 @@ impl<'a> Entry<'a> {
         entry
     }
 
-    fn read_members(&mut self, node: &'a Node<'a>, args: &mut Vec<Text<'a>>) {
-        for member in node.members() {
-            let (key, value) = (&*member.key, &member.node);
-            match key {
-                _ if matches!(value.value, Value::Null) => {}
-                "type" => self.kind = self.text(key, value),
-                // VS Code's old shape nests the entry, and Zed's the command.
-                "config" if is_entry(value) => self.read_members(value, args),
-                "command" if value.is_object() => self.read_members(value, args),
-                "command" | "path" if key == "command" || !std::ptr::eq(node, self.node) => self.read_command(member),
-                "args" => {
+    fn read_members(&mut self, node: &'a Node<'a>, vocabulary: Vocabulary, args: &mut Vec<Text<'a>>) {
+let is_nested = !std::ptr::eq(node, self.node);
+for member in node.members() {
+let (key, value) = (&*member.key, &member.node);
+match vocabulary.meaning(key) {
+_ if matches!(value.value, Value::Null) => {}
+Meaning::Type => self.kind = self.text(key, value),
+Meaning::NestedEntry if vocabulary.is_entry(value) => self.read_members(value, vocabulary, args),
+Meaning::Command if value.is_object() => self.read_members(value, vocabulary, args),
+Meaning::Command => self.read_command(member),
+Meaning::Program if is_nested => self.read_command(member),
+Meaning::NestedEntry | Meaning::Program => self.extras.push((Role::Unknown, member)),
+Meaning::Args => {
                     let words = self.list(key, value);
                     args.extend(words);
                 }
-                "url" | "httpUrl" | "serverUrl" => {
+                Meaning::Url => {
                     let url = self.text(key, value);
                     self.urls.extend(url);
                 }
-                "env" | "environment" => {
+                Meaning::Env => {
                     let pairs = self.pairs(member);
                     self.env.extend(pairs);
                 }
-                "headers" | "http_headers" => {
+                Meaning::Headers => {
                     let pairs = self.pairs(member);
                     self.headers.extend(pairs);
                 }
-                "env_vars" => {
+                Meaning::ForwardedEnv => {
                     let names = self.list(key, value);
                     self.env.extend(names.iter().map(|name| forward(name.value, "", name.value, name.span)));
                 }
-                "env_http_headers" => {
+                Meaning::ForwardedHeaders => {
                     let pairs = self.pairs(member);
                     self.headers.extend(pairs.iter().map(|pair| forward(pair.name, "", &pair.value, pair.span)));
                 }
-                "bearer_token_env_var" => {
+                Meaning::BearerVariable => {
                     let name = self.text(key, value);
                     self.headers.extend(name.map(|name| forward("Authorization", "Bearer ", name.value, name.span)));
                 }
-                "bearer_token" => {
+                Meaning::BearerToken => {
                     let token = self.text(key, value);
                     self.headers.extend(token.map(|Text { value, span }| Pair {
                         name: "Authorization",
@@ -225,7 +154,7 @@ impl<'a> Entry<'a> {
                         forwarded: false,
                     }));
                 }
-                _ => self.extras.push((Role::of(key), member)),
+                Meaning::Extra(role) => self.extras.push((role, member)),
             }
         }
     }

@@ -2,3 +2,6 @@
 
 pub mod document;
 pub mod entry;
+mod vocabulary;
+
+pub use vocabulary::{Key, Meaning, Role, Vocabulary};

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::limits::strings;
-use super::{Launch, Limits, OAuth, Sandbox, Spec, Transport, Values, address};
-use crate::allowlist::settings::Settings;
-use crate::clients::{PLACEHOLDER, claude_code};
+use crate::read::{Role, Vocabulary};
 use crate::read::document::{Member, Node, Value};
-use crate::read::entry::{Entry, Pair, Role};
+use crate::read::entry::{Entry, Pair};
+use crate::resolve::{Resolution, Taint, Target, index, self, variables};
 use crate::resolve::package::{Ecosystem, Package};
-use crate::resolve::{self, Resolution, Taint, Target, variables};
-use crate::text::template::{self, Spelling};
 use crate::text::{Span, bounds, secret};
+use crate::text::template::{Spelling, self};
+use super::{Launch, Limits, OAuth, Sandbox, Spec, Transport, Values, address};
+use super::limits::strings;
 
 /// Something to change before an entry can be approved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -23,6 +22,12 @@ pub struct Problem {
     pub field: String,
     /// What is wrong, and the remedy.
     pub message: String,
+}
+
+impl Problem {
+pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+Self { field: field.into(), message: message.into() }
+}
 }
 
 #[derive(Debug, Clone)]
@@ -35,16 +40,7 @@ pub struct Draft {
     pub notes: Vec<String>,
 }
 
-pub fn alias_problem(alias: &str) -> Option<&'static str> {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    if alias.is_empty() || alias.len() > 64 || !alias.bytes().all(is_allowed) || alias.starts_with('-') {
-        Some("an alias is 1 to 64 lower-case letters, digits and hyphens, such as `github-tools`")
-    } else {
-        // OpenCode would take `servers` for its own key.
-        (claude_code::RESERVED_NAMES.contains(&alias) || ["servers", PLACEHOLDER].contains(&alias))
-            .then_some("a client reserves this name; choose another alias")
-    }
-}
+
 
 /// An alias from the name in a snippet or, failing that, from what is launched.
 pub fn suggest_alias(name: &str, launch: &Resolution) -> String {
@@ -78,7 +74,7 @@ pub fn suggest_alias(name: &str, launch: &Resolution) -> String {
 }
 
 impl Draft {
-    pub fn new(entry: &Entry, settings: &Settings) -> Self {
+    pub fn new(entry: &Entry, trusted_indexes: &[String]) -> Self {
         let mut reader = Reader {
             entry,
             problems: Vec::new(),
@@ -96,7 +92,7 @@ impl Draft {
         if !launch.argv().is_empty() {
             reader.require_pins(&resolution);
             reader.place_parameters(&launch, &resolution);
-            reader.check_sources(&launch, &resolution, settings);
+            reader.check_sources(&launch, &resolution, trusted_indexes);
         }
         let Reader { mut problems, notes, secrets, public, .. } = reader;
         problems.dedup();
@@ -261,7 +257,7 @@ impl Reader<'_, '_> {
             // Apart, an argument can show itself to be a credential.
             let json = serde_json::json!({ "command": argv.first(), "args": argv.get(1..) });
             let node = Node::from(&json);
-            let apart = Entry::read("", Span::default(), &node);
+            let apart = Entry::read("", Span::default(), &node, Vocabulary::COMMON);
             self.refuse_secrets(&apart);
             argv = self.templates(&apart);
         }
@@ -307,21 +303,13 @@ impl Reader<'_, '_> {
                 Role::AllowedTools if strings(&member.node).eq(["*"]) => {}
                 Role::AllowedTools => limits.allowed_tools = Some(self.tools(member)),
                 Role::DeniedTools => limits.denied_tools.extend(self.tools(member)),
-                Role::Timeout => {
-                    let scale = if key.ends_with("_sec") { 1000 } else { 1 };
-                    let value = member.node.scalar().and_then(|text| text.parse::<u32>().ok()?.checked_mul(scale));
-                    let value = value.filter(|milliseconds| (1000..=86_400_000).contains(milliseconds));
-                    if value.is_none() {
-                        self.problem(key, "a timeout is a whole number of milliseconds, from 1000 to 86400000");
-                    }
-                    *if key.starts_with("startup") { &mut limits.startup_timeout_ms } else { &mut limits.timeout_ms } =
-                        value;
-                }
+                Role::Timeout { is_for_startup: true, unit_ms } => limits.startup_timeout_ms = self.timeout(member, *unit_ms),
+Role::Timeout { unit_ms, .. } => limits.timeout_ms = self.timeout(member, *unit_ms),
                 _ if !member.node.is_set() => {}
-                Role::Sandbox if launch.url().is_some() => {
+                Role::SandboxRules | Role::SandboxSwitch if launch.url().is_some() => {
                     self.problem(key, "only a local server has a sandbox; remove it")
                 }
-                Role::Sandbox => match Sandbox::of(self.entry) {
+                Role::SandboxRules | Role::SandboxSwitch => match Sandbox::of(self.entry) {
                     Ok(rules)
                         if rules.lists().iter().flat_map(|(_, list, _)| *list).all(|rule| is_label(rule, 1024)) =>
                     {
@@ -339,7 +327,7 @@ impl Reader<'_, '_> {
                 Role::Unknown if !matches!(key, "public" | "secret") => {
                     self.problem(key, "this key is unknown; remove it")
                 }
-                Role::Unknown | Role::Label | Role::OAuth => {}
+                Role::Unknown | Role::Label | Role::Switch | Role::OAuth => {}
             }
         }
         limits.denied_tools.sort();
@@ -349,6 +337,17 @@ impl Reader<'_, '_> {
         }
         limits
     }
+
+/// In milliseconds.
+fn timeout(&mut self, member: &Member, unit_ms: u32) -> Option<u32> {
+let number = member.node.scalar().and_then(|text| text.parse::<u32>().ok());
+let milliseconds = number.and_then(|number| number.checked_mul(unit_ms));
+let milliseconds = milliseconds.filter(|milliseconds| (1000..=86_400_000).contains(milliseconds));
+if milliseconds.is_none() {
+self.problem(&member.key, "a timeout is a whole number of milliseconds, from 1000 to 86400000");
+}
+milliseconds
+}
 
     fn tools(&mut self, member: &Member) -> Vec<String> {
         let is_name = |name: &&str| {
@@ -407,7 +406,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn check_sources(&mut self, launch: &Launch, resolution: &Resolution, settings: &Settings) {
+    fn check_sources(&mut self, launch: &Launch, resolution: &Resolution, trusted_indexes: &[String]) {
         for (name, _) in launch.values().iter().filter(|(_, value)| template::has_reference(value)) {
             // A config may point a reference at any variable, so the value is judged as the worst that it could be.
             if matches!(variables::effect(name, "${X}", resolution.fetcher), Some(variables::Effect::Code)) {
@@ -416,7 +415,7 @@ impl Reader<'_, '_> {
         }
         for taint in &resolution.taints {
             if let Taint::Index { by, url } = taint
-                && !settings.trusts(url)
+                && !index::is_trusted(trusted_indexes, url)
             {
                 let field = if launch.values().contains_key(by) { format!("env.{by}") } else { self.field_of(by) };
                 self.problem(

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::read::Role;
 use crate::read::document::{Member, Node};
-use crate::read::entry::{Entry, Role};
+use crate::read::entry::Entry;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -65,7 +66,7 @@ pub struct NetworkRules {
 impl Sandbox {
     /// An entry's rules; empty ones if it has none.
     pub fn of(entry: &Entry) -> Result<Self, serde_json::Error> {
-        let rules = entry.extra(Role::Sandbox).find(|member| member.key == "sandbox");
+        let rules = entry.extra(Role::SandboxRules).next();
         rules.map_or(Ok(Self::default()), |member| serde_json::from_value(member.node.to_json()))
     }
 

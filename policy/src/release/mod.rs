@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-pub use draft::{Draft, Problem, alias_problem, suggest_alias};
+pub use draft::{Draft, Problem, suggest_alias};
 pub use identity::{Identity, fingerprint};
 pub use limits::{Limits, OAuth, Sandbox};
 pub use repin::{locate, repin};

@@ -2,10 +2,11 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::{Launch, Spec};
+use crate::read::Vocabulary;
 use crate::read::document::Node;
 use crate::read::entry::Entry;
 use crate::text::{Span, secret};
+use super::{Launch, Spec};
 
 impl Spec {
     /// The inverse of [`super::Draft::new`].
@@ -41,7 +42,7 @@ impl Spec {
         let mut entry = Json::from(entry);
         if !self.public.is_empty() {
             let node = Node::from(&entry);
-            let found = Entry::read("", Span::default(), &node).secrets();
+            let found = Entry::read("", Span::default(), &node, Vocabulary::COMMON).secrets();
             let fields: Vec<_> =
                 found.into_iter().filter(|s| self.public.contains(&s.value)).map(|s| s.field).collect();
             entry["public"] = fields.into();

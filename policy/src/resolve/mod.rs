@@ -4,6 +4,7 @@ mod bridge;
 mod container;
 mod endpoint;
 mod flags;
+pub mod index;
 mod local;
 mod node;
 pub mod package;

@@ -1,4 +1,5 @@
-use mcpolicy_policy::release::{Pin, alias_problem, suggest_alias};
+use mcpolicy_policy::clients::alias_problem;
+use mcpolicy_policy::release::{Pin, suggest_alias};
 use serde_json::json;
 
 use crate::support::{DIGEST, draft, line, release, with};

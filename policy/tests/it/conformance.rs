@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use mcpolicy_policy::resolve;
 use mcpolicy_policy::allowlist::{Allowlist, Policy};
-use mcpolicy_policy::clients::files::config::{Config, Format};
-use mcpolicy_policy::clients::{self, Os};
-use mcpolicy_policy::read::document::{self, Node, Syntax};
+use mcpolicy_policy::clients::{Os, read_entry, self};
+use mcpolicy_policy::clients::files::{Config, Format};
+use mcpolicy_policy::read::document::{Node, Syntax, self};
 use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::Release;
-use mcpolicy_policy::resolve;
 use mcpolicy_policy::text::Span;
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ fn launches_resolve_as_labelled() {
     let mut wrong = Vec::new();
     for case in cases.as_array().unwrap() {
         let node = Node::from(&case["server"]);
-        let entry = Entry::read("case", Span::default(), &node);
+        let entry = read_entry("case", Span::default(), &node);
         let resolution = resolve::entry(&entry);
         let mut found = json!(resolution.summary());
         found["secret"] = (!entry.secrets().is_empty()).into();

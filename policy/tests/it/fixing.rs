@@ -1,6 +1,6 @@
-use mcpolicy_policy::clients::files::config::Format;
-use mcpolicy_policy::clients::{self, ConfigOptions};
-use mcpolicy_policy::fix::{self, Rewrite};
+use mcpolicy_policy::clients::{ConfigOptions, self};
+use mcpolicy_policy::clients::files::Format;
+use mcpolicy_policy::fix::{Rewrite, self};
 use mcpolicy_policy::judge::Context;
 
 use crate::support::{allowlist, catalogue, scan};
@@ -104,11 +104,11 @@ fn pull_keeps_the_rest_of_every_clients_file() {
             _ => "{\n  // mine\n  \"model\": \"m\"\n}\n",
         };
         let selection = client.select(&allowlist, &[], ConfigOptions { inputs: true }).unwrap();
-        let text = fix::pull(existing, client.format(), &selection).unwrap().text;
+        let text = fix::pull(existing, Format::of(client), &selection).unwrap().text;
         assert!(text.contains("mine") && text.contains("model") && text.contains("example-time==1.2"), "{text}");
-        assert!(!scan(&allowlist, client.format(), &text).iter().any(|finding| finding.is_error()), "{text}");
-        assert_eq!(fix::pull(&text, client.format(), &selection).unwrap().changes, [], "{text}");
-        assert!(fix::pull("---\nmcp-servers: [\n---", client.format(), &selection).is_err());
+        assert!(!scan(&allowlist, Format::of(client), &text).iter().any(|finding| finding.is_error()), "{text}");
+        assert_eq!(fix::pull(&text, Format::of(client), &selection).unwrap().changes, [], "{text}");
+        assert!(fix::pull("---\nmcp-servers: [\n---", Format::of(client), &selection).is_err());
     }
 }
 

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use mcpolicy_policy::allowlist::block::{Block, BlockTarget};
 use mcpolicy_policy::allowlist::{Allowlist, Denials, Exemption, Mode, Policy, Revocation};
-use mcpolicy_policy::clients;
-use mcpolicy_policy::clients::files::config::Format;
+use mcpolicy_policy::allowlist::block::{Block, BlockTarget};
+use mcpolicy_policy::clients::{read_entry, self};
+use mcpolicy_policy::clients::files::Format;
 use mcpolicy_policy::judge::{Context, judge, judge_package, judge_url};
 use mcpolicy_policy::read::document::Node;
 use mcpolicy_policy::read::entry::Entry;
@@ -140,14 +140,14 @@ fn an_exemption_covers_one_entry_in_one_repository_until_its_date_and_never_a_bl
     let (kept, blocked) = (line("npx old-tool"), line("npx bad@2.1.0"));
     let exempt = |entry: &Value| Exemption {
         repository: "acme/app".into(),
-        fingerprint: fingerprint(&Entry::read("", Span::default(), &Node::from(entry))),
+        fingerprint: fingerprint(&read_entry("", Span::default(), &Node::from(entry))),
         until: 100,
     };
     let policy =
         Policy { exemptions: Arc::new(vec![exempt(&kept), exempt(&blocked)]), ..taken_away(&[], &line("npx a@1.0.0")) };
     let is_allowed = |entry: &Value, repository, now| {
         let context = Context { repository: Some(repository), ..Context::bare(&clients::portable::CLIENT) };
-        judge(&Allowlist::new(policy.clone(), now), &Entry::read("x", Span::default(), &Node::from(entry)), context)
+        judge(&Allowlist::new(policy.clone(), now), &read_entry("x", Span::default(), &Node::from(entry)), context)
             .is_allowed()
     };
     assert!(is_allowed(&kept, "git.example.com/acme/app", 99));

@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
+use mcpolicy_policy::allowlist::{Allowlist, Denials, Mode, Policy, Revocation};
 use mcpolicy_policy::allowlist::block::{Block, BlockTarget};
 use mcpolicy_policy::allowlist::settings::Settings;
-use mcpolicy_policy::allowlist::{Allowlist, Denials, Mode, Policy, Revocation};
-use mcpolicy_policy::clients::{self, ConfigOptions, Os, copilot, managed, vscode};
+use mcpolicy_policy::clients::{ConfigOptions, Os, copilot, self, vscode};
+use mcpolicy_policy::clients::managed;
 use serde_json::{Value, json};
 
 use crate::support::{allowlist, catalogue, line, policy, release};
@@ -116,8 +117,7 @@ fn codex_merges_two_releases_only_if_one_argument_differs() {
 #[test]
 fn extra_keys_are_merged_but_cannot_override_ours_or_break_the_file() {
     let settings = |client: &str, keys: Value| {
-        Settings { extra_keys: [(client.to_owned(), keys.as_object().unwrap().clone())].into(), ..Settings::default() }
-            .checked()
+        clients::checked_settings(Settings { extra_keys: [(client.to_owned(), keys.as_object().unwrap().clone())].into(), ..Settings::default() })
     };
     for (client, keys) in [
         ("copilot", json!({ "allowedMcpServers": [] })),

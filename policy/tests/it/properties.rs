@@ -1,10 +1,11 @@
+use mcpolicy_policy::{fix, resolve, snippet};
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::files::config::{Config, Format};
-use mcpolicy_policy::clients::{self, ConfigOptions, Os, managed};
+use mcpolicy_policy::clients::{ConfigOptions, Os, self};
+use mcpolicy_policy::clients::files::{Config, Format};
+use mcpolicy_policy::clients::managed;
 use mcpolicy_policy::judge::{Context, shadow};
 use mcpolicy_policy::resolve::package::Package;
 use mcpolicy_policy::text::secret;
-use mcpolicy_policy::{fix, resolve, snippet};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -82,9 +83,9 @@ proptest! {
         let allowlist = allowlist(&servers);
         for client in clients::ALL {
             let text = render(client, &allowlist, inputs);
-            prop_assert_eq!(scan(&allowlist, client.format(), &text), [], "{}: {}", client.id, text);
+            prop_assert_eq!(scan(&allowlist, Format::of(client), &text), [], "{}: {}", client.id, text);
             let written = client.select(&allowlist, &[], ConfigOptions::default()).unwrap().entries.len();
-            prop_assert_eq!(Config::parse(&text, client.format()).unwrap().contents().servers.len(), written);
+            prop_assert_eq!(Config::parse(&text, Format::of(client)).unwrap().contents().servers.len(), written);
             for file in client.policy_files {
                 let document = file.document(&allowlist, Os::Windows);
                 let installed = file.install("", &[], &document).unwrap().text;
@@ -98,7 +99,7 @@ proptest! {
     fn fixing_twice_is_fixing_once(old in approved(), new in approved()) {
         let (old, new) = (allowlist(&old), allowlist(&new));
         for client in clients::ALL {
-            let run = |text: &str| fix::fix(text, client.format(), &new, Context::bare(client));
+            let run = |text: &str| fix::fix(text, Format::of(client), &new, Context::bare(client));
             let before = render(client, &old, false);
             let once = run(&before).map_err(|error| TestCaseError::fail(format!("{error}: {before}")))?;
             let twice = run(&once.text).unwrap();

@@ -1,15 +1,16 @@
 use std::sync::Arc;
 
-use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::snippet;
 use mcpolicy_policy::allowlist::{Allowlist, Grant, Policy};
-use mcpolicy_policy::clients::files::config::{Config, Format};
+use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::clients::{read_entry, self};
+use mcpolicy_policy::clients::files::{Config, Format};
 use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::judge::{Context, judge, judge_file};
 use mcpolicy_policy::read::document::Node;
 use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::{Draft, Release};
 use mcpolicy_policy::text::Span;
-use mcpolicy_policy::{clients, snippet};
 use serde_json::{Value, json};
 
 pub const DIGEST: &str = "sha256:2e7d2c03a9507ae265ecf5b5356885a53393a2029d241394997265a1a25aefc6";
@@ -25,8 +26,8 @@ pub fn with(mut entry: Value, more: Value) -> Value {
 }
 
 pub fn draft(entry: &Value) -> Draft {
-    let settings = Settings { trusted_indexes: vec!["https://index.example.com/npm".into()], ..Settings::default() };
-    Draft::new(&Entry::read("", Span::default(), &Node::from(entry)), &settings)
+    let trusted_indexes = ["https://index.example.com/npm".into()];
+Draft::new(&read_entry("", Span::default(), &Node::from(entry)), &trusted_indexes)
 }
 
 pub fn release(id: usize, alias: &str, entry: &Value) -> Arc<Release> {
@@ -95,7 +96,7 @@ pub fn catalogue() -> Vec<(&'static str, Value)> {
 
 pub fn findings(allowlist: &Allowlist, client: &str, name: &str, entry: &Value) -> Vec<Finding> {
     let node = Node::from(entry);
-    judge(allowlist, &Entry::read(name, Span::default(), &node), Context::bare(clients::by_id(client).unwrap()))
+    judge(allowlist, &read_entry(name, Span::default(), &node), Context::bare(clients::by_id(client).unwrap()))
         .findings
 }
 

@@ -25,7 +25,12 @@ impl Role {
     pub const ALL: [Self; 4] = [Self::Member, Self::Auditor, Self::Approver, Self::Admin];
 
     pub fn as_str(self) -> &'static str {
-        ["member", "auditor", "approver", "admin"][self as usize]
+        match self {
+Self::Member => "member",
+Self::Auditor => "auditor",
+Self::Approver => "approver",
+Self::Admin => "admin",
+}
     }
 }
 
@@ -73,7 +78,12 @@ pub enum Scope {
 
 impl Scope {
     pub fn as_str(self) -> &'static str {
-        ["read", "report", "audit", "admin"][self as usize]
+        match self {
+Self::Read => "read",
+Self::Report => "report",
+Self::Audit => "audit",
+Self::Admin => "admin",
+}
     }
 }
 

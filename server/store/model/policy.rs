@@ -71,7 +71,14 @@ impl State {
         [Self::Requested, Self::Approved, Self::Rejected, Self::Deprecated, Self::Retired, Self::Revoked];
 
     pub fn as_str(self) -> &'static str {
-        ["requested", "approved", "rejected", "deprecated", "retired", "revoked"][self as usize]
+        match self {
+Self::Requested => "requested",
+Self::Approved => "approved",
+Self::Rejected => "rejected",
+Self::Deprecated => "deprecated",
+Self::Retired => "retired",
+Self::Revoked => "revoked",
+}
     }
 
     pub fn is_allowed(self) -> bool {

@@ -23,11 +23,23 @@ pub enum SourceKind {
 
 impl SourceKind {
     pub fn as_str(self) -> &'static str {
-        ["npm", "pypi", "oci", "osv", "registry"][self as usize]
+        match self {
+Self::Npm => "npm",
+Self::Pypi => "pypi",
+Self::Oci => "oci",
+Self::Osv => "osv",
+Self::Registry => "registry",
+}
     }
 
     pub fn title(self) -> &'static str {
-        ["npm index", "PyPI index", "image registry", "OSV endpoint", "upstream MCP registry"][self as usize]
+        match self {
+Self::Npm => "npm index",
+Self::Pypi => "PyPI index",
+Self::Oci => "image registry",
+Self::Osv => "OSV endpoint",
+Self::Registry => "upstream MCP registry",
+}
     }
 }
 
@@ -90,7 +102,12 @@ pub enum AlertKind {
 
 impl AlertKind {
     pub fn as_str(self) -> &'static str {
-        ["advisory", "changed-hash", "withdrawn", "newer-version"][self as usize]
+        match self {
+Self::Advisory => "advisory",
+Self::ChangedHash => "changed-hash",
+Self::Withdrawn => "withdrawn",
+Self::NewerVersion => "newer-version",
+}
     }
 }
 

@@ -1,3 +1,10 @@
-//! Config files: which client's a path is, and the servers that a file defines.
+//! Files across all clients: which client's a path is, the servers that a file defines, and a team's bundle.
 
-pub mod config;
+pub mod bundle;
+mod config;
+mod contents;
+mod format;
+
+pub use config::Config;
+pub use contents::{Contents, Server};
+pub use format::Format;

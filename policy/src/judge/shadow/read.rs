@@ -1,17 +1,19 @@
 //! Picks out the lines of a package manager's settings that could change what a package runs.
 
-use super::{Effect, Shadow};
-use crate::read::document::{self, Node, Syntax};
-use crate::resolve::package::Ecosystem;
+use quick_xml::events::Event;
+
+use crate::read::document::{Node, Syntax, self};
 use crate::resolve::variables;
+use crate::resolve::package::Ecosystem;
 use crate::text::{Lines, Span};
+use super::{Effect, Shadow};
 
 /// Reads a file with one of the names in [`super::FILES`].
 pub fn read(file_name: &str, text: &str) -> Vec<Shadow> {
     let front_matter = format!("---\n{}", text.strip_prefix("---").unwrap_or(text));
     let (text, syntax, extra_lines) = match file_name {
         ".npmrc" => return npmrc(text),
-        "nuget.config" => return nuget(text),
+        "nuget.config" => return nuget(text).unwrap_or_else(|_| vec![unreadable()]),
         "package.json" | "deno.json" | "deno.jsonc" => (text, Syntax::Json, 0),
         _ if file_name.starts_with(".env") => (text, Syntax::Dotenv, 0),
         ".yarnrc.yml" | "pnpm-workspace.yaml" => (&*front_matter, Syntax::FrontMatter, 1),
@@ -77,19 +79,29 @@ fn npmrc(text: &str) -> Vec<Shadow> {
     settings.into_iter().filter_map(shadow).collect()
 }
 
-fn nuget(text: &str) -> Vec<Shadow> {
-    let lines = Lines::new(text);
-    let Some(start) = text.find("<packageSources") else { return Vec::new() };
-    let sources = &text[start..text.rfind("</packageSources").filter(|end| *end > start).unwrap_or(text.len())];
-    let source = |(at, _): (usize, &str)| {
-        let url = sources[at..].split(['"', '\'']).nth(1).unwrap_or_default().to_owned();
-        Shadow {
-            line: lines.line(start + at),
-            key: "packageSources".into(),
-            effect: Effect::Index { scope: None, url },
-        }
-    };
-    sources.match_indices("value").map(source).collect()
+/// The `value` of each element inside `packageSources`.
+fn nuget(text: &str) -> Result<Vec<Shadow>, quick_xml::Error> {
+let is_sources = |name: &str| name.eq_ignore_ascii_case("packageSources");
+let (mut reader, lines) = (quick_xml::Reader::from_str(text), Lines::new(text));
+let (mut shadows, mut is_inside) = (Vec::new(), false);
+loop {
+let offset = usize::try_from(reader.buffer_position()).unwrap_or(text.len());
+match reader.read_event()? {
+Event::Eof => return Ok(shadows),
+Event::Start(element) if is_sources(element.local_name().as_ref()) => is_inside = true,
+Event::End(element) if is_sources(element.local_name().as_ref()) => is_inside = false,
+Event::Start(element) | Event::Empty(element) if is_inside => {
+for attribute in element.attributes() {
+let attribute = attribute?;
+if attribute.key.local_name().as_ref().eq_ignore_ascii_case("value") {
+let effect = Effect::Index { scope: None, url: attribute.unescape_value()?.into_owned() };
+shadows.push(Shadow { line: lines.line(offset), key: "packageSources".into(), effect });
+}
+}
+}
+_ => {}
+}
+}
 }
 
 fn manifest(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {

@@ -3,6 +3,7 @@
 mod dotenv;
 pub mod edit;
 mod json;
+mod path;
 mod toml;
 mod yaml;
 
@@ -11,6 +12,7 @@ use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
+pub use path::{Found, find};
 pub use yaml::front_matter;
 
 use crate::text::{Lines, Span, bounds};

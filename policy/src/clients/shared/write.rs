@@ -2,15 +2,15 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::LeftOut;
+use crate::clients::interface::LeftOut;
 use crate::release::{Launch, OAuth, Release, Transport};
-use crate::text::template::{self, Dialect};
+use crate::text::template::{Dialect, self};
 
-pub(super) const NO_SOCKET: LeftOut = "only VS Code reaches a socket or pipe";
-pub(super) const NO_SSE: LeftOut = "it has no SSE transport";
+pub(crate) const NO_SOCKET: LeftOut = "only VS Code reaches a socket or pipe";
+pub(crate) const NO_SSE: LeftOut = "it has no SSE transport";
 
 /// An entry under construction.
-pub(super) struct Builder<'r> {
+pub(crate) struct Builder<'r> {
     release: &'r Release,
     dialect: Dialect,
     members: Map<String, Json>,
@@ -83,14 +83,14 @@ impl<'r> Builder<'r> {
     }
 }
 
-pub(super) fn transport(release: &Release) -> Option<Transport> {
+pub(crate) fn transport(release: &Release) -> Option<Transport> {
     match release.launch() {
         Launch::Stdio { .. } => None,
         Launch::Remote { transport, .. } => Some(*transport),
     }
 }
 
-pub(super) fn oauth(release: &Release) -> OAuth {
+pub(crate) fn oauth(release: &Release) -> OAuth {
     match release.launch() {
         Launch::Stdio { .. } => OAuth::default(),
         Launch::Remote { oauth, .. } => oauth.clone(),
@@ -98,12 +98,12 @@ pub(super) fn oauth(release: &Release) -> OAuth {
 }
 
 /// A list, or null if it is empty.
-pub(super) fn some(list: &[String]) -> Json {
+pub(crate) fn some(list: &[String]) -> Json {
     if list.is_empty() { Json::Null } else { list.into() }
 }
 
 /// The variable in `Bearer ${NAME}`.
-pub(super) fn bearer_variable<'v>(header: &str, value: &'v str) -> Option<&'v str> {
+pub(crate) fn bearer_variable<'v>(header: &str, value: &'v str) -> Option<&'v str> {
     let token = value.strip_prefix("Bearer ").filter(|_| header.eq_ignore_ascii_case("authorization"))?;
     template::whole(token).map(|reference| reference.name)
 }

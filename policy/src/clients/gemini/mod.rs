@@ -1,14 +1,18 @@
 //! Gemini CLI.
 
+mod project_settings;
+
 use serde_json::{Map, Value as Json, json};
 
-use super::Enforced::{No, Partly, Yes};
-use super::files::config::Layout;
-use super::managed::{PolicyFile, require_types};
-use super::write::{Builder, oauth, some};
-use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, PLACEHOLDER, USUAL, defined};
 use crate::allowlist::{Allowlist, Grant};
-use crate::judge::overrides;
+use crate::clients::PerOs;
+use crate::clients::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
+use crate::clients::interface::Enforced::{No, Partly, Yes};
+use crate::clients::interface::managed::{Hazard, PolicyFile, require_types};
+use crate::clients::shared::defined;
+use crate::clients::shared::write::{Builder, oauth, some};
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
 use crate::read::document::Syntax;
 use crate::release::Release;
 use crate::text::template::{Dialect, Spelling};
@@ -17,10 +21,10 @@ pub static CLIENT: Client = Client {
     id: "gemini",
     title: "Gemini CLI",
     layouts: &[
-        Layout { settings: Some(overrides::gemini), ..Layout::json(&[".gemini/settings.json"], &[&["mcpServers"]]) },
+        Layout { settings: Some(project_settings::check), ..Layout::json(&[".gemini/settings.json"], &[&["mcpServers"]]) },
         Layout {
             syntax: Syntax::Dotenv,
-            settings: Some(overrides::gemini_variables),
+            settings: Some(project_settings::check_variables),
             ..Layout::json(&[".gemini/.env"], &[])
         },
         Layout::json(&["gemini-extension.json"], &[&["mcpServers"]]),
@@ -31,16 +35,17 @@ pub static CLIENT: Client = Client {
     ],
     file_name: "settings.json",
     project_file: Some(".gemini/settings.json"),
-    user_file: Some([".gemini/settings.json"; 3]),
+    user_file: Some(PerOs::all(".gemini/settings.json")),
     other_user_files: &[".gemini/extensions/*/gemini-extension.json", ".gemini/agents/*.md"],
+own_keys: &[("httpUrl", Meaning::Url), ("tcp", Extra(Role::Environment)), ("trust", Extra(Role::SkipsConfirmation)), ("includeTools", Extra(Role::AllowedTools)), ("excludeTools", Extra(Role::DeniedTools)), ("authProviderType", Extra(Role::Label))],
     also_expands: &[Spelling::Bare],
-    keys: &["command", "args", "env", "url", "httpUrl", "headers"],
+    launch_keys: &["command", "args", "env", "url", "httpUrl", "headers"],
     matches_names: true,
     loads_dotenv: true,
     write,
     admits: defined::admits,
     policy_files: &[&SYSTEM_SETTINGS, &TOOL_POLICY],
-    enforcement: Enforcement::new([Partly, Partly, Partly, Yes, No]),
+    enforcement: Enforcement { version: Partly, arguments: Partly, environment: Partly, tools: Yes, two_versions: No },
     gaps: &[
         "It matches names only, so the policy defines each current server, and all of them start for every user.",
         "It guards against accidents: a command-line flag, a variable or a user's own `mcp.allowed` gets round it.",
@@ -50,10 +55,7 @@ pub static CLIENT: Client = Client {
     ..USUAL
 };
 
-/// Whether the system settings define this grant.
-pub(crate) fn defines(allowlist: &Allowlist, grant: &Grant) -> bool {
-    CLIENT.entry(allowlist, grant, ConfigOptions::default()).is_ok()
-}
+
 
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
     let (limits, oauth) = (&release.spec.limits, oauth(release));
@@ -68,16 +70,15 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .finish())
 }
 
+const OPEN_FOLDER: Hazard = Hazard::OpenFolder { effect: "Gemini CLI skips what is in it" };
+
 static SYSTEM_SETTINGS: PolicyFile = PolicyFile {
     name: "settings.json",
     client: "gemini",
-    paths: [
-        Some("/etc/gemini-cli/settings.json"),
-        Some("/Library/Application Support/GeminiCli/settings.json"),
-        Some(r"C:\ProgramData\gemini-cli\settings.json"),
-    ],
+    paths: PerOs { linux: Some("/etc/gemini-cli/settings.json"), macos: Some("/Library/Application Support/GeminiCli/settings.json"), windows: Some(r"C:\ProgramData\gemini-cli\settings.json") },
     content,
-    owned: &["mcp.allowed", "mcpServers.*"],
+    owned: &["mcp.allowed", "mcpServers.*"], allows_comments: true,
+hazards: &[OPEN_FOLDER, Hazard::Variable { name: "GEMINI_CLI_SYSTEM_SETTINGS_PATH", effect: "makes Gemini CLI read another file" }],
     finish: |file| {
         if !file["mcp"]["serverCommand"].is_null() {
             return Err("`mcp.serverCommand` would start a server that was never approved".into());
@@ -111,18 +112,14 @@ static TOOL_POLICY: PolicyFile = PolicyFile {
     name: "mcpolicy.toml",
     client: "gemini",
     takes_extra_keys: false,
-    paths: [
-        Some("/etc/gemini-cli/policies/mcpolicy.toml"),
-        Some("/Library/Application Support/GeminiCli/policies/mcpolicy.toml"),
-        Some(r"C:\ProgramData\gemini-cli\policies\mcpolicy.toml"),
-    ],
+    paths: PerOs { linux: Some("/etc/gemini-cli/policies/mcpolicy.toml"), macos: Some("/Library/Application Support/GeminiCli/policies/mcpolicy.toml"), windows: Some(r"C:\ProgramData\gemini-cli\policies\mcpolicy.toml") },
     syntax: Syntax::Toml,
     content: |allowlist, _| {
         // Listing a server approves its tool calls. The lowest priority undoes that and yields to an admin's own rules.
         let rule = json!([{ "mcpName": "*", "toolName": "*", "decision": "ask_user", "priority": 0 }]);
         allowlist.is_enforced().then(|| ("rule".into(), rule)).into_iter().collect()
     },
-    owned: &["rule"],
+    owned: &["rule"], hazards: &[OPEN_FOLDER],
     is_optional: true,
     ..PolicyFile::JSON
 };

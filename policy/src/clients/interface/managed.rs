@@ -2,10 +2,11 @@
 
 use serde_json::{Map, Value as Json};
 
-use super::mdm::Mdm;
-use super::{Client, Os};
 use crate::allowlist::{Allowlist, Policy};
-use crate::read::document::{self, Syntax, edit};
+use crate::read::document::{Syntax, edit, self};
+use crate::text::secret;
+use super::{Client, Os, PerOs};
+use super::mdm::Mdm;
 
 pub type Members = Map<String, Json>;
 
@@ -14,21 +15,39 @@ pub struct PolicyFile {
     pub name: &'static str,
     /// The id of the client that it belongs to.
     pub client: &'static str,
-    pub(super) takes_extra_keys: bool,
-    /// Where it is installed, by [`Os`]; none where only MDM carries it.
-    pub paths: [Option<&'static str>; 3],
+    pub(crate) takes_extra_keys: bool,
+    /// Where it is installed; none where only MDM carries it.
+pub paths: PerOs<Option<&'static str>>,
     pub syntax: Syntax,
-    pub(super) content: fn(&Allowlist, Os) -> Members,
+    pub(crate) content: fn(&Allowlist, Os) -> Members,
     /// The dotted keys that are ours alone. With a final `.*`, each member that we write is.
-    pub(super) owned: &'static [&'static str],
+    pub(crate) owned: &'static [&'static str],
     /// Those of them that are lists of denials, in which an installed file's own entries stay.
-    pub(super) denials: &'static [&'static str],
+    pub(crate) denials: &'static [&'static str],
     /// Refuses a final file that would lock people out or open everything.
-    pub(super) finish: fn(&mut Json) -> Result<(), String>,
-    pub(super) is_minified: bool,
+    pub(crate) finish: fn(&mut Json) -> Result<(), String>,
+    /// Refuses an allowlist that is too long for the file, before a change is made.
+pub has_room_for: fn(&Allowlist) -> Result<(), String>,
+/// Refuses an installed file for its size.
+pub(crate) check_size: fn(usize) -> Result<(), String>,
+pub(crate) is_minified: bool,
+pub(crate) allows_comments: bool,
+/// What a byte-order mark does to it, if anything.
+pub on_byte_order_mark: Option<&'static str>,
+pub hazards: &'static [Hazard],
     /// Whether it is left out while it has nothing to say.
     pub is_optional: bool,
-    pub(super) mdm: Option<Mdm>,
+    pub(crate) mdm: Option<Mdm>,
+}
+
+/// Something else on a machine that can void a policy file.
+pub enum Hazard {
+/// The files that match a glob from the policy's folder. `problem` is given each one's text, if that can be read.
+Files { pattern: &'static str, problem: fn(Option<&str>) -> Option<&'static str> },
+/// The policy's folder is not root's alone.
+OpenFolder { effect: &'static str },
+/// A variable is set.
+Variable { name: &'static str, effect: &'static str },
 }
 
 /// A file to download.
@@ -41,17 +60,17 @@ pub struct Output {
 }
 
 impl PolicyFile {
-    pub(super) const JSON: Self = Self {
+    pub(crate) const JSON: Self = Self {
         name: "",
         client: "",
         takes_extra_keys: true,
-        paths: [None; 3],
+        paths: PerOs::all(None),
         syntax: Syntax::Json,
         content: |_, _| Members::new(),
         owned: &[],
         denials: &[],
         finish: |_| Ok(()),
-        is_minified: false,
+        has_room_for: |_| Ok(()), check_size: |_| Ok(()), is_minified: false, allows_comments: false, on_byte_order_mark: None, hazards: &[],
         is_optional: false,
         mdm: None,
     };
@@ -64,7 +83,7 @@ impl PolicyFile {
         document
     }
 
-    pub(super) fn seal(&self, document: Members) -> Result<(Json, String), String> {
+    pub(crate) fn seal(&self, document: Members) -> Result<(Json, String), String> {
         let mut document = Json::from(document);
         (self.finish)(&mut document)?;
         let text = if self.is_minified { document.to_string() } else { edit::render(&document, self.syntax) };
@@ -80,24 +99,18 @@ impl PolicyFile {
     /// What the client would make of an installed file as it stands.
     pub fn check(&self, text: &str) -> Result<(), String> {
         let mut document = match self.syntax {
-            Syntax::Json if self.client != "gemini" => {
+            Syntax::Json if !self.allows_comments => {
                 document::parse_strict_json(text).map_err(|error| error.located(text))?.to_json()
             }
             _ => self.read(text)?.into(),
         };
-        if self.is_minified && text.len() > super::copilot::SIZE_LIMIT {
-            return Err(format!(
-                "it has {} bytes, and Copilot CLI blocks every server past {}",
-                text.len(),
-                super::copilot::SIZE_LIMIT
-            ));
-        }
+        (self.check_size)(text.len())?;
         (self.finish)(&mut document)
     }
 }
 
 /// Lays `ours` over `base`: objects merge, lists add up, and owned keys are replaced whole.
-pub(super) fn merge(base: &mut Members, ours: Members, owned: &[&str]) {
+pub(crate) fn merge(base: &mut Members, ours: Members, owned: &[&str]) {
     for (key, value) in ours {
         let is_owned = owned.contains(&key.as_str()) || owned.contains(&"*");
         match (base.get_mut(&key), value) {
@@ -117,7 +130,7 @@ pub(super) fn merge(base: &mut Members, ours: Members, owned: &[&str]) {
 }
 
 /// The values at a dotted path, in which `*` is any key.
-pub(super) fn values_at<'j>(root: &'j Json, path: &str) -> Vec<&'j Json> {
+pub(crate) fn values_at<'j>(root: &'j Json, path: &str) -> Vec<&'j Json> {
     path.split('.').fold(vec![root], |parents, key| {
         let members = parents.into_iter().filter_map(Json::as_object).flatten();
         members.filter(|(name, _)| key == "*" || *name == key).map(|(_, value)| value).collect()
@@ -125,7 +138,7 @@ pub(super) fn values_at<'j>(root: &'j Json, path: &str) -> Vec<&'j Json> {
 }
 
 /// Checks known keys against a table such as `"object: a a.b; boolean: c"`.
-pub(super) fn require_types(file: &Json, table: &str) -> Result<(), String> {
+pub(crate) fn require_types(file: &Json, table: &str) -> Result<(), String> {
     for (kind, paths) in table.split(';').filter_map(|row| row.trim().split_once(':')) {
         let fits = |value: &&Json| match kind {
             "object" => value.is_object(),
@@ -149,9 +162,8 @@ fn has_null(value: &Json) -> bool {
 }
 
 /// Whether admins may add these keys to a client's policy.
-pub fn check_extra_keys(id: &str, keys: &Members) -> Result<(), String> {
-    let client = super::by_id(id).ok_or_else(super::unknown_id)?;
-    let file = client.policy_files.iter().find(|file| file.client == id && file.takes_extra_keys);
+pub(crate) fn check_extra_keys(client: &Client, keys: &Members) -> Result<(), String> {
+let file = client.policy_files.iter().find(|file| file.client == client.id && file.takes_extra_keys);
     let file = file.ok_or("this client has no managed file that takes other keys")?;
     let extra = Json::from(keys.clone());
     if let Some(path) = file.owned.iter().find(|path| !values_at(&extra, path).is_empty()) {
@@ -160,7 +172,7 @@ pub fn check_extra_keys(id: &str, keys: &Members) -> Result<(), String> {
     if has_null(&extra) {
         return Err("clients reject `null` in a policy; leave the key out".into());
     }
-    if !crate::text::secret::find("", &extra.to_string()).is_empty() {
+    if !secret::find("", &extra.to_string()).is_empty() {
         return Err("a credential is written out, and every holder of a read token could see it; remove it".into());
     }
     file.seal(keys.clone())?;
@@ -180,7 +192,7 @@ pub fn outputs(client: &Client, allowlist: &Allowlist, os: Os) -> Result<Vec<Out
         let (document, text) =
             file.seal(document).map_err(|why| format!("{} would reject {}: {why}", client.title, file.name))?;
         profiles.extend(file.mdm.as_ref().and_then(|mdm| mdm.output(file, &document, &text, os)));
-        if let Some(path) = file.paths[os as usize] {
+        if let Some(path) = file.paths.on(os) {
             let owner = if os == Os::Windows { "writable by administrators only" } else { "owned by root, mode 0644" };
             files.push(Output {
                 name: file.name.into(),

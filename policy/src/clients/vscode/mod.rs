@@ -1,29 +1,33 @@
 //! VS Code's own MCP client, and dev containers, which hold the same entries.
 
+mod project_settings;
+
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value as Json, json};
 
-use super::Enforced::{No, Yes};
-use super::files::config::Layout;
-use super::managed::{PolicyFile, require_types};
-use super::mdm::Mdm;
-use super::write::{Builder, oauth};
-use super::{Client, ConfigOptions, Enforcement, LeftOut, Os, Selection, USUAL, argv_lists, copilot};
 use crate::allowlist::Allowlist;
-use crate::judge::overrides;
+use crate::clients::{PerOs, copilot};
+use crate::clients::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL};
+use crate::clients::interface::Enforced::{No, Yes};
+use crate::clients::interface::managed::{PolicyFile, require_types};
+use crate::clients::interface::mdm::Mdm;
+use crate::clients::shared::argv_lists;
+use crate::clients::shared::write::{Builder, oauth};
+use crate::read::Role;
+use crate::read::Meaning::{Extra, self};
 use crate::release::Release;
 use crate::text::command_line;
-use crate::text::template::{self, Dialect, Spelling};
+use crate::text::template::{Dialect, Spelling, self};
 
 const fn layout(paths: &'static [&'static str], homes: &'static [&'static [&'static str]]) -> Layout {
-    Layout { settings: Some(overrides::vscode), ..Layout::json(paths, homes) }
+    Layout { settings: Some(project_settings::check), ..Layout::json(paths, homes) }
 }
 
 const EDITOR: Client = Client {
     dialect: Dialect::Editor,
     also_expands: &[Spelling::Input],
-    keys: &["command", "args", "env", "url", "headers", "config"],
-    has_sandbox: true,
+    launch_keys: &["command", "args", "env", "url", "headers", "config"],
+    sandbox_caveat: Some("sandboxes work on macOS and Linux only, and VS Code approves a sandboxed server's tool calls without asking"),
     ..USUAL
 };
 
@@ -36,11 +40,7 @@ pub static CLIENT: Client = Client {
         layout(&["*.code-workspace"], &[&["settings", "mcp", "servers"], &["mcp", "servers"]]),
     ],
     project_file: Some(".vscode/mcp.json"),
-    user_file: Some([
-        ".config/Code/User/mcp.json",
-        "Library/Application Support/Code/User/mcp.json",
-        "AppData/Roaming/Code/User/mcp.json",
-    ]),
+    user_file: Some(PerOs { linux: ".config/Code/User/mcp.json", macos: "Library/Application Support/Code/User/mcp.json", windows: "AppData/Roaming/Code/User/mcp.json" }),
     other_user_files: &[
         ".config/Code*/User/mcp.json",
         ".config/Code/User/profiles/*/mcp.json",
@@ -53,10 +53,11 @@ pub static CLIENT: Client = Client {
         "AppData/Roaming/Code/User/settings.json",
         ".vscode-server/data/User/mcp.json",
     ],
+own_keys: &[("config", Meaning::NestedEntry), ("envFile", Extra(Role::Environment)), ("dev", Extra(Role::Command)), ("sandboxEnabled", Extra(Role::SandboxSwitch)), ("gallery", Extra(Role::Label)), ("version", Extra(Role::Label))],
     write,
     top_level_keys: inputs,
     policy_files: &[&copilot::MANAGED_SETTINGS, &POLICY_JSON],
-    enforcement: Enforcement::new([Yes, Yes, No, No, Yes]),
+    enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: No, two_versions: Yes },
     gaps: &[
         "It does not compare variables, headers, `envFile` or the sandbox, and takes no tool limits.",
         "`policy.json` only partly holds in agent sessions, so it is no substitute for Copilot's file.",
@@ -72,7 +73,7 @@ pub static DEVCONTAINER: Client = Client {
         &["devcontainer.json", ".devcontainer.json", "devcontainer-feature.json"],
         &[&["customizations", "vscode", "mcp", "servers"], &["customizations", "vscode", "settings", "mcp", "servers"]],
     )],
-    file_name: "devcontainer.json",
+    other_folders: &[".devcontainer"], file_name: "devcontainer.json",
     project_file: Some(".devcontainer/devcontainer.json"),
     write: |release, _| write(release, ConfigOptions::default()),
     gaps: &["VS Code's policy governs these servers."],
@@ -144,7 +145,7 @@ pub fn install(release: &Release, options: ConfigOptions) -> Install {
 static POLICY_JSON: PolicyFile = PolicyFile {
     name: "policy.json",
     client: "vscode",
-    paths: [Some("/etc/vscode/policy.json"), None, None],
+    paths: PerOs { linux: Some("/etc/vscode/policy.json"), macos: None, windows: None },
     content,
     owned: &["ChatAllowedMcpServers", "ChatDeniedMcpServers", "ChatAllowManagedMcpServersOnly"],
     finish: |file| {

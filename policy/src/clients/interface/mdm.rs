@@ -8,9 +8,9 @@ use sha2::{Digest, Sha256};
 use super::Os;
 use super::managed::{Output, PolicyFile};
 
-pub(super) type Values = Map<String, Json>;
+pub(crate) type Values = Map<String, Json>;
 
-pub(super) struct Mdm {
+pub(crate) struct Mdm {
     /// The preference domain on macOS.
     pub domain: &'static str,
     /// The key under `HKEY_LOCAL_MACHINE`.
@@ -33,7 +33,7 @@ impl Mdm {
                 ("reg", format!("Group Policy or Intune, for `HKLM\\{key}`"), registry_file(key, &values(), file.owned))
             }
         };
-        let alternative = if file.paths[os as usize].is_some() { ", in place of the file" } else { "" };
+        let alternative = if file.paths.on(os).is_some() { ", in place of the file" } else { "" };
         Some(Output { name: format!("{stem}.{extension}"), place: place + alternative, bytes })
     }
 

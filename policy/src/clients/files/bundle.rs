@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use super::managed::{self, Output};
-use super::{ALL, Client, ConfigOptions, Os, copilot};
 use crate::allowlist::Allowlist;
+use crate::clients::{ALL, copilot};
+use crate::clients::interface::{Client, ConfigOptions, Os};
+use crate::clients::interface::managed::{Output, self};
 
 /// Paths and contents, `README.md` first. `teams` are the single teams that make up the allowlist.
 pub fn files(allowlist: &Allowlist, org: &Allowlist, teams: &[&Allowlist]) -> Result<Vec<(String, Vec<u8>)>, String> {
@@ -21,7 +22,7 @@ pub fn files(allowlist: &Allowlist, org: &Allowlist, teams: &[&Allowlist]) -> Re
         );
     }
     let mut files = Vec::new();
-    for client in ALL.iter().filter(|client| allowlist.settings.uses(client)) {
+    for client in ALL.iter().filter(|client| client.is_in_use(&allowlist.settings)) {
         let _ = write!(page, "\n## {}\n\n| File | Goes to |\n| --- | --- |\n", client.title);
         let mut add = |folder: String, Output { name, place, bytes }| {
             let _ = writeln!(page, "| `{}/{folder}/{name}` | {place} |", client.id);
@@ -31,9 +32,11 @@ pub fn files(allowlist: &Allowlist, org: &Allowlist, teams: &[&Allowlist]) -> Re
         for os in Os::ALL {
             managed::outputs(client, allowlist, os)?.into_iter().for_each(|output| add(os.as_str().into(), output));
         }
-        if client.id == copilot::CLIENT.id {
-            copilot::github_private(org, teams)?.into_iter().for_each(|output| add(".github-private".into(), output));
-        }
+        if let Some(tree) = &client.team_tree {
+for output in (tree.files)(org, teams)? {
+add(tree.folder.into(), output);
+}
+}
         page.push('\n');
         for gap in client.gaps {
             let _ = writeln!(page, "- {gap}");
@@ -48,7 +51,7 @@ pub fn files(allowlist: &Allowlist, org: &Allowlist, teams: &[&Allowlist]) -> Re
 
 fn config(client: &Client, allowlist: &Allowlist) -> Output {
     let project = client.project_file.map(|path| format!("`{path}` in a project"));
-    let user = client.user_file.map(|paths| format!("`~/{}`", paths[Os::Macos as usize]));
+    let user = client.user_file.map(|paths| format!("`~/{}`", paths.on(Os::Macos)));
     let place = project.into_iter().chain(user).collect::<Vec<_>>().join(", or ");
     let text = client
         .select(allowlist, &[], ConfigOptions::default())

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value as Json};
 
-use super::{Client, ConfigOptions, LeftOut};
 use crate::allowlist::{Allowlist, Grant};
+use crate::clients::interface::{Client, ConfigOptions, LeftOut};
 
-pub(super) fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
+pub(crate) fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
     let current = allowlist.server(&grant.release.alias).first().unwrap_or(grant);
     if !allowlist.is_enforced() {
         Ok(())
@@ -19,14 +19,14 @@ pub(super) fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut
 }
 
 /// The entry of each server that the policy defines.
-pub(super) fn servers(client: &Client, allowlist: &Allowlist) -> Map<String, Json> {
+pub(crate) fn servers(client: &Client, allowlist: &Allowlist) -> Map<String, Json> {
     let selection =
         client.select(allowlist, &[], ConfigOptions::default()).into_iter().flat_map(|selection| selection.entries);
     selection.map(|(grant, entry)| (grant.release.alias.clone(), entry)).collect()
 }
 
 /// The aliases that have been taken away and have no allowed release left.
-pub(super) fn denied_names(allowlist: &Allowlist) -> std::collections::BTreeSet<&str> {
+pub(crate) fn denied_names(allowlist: &Allowlist) -> std::collections::BTreeSet<&str> {
     let releases =
         allowlist.denials.revoked.iter().map(|revocation| &revocation.release).chain(&allowlist.denials.blocked);
     releases.map(|release| release.alias.as_str()).filter(|alias| allowlist.server(alias).is_empty()).collect()

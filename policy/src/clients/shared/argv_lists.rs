@@ -4,17 +4,17 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
-use super::Os;
 use crate::allowlist::Allowlist;
+use crate::clients::interface::Os;
 use crate::release::Launch;
 use crate::resolve::package::{Ecosystem, Package};
 
-pub(super) const ALLOWED: &str = "allowedMcpServers";
-pub(super) const DENIED: &str = "deniedMcpServers";
+pub(crate) const ALLOWED: &str = "allowedMcpServers";
+pub(crate) const DENIED: &str = "deniedMcpServers";
 
 /// One entry of a list. Never a name: a name says nothing of what runs.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
-pub(super) enum Matcher<S> {
+pub(crate) enum Matcher<S> {
     #[serde(rename = "serverCommand")]
     Command(Vec<S>),
     #[serde(rename = "serverUrl")]
@@ -28,13 +28,13 @@ fn matchers<'l, S: From<&'l str>>(launch: &'l Launch, os: Os) -> impl Iterator<I
     [bare].into_iter().chain((os == Os::Windows && launch.has_cmd_spelling()).then(|| command(&["cmd", "/c"])))
 }
 
-pub(super) fn allowed(allowlist: &Allowlist, os: Os, with_sockets: bool) -> IndexSet<Matcher<&str>> {
+pub(crate) fn allowed(allowlist: &Allowlist, os: Os, with_sockets: bool) -> IndexSet<Matcher<&str>> {
     let launches = allowlist.grants.iter().map(|grant| grant.release.launch());
     launches.filter(|launch| with_sockets || !launch.is_socket()).flat_map(|launch| matchers(launch, os)).collect()
 }
 
 /// What has been taken away, most telling first, less anything that would hit a release that one of these teams may run.
-pub(super) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> {
+pub(crate) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> {
     let mut denied = IndexSet::new();
     let Some(denials) = teams.first().map(|team| &team.denials) else { return denied };
     for target in denials.blocks.iter().map(|block| block.coverage.target()) {
@@ -77,22 +77,22 @@ fn usual_launches(package: &Package) -> Vec<Vec<String>> {
     specs.flat_map(|spec| launchers.iter().map(move |launcher| launch(launcher, &spec))).collect()
 }
 
-pub(super) fn to_json<S: Serialize>(list: &IndexSet<Matcher<S>>) -> Json {
+pub(crate) fn to_json<S: Serialize>(list: &IndexSet<Matcher<S>>) -> Json {
     serde_json::to_value(list).unwrap_or_default()
 }
 
 /// Both lists. Under `enforce` the allowlist is there even if empty, since a missing one allows everything.
-pub(super) fn lists(allowlist: &Allowlist, os: Os, with_sockets: bool) -> Map<String, Json> {
+pub(crate) fn lists(allowlist: &Allowlist, os: Os, with_sockets: bool) -> Map<String, Json> {
     let allowed = allowlist.is_enforced().then(|| (ALLOWED.into(), to_json(&allowed(allowlist, os, with_sockets))));
     let denied = Some(denied(&[allowlist], os)).filter(|denied| !denied.is_empty());
     allowed.into_iter().chain(denied.map(|denied| (DENIED.into(), to_json(&denied)))).collect()
 }
 
 /// The checks that both clients' files need.
-pub(super) fn check(file: &Json) -> Result<(), String> {
+pub(crate) fn check(file: &Json) -> Result<(), String> {
     let plugins_only = &file["strictPluginOnlyCustomization"];
     if *plugins_only == true || plugins_only.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "mcp")) {
         return Err("`strictPluginOnlyCustomization` for MCP blocks every approved server".into());
     }
-    super::managed::require_types(file, "array: deniedMcpServers")
+    crate::clients::interface::managed::require_types(file, "array: deniedMcpServers")
 }

@@ -1,8 +1,8 @@
 //! For clients whose policy has one pattern for each name. Two releases fit into it only if one word differs: with two
 //! alternations, a mix of the releases would pass too.
 
-use super::LeftOut;
 use crate::allowlist::Grant;
+use crate::clients::interface::LeftOut;
 use crate::release::Release;
 
 /// The grants of one server, current first, that one pattern can admit.
@@ -27,7 +27,7 @@ fn merged(grants: &[Grant], can_run: fn(&Release) -> bool) -> Vec<&Grant> {
 }
 
 /// For each word of the launch, the values that it may have. Empty if the client can run no release of the server.
-pub(super) fn alternatives(grants: &[Grant], can_run: fn(&Release) -> bool) -> Vec<Vec<&str>> {
+pub(crate) fn alternatives(grants: &[Grant], can_run: fn(&Release) -> bool) -> Vec<Vec<&str>> {
     let mut words: Vec<Vec<&str>> = Vec::new();
     for (at, word) in merged(grants, can_run).into_iter().flat_map(|grant| grant.release.launch().words().enumerate()) {
         match words.get_mut(at) {
@@ -39,7 +39,7 @@ pub(super) fn alternatives(grants: &[Grant], can_run: fn(&Release) -> bool) -> V
     words
 }
 
-pub(super) fn admits(grants: &[Grant], grant: &Grant, can_run: fn(&Release) -> bool) -> Result<(), LeftOut> {
+pub(crate) fn admits(grants: &[Grant], grant: &Grant, can_run: fn(&Release) -> bool) -> Result<(), LeftOut> {
     if merged(grants, can_run).iter().any(|other| other.release.launch().words().eq(grant.release.launch().words())) {
         Ok(())
     } else if can_run(&grant.release) {
@@ -50,7 +50,7 @@ pub(super) fn admits(grants: &[Grant], grant: &Grant, can_run: fn(&Release) -> b
 }
 
 /// A text as a regular expression that matches only itself, in every common syntax.
-pub(super) fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     text.chars().fold(String::new(), |mut pattern, c| {
         pattern.extend(r"\.+*?()|[]{}^$".contains(c).then_some('\\'));
         pattern.push(c);
@@ -58,7 +58,7 @@ pub(super) fn escape(text: &str) -> String {
     })
 }
 
-pub(super) fn either(patterns: impl Iterator<Item = String>) -> String {
+pub(crate) fn either(patterns: impl Iterator<Item = String>) -> String {
     let patterns: Vec<_> = patterns.collect();
     if patterns.len() == 1 { patterns.concat() } else { format!("(?:{})", patterns.join("|")) }
 }
