@@ -1,8 +1,8 @@
 //! What is enforced where.
 
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::{Client, Enforcement, Os, self};
 use mcpolicy_policy::clients::managed;
+use mcpolicy_policy::clients::{self, Client, Enforcement, Os};
 use serde::Serialize;
 
 #[derive(Serialize, utoipa::ToSchema)]

@@ -3,18 +3,17 @@
 use mcpolicy_policy::allowlist::repository_name;
 use mcpolicy_policy::clients::read_entry;
 use mcpolicy_policy::read::document::Node;
-use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::fingerprint;
 use mcpolicy_policy::resolve::package::is_hex;
 use mcpolicy_policy::text::{Span, command_line};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::text;
 use crate::clock::{DAY, Time};
 use crate::error::{Error, Result};
 use crate::store::Change;
 use crate::store::model::Exemption;
+use crate::text;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use mcpolicy_policy::allowlist::ORG;
-use mcpolicy_policy::clients::{Os, copilot, self};
-use mcpolicy_policy::clients::managed;
+use mcpolicy_policy::allowlist::{ORG, Teams};
+use mcpolicy_policy::clients::{self, Os, managed};
 
-use crate::releases;
 use crate::error::{Error, Result};
-use crate::store::{Catalog, Change};
+use crate::releases;
+use crate::store::Change;
 use crate::store::model::{Organisation, Person};
 
 pub fn uphold(change: &mut Change) -> Result<()> {
@@ -39,20 +38,20 @@ fn keep_files_valid(change: &Change) -> Result<()> {
     }
     let settings = change.settings();
     let in_use = clients::ALL.iter().filter(|client| client.is_in_use(&settings));
-let mut files: Vec<_> = in_use.flat_map(|client| client.policy_files).collect();
-// Two clients may read one file.
-files.dedup_by_key(|file| (file.client, file.name));
-for team in widened.iter().filter(|_| !files.is_empty()) {
-let allowlist = change.allowlist(team, "", change.now)?;
-files.iter().try_for_each(|file| (file.has_room_for)(&allowlist)).map_err(Error::conflict)?;
-}
+    let mut files: Vec<_> = in_use.flat_map(|client| client.policy_files).collect();
+    // Two clients may read one file.
+    files.dedup_by_key(|file| (file.client, file.name));
+    for team in widened.iter().filter(|_| !files.is_empty()) {
+        let allowlist = change.allowlist(&team.as_str().into(), "", change.now)?;
+        files.iter().try_for_each(|file| (file.has_room_for)(&allowlist)).map_err(Error::conflict)?;
+    }
     if are_settings_new {
-        let org = change.allowlist(ORG, "", change.now)?;
-        for client in clients::ALL.iter().filter(|client| client.is_in_use(&settings) && !settings.extra_keys.is_empty()) {
+        let org = change.allowlist(&Teams::org(), "", change.now)?;
+        for client in
+            clients::ALL.iter().filter(|client| client.is_in_use(&settings) && !settings.extra_keys.is_empty())
+        {
             Os::ALL.iter().try_for_each(|os| managed::outputs(client, &org, *os).map(drop)).map_err(Error::conflict)?;
         }
     }
     Ok(())
 }
-
-

@@ -5,22 +5,21 @@ use std::hash::Hash;
 use std::io::{Cursor, Write};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use actix_web::{HttpRequest, HttpResponse};
-use actix_web::http::header::{HeaderName, HeaderValue, self};
+use actix_web::http::header::{self, HeaderName, HeaderValue};
 use actix_web::web::Bytes;
-use mcpolicy_policy::allowlist::{Allowlist, Grant, ORG, Policy, canonical_team};
-use mcpolicy_policy::clients::{Client, ConfigOptions, LeftOut, Os, copilot};
+use actix_web::{HttpRequest, HttpResponse};
+use mcpolicy_policy::allowlist::{Allowlist, Grant, ORG, Policy, Teams};
 use mcpolicy_policy::clients::files::bundle;
-use mcpolicy_policy::clients::managed;
+use mcpolicy_policy::clients::{Client, ConfigOptions, LeftOut, Os, copilot, managed};
 use sha2::{Digest, Sha256};
 
-use crate::{signing, text};
 use crate::auth::Actor;
 use crate::clock::Time;
 use crate::error::{Error, Result};
 use crate::inventory::standing::Yardstick;
 use crate::registry::Registry;
 use crate::store::Catalog;
+use crate::{signing, text};
 
 /// A map that is filled on demand, and starts over when callers have made up too many keys.
 pub struct Cache<K, V>(RwLock<HashMap<K, Arc<V>>>, usize);
@@ -49,7 +48,7 @@ impl<K: Hash + Eq, V> Cache<K, V> {
 pub struct Served {
     catalog: Catalog,
     pub public_url: Arc<str>,
-    views: Cache<String, View>,
+    views: Cache<Teams, View>,
     /// Built when the inventory is first compared with this revision.
     pub yardstick: OnceLock<Yardstick>,
 }
@@ -93,29 +92,26 @@ impl Served {
         Self { catalog, public_url, views, yardstick: OnceLock::new() }
     }
 
-    /// The view of a team, or of several joined by `+`.
-    pub fn view(&self, name: &str) -> Result<Arc<View>> {
-        if let Some(view) = self.views.get(name).filter(|view| view.until.is_none_or(|until| Time::now() < until)) {
+    /// The view of a team, or of a union.
+    pub fn view(&self, teams: impl Into<Teams>) -> Result<Arc<View>> {
+        let teams = teams.into();
+        if let Some(view) = self.views.get(&teams).filter(|view| view.until.is_none_or(|until| Time::now() < until)) {
             return Ok(view);
         }
-        let canonical = canonical_team(name);
-        if canonical != name {
-            return self.view(&canonical);
-        }
-        let allowlist = self.allowlist(name, &self.public_url, Time::now())?;
+        let allowlist = self.allowlist(&teams, &self.public_url, Time::now())?;
         let ends = allowlist.grants.iter().filter_map(|grant| grant.until);
         let until = ends.chain(allowlist.exemptions.iter().map(|exemption| exemption.until)).min().map(Time);
         Ok(self.views.put(
-            canonical,
+            teams,
             View { allowlist, until, files: Cache::new(256), registry: OnceLock::new(), snapshot: Default::default() },
         ))
     }
 
     /// The same, if the actor may read each of the teams. `-` is the actor's own.
     pub fn view_for(&self, actor: &Actor, name: &str) -> Result<Arc<View>> {
-        let name = actor.team_named(name)?;
-        name.split('+').try_for_each(|team| actor.require_reader(team))?;
-        self.view(name)
+        let teams = actor.teams_named(name)?;
+        teams.slugs().try_for_each(|team| actor.require_reader(team))?;
+        self.view(teams)
     }
 
     pub fn snapshot(&self, view: &View, confirmed: Time, repository: Option<&str>) -> Result<Arc<Download>> {
@@ -135,7 +131,7 @@ impl Served {
 
     pub fn bundle(&self, view: &View) -> Result<Arc<Download>> {
         view.cached(Key::Bundle, || {
-            let teams = view.allowlist.team.split('+').map(|team| self.view(team)).collect::<Result<Vec<_>>>()?;
+            let teams = view.allowlist.team.slugs().map(|team| self.view(team)).collect::<Result<Vec<_>>>()?;
             let teams: Vec<_> = teams.iter().map(|team| &team.allowlist).collect();
             let files = bundle::files(&view.allowlist, &self.view(ORG)?.allowlist, &teams).map_err(Error::conflict)?;
             Download::new(&format!("mcpolicy-{}.zip", view.allowlist.team), zip(files)?, self.head.revision, &[])
@@ -162,7 +158,7 @@ impl Served {
 
     /// The `.github-private` tree with a file for every team.
     pub fn github_private(&self) -> Result<Download> {
-        let teams = self.teams.keys().map(|team| self.view(team)).collect::<Result<Vec<_>>>()?;
+        let teams = self.teams.keys().map(|team| self.view(team.as_str())).collect::<Result<Vec<_>>>()?;
         let teams: Vec<_> = teams.iter().map(|team| &team.allowlist).collect();
         let files = copilot::github_private(&self.view(ORG)?.allowlist, &teams).map_err(Error::conflict)?;
         Download::new(

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use mcpolicy_policy::allowlist::{Allowlist, Grant, with_org};
+use mcpolicy_policy::allowlist::{Allowlist, Grant};
 use mcpolicy_policy::registry::export;
 use mcpolicy_policy::resolve::Target;
 use mcpolicy_policy::resolve::package::Ecosystem;
@@ -93,7 +93,7 @@ fn describe(server: &Server, name: &str, version: &str, (key, launch): (&str, Js
 
 impl Registry {
     pub fn new(catalog: &Catalog, allowlist: &Allowlist) -> Self {
-        let teams: Vec<_> = with_org(&allowlist.team).collect();
+        let teams: Vec<_> = allowlist.team.with_org().collect();
         let granted: HashMap<_, _> = allowlist.grants.iter().map(|grant| (grant.release.id, grant)).collect();
         let ours = |(_, team): &&(i64, String)| teams.contains(&team.as_str());
         let lost: HashSet<_> =

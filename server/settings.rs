@@ -7,10 +7,10 @@ use mcpolicy_policy::clients::checked_settings;
 use mcpolicy_policy::resolve::Taint;
 use serde_json::{Map, Value as Json};
 
-use crate::text;
 use crate::error::{Error, Result};
 use crate::store::Change;
 use crate::store::model::Organisation;
+use crate::text;
 
 fn members(settings: &Settings) -> Result<Map<String, Json>> {
     Ok(serde_json::from_value(serde_json::to_value(settings)?)?)

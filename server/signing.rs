@@ -7,7 +7,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jsonwebtoken::jwk::{Jwk, JwkSet, PublicKeyUse, ThumbprintHash};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use mcpolicy_policy::allowlist::{Policy, Snapshot};
+use mcpolicy_policy::allowlist::Policy;
+use mcpolicy_policy::allowlist::snapshot::Snapshot;
 use serde::Serialize;
 
 use crate::clock::{DAY, HOUR, Time};

@@ -1,18 +1,18 @@
 //! `mcpolicy check`
 
 use anyhow::{anyhow, bail};
-use mcpolicy_policy::snippet;
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::{Client, read_entry};
+use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::judge::{Context, Verdict, judge, judge_package, judge_url};
 use mcpolicy_policy::read::document::Node;
-use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::resolve::package::Package;
+use mcpolicy_policy::snippet;
 use mcpolicy_policy::text::Span;
 use serde_json::json;
 
-use crate::{Outcome, PlainFormat};
 use crate::snapshot::PolicySource;
+use crate::{Outcome, PlainFormat};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,9 +55,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             )
         }
     };
-    let message = |finding| {
-        crate::scan::link(allowlist, finding).map_or(finding.message(), |link| format!("{}: {link}", finding.message()))
-    };
+    let message = |finding: &Finding| finding.message_with_link(&allowlist.service_url);
     match args.format {
         PlainFormat::Json => {
             let findings: Vec<_> = verdict

@@ -172,7 +172,7 @@ impl Tree {
     pub fn include(&mut self, manifest: usize, relative: &str) {
         let manifest = &self.sources[manifest];
         let plugin_root = manifest.format.map_or("", |format| format.layout.plugin_root);
-let relative = relative.strip_prefix(plugin_root).unwrap_or(relative);
+        let relative = relative.strip_prefix(plugin_root).unwrap_or(relative);
         let path = tidy(&manifest.project().join(relative));
         let levels = manifest.path.strip_prefix(manifest.project()).map_or(1, |inside| inside.components().count());
         let shown = tidy(&Path::new(&manifest.shown).ancestors().nth(levels).unwrap_or(Path::new("")).join(relative));

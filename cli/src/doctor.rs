@@ -1,23 +1,20 @@
 //! `mcpolicy doctor`
 
-use std::path::Path;
-
-use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::{Client, Enforced, Os};
+use mcpolicy_policy::allowlist::{Allowlist, Teams};
 use mcpolicy_policy::clients::files::Config;
 use mcpolicy_policy::clients::managed::Hazard;
-use mcpolicy_policy::finding::{Finding, Rule};
+use mcpolicy_policy::clients::{Client, Enforced, Os};
+use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::inventory::Deployed;
 use mcpolicy_policy::judge::{Context, judge_file};
-use mcpolicy_policy::read::document::{Node, self};
 use mcpolicy_policy::text::secret;
 use serde::Serialize;
 
-use crate::{Outcome, PlainFormat, count};
-use crate::machine::{Machine, Receipt, Slot, self};
+use crate::machine::{self, Machine, Receipt, Slot};
 use crate::snapshot::PolicySource;
 use crate::text_file::TextFile;
 use crate::upload::CheckIn;
+use crate::{Outcome, PlainFormat, count};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +39,7 @@ struct Diagnosis {
 struct FileState {
     path: String,
     /// None if the file is missing, or is not one that we know.
-    team: Option<String>,
+    team: Option<Teams>,
     revision: Option<i64>,
 }
 
@@ -151,41 +148,35 @@ impl Diagnosis {
     }
 
     /// What stands beside a managed file and can void it.
-fn look_around(&mut self, slot: &Slot, machine: &Machine) -> anyhow::Result<()> {
-let Some(folder) = slot.path.parent() else { return Ok(()) };
-for hazard in slot.file.hazards {
-match hazard {
-Hazard::Files { pattern, problem } => {
-for path in crate::home::expand(folder, pattern)? {
-let text = TextFile::read(&path).ok().map(|file| file.text);
-if let Some(problem) = problem(text.as_deref()) {
-self.problems.push(format!("`{}`: {problem}", path.display()));
-}
-}
-}
-Hazard::OpenFolder { effect } if machine.os() != Os::Windows => {
-if let Some(problem) = machine::access_problem(folder) {
-self.problems.push(format!("`{}`: {problem}, so {effect}", folder.display()));
-}
-}
-Hazard::Variable { name, effect } if machine.is_this_one() && std::env::var_os(name).is_some() => {
-self.problems.push(format!("{name} is set, which {effect}"));
-}
-Hazard::OpenFolder { .. } | Hazard::Variable { .. } => {}
-}
-}
-Ok(())
-}
+    fn look_around(&mut self, slot: &Slot, machine: &Machine) -> anyhow::Result<()> {
+        let Some(folder) = slot.path.parent() else { return Ok(()) };
+        for hazard in slot.file.hazards {
+            match hazard {
+                Hazard::Files { pattern, problem } => {
+                    for path in crate::home::expand(folder, pattern)? {
+                        let text = TextFile::read(&path).ok().map(|file| file.text);
+                        if let Some(problem) = problem(text.as_deref()) {
+                            self.problems.push(format!("`{}`: {problem}", path.display()));
+                        }
+                    }
+                }
+                Hazard::OpenFolder { effect } if machine.os() != Os::Windows => {
+                    if let Some(problem) = machine::access_problem(folder) {
+                        self.problems.push(format!("`{}`: {problem}, so {effect}", folder.display()));
+                    }
+                }
+                Hazard::Variable { name, effect } if machine.is_this_one() && std::env::var_os(name).is_some() => {
+                    self.problems.push(format!("{name} is set, which {effect}"));
+                }
+                Hazard::OpenFolder { .. } | Hazard::Variable { .. } => {}
+            }
+        }
+        Ok(())
+    }
 
     fn judge_user_files(&mut self, client: &'static Client, allowlist: &Allowlist) -> anyhow::Result<()> {
-        let is_seen_by_client = |finding: &Finding| {
-            use Rule::*;
-            client.enforces(allowlist).version != Enforced::No
-                && matches!(
-                    finding.rule,
-                    Blocked | Revoked | NotApproved | Unpinned | VersionNotApproved | LaunchMismatch
-                )
-        };
+        let matches_launches = client.enforces(allowlist).version != Enforced::No;
+        let is_seen_by_client = |finding: &Finding| matches_launches && finding.rule.is_seen_by_clients();
         for (path, format) in crate::home::files_of(client)? {
             let file = TextFile::read(&path).map_err(|error| error.to_string());
             let judged = file.and_then(|file| {
@@ -216,5 +207,3 @@ Ok(())
         Ok(())
     }
 }
-
-

@@ -3,12 +3,12 @@
 use mcpolicy_policy::clients::files::Config;
 use mcpolicy_policy::finding::Rule;
 use mcpolicy_policy::read::entry::Entry;
-use mcpolicy_policy::resolve::{Summary, Taint, Target, self};
+use mcpolicy_policy::resolve::{self, Summary, Taint, Target};
 use mcpolicy_policy::text::{Lines, secret};
 use serde::Serialize;
 
-use crate::{Outcome, PlainFormat, count};
 use crate::discover::SearchArgs;
+use crate::{Outcome, PlainFormat, count};
 
 #[derive(clap::Args)]
 pub struct Args {

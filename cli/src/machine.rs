@@ -1,19 +1,24 @@
 //! Where managed files are on a machine, and the receipt of what `deploy` put there.
 
-use std::io;
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use mcpolicy_policy::allowlist::Teams;
 use mcpolicy_policy::allowlist::settings::Settings;
-use mcpolicy_policy::clients::{Client, Os, PerOs, self};
 use mcpolicy_policy::clients::managed::{Members, PolicyFile};
+use mcpolicy_policy::clients::{self, Client, Os, PerOs};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::Version;
-use crate::text_file::{TextFile, self};
+use crate::text_file::{self, TextFile};
 
-const RECEIPT: PerOs<&str> = PerOs { linux: "/var/lib/mcpolicy/deployed.json", macos: "/Library/Application Support/mcpolicy/deployed.json", windows: r"C:\Program Files\mcpolicy\deployed.json" };
+const RECEIPT: PerOs<&str> = PerOs {
+    linux: "/var/lib/mcpolicy/deployed.json",
+    macos: "/Library/Application Support/mcpolicy/deployed.json",
+    windows: r"C:\Program Files\mcpolicy\deployed.json",
+};
 
 pub fn this_os() -> Os {
     match std::env::consts::OS {
@@ -52,7 +57,7 @@ pub struct Receipt {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Deployed {
-    pub team: String,
+    pub team: Teams,
     #[serde(flatten)]
     pub version: Version,
     pub document: Members,
@@ -102,8 +107,7 @@ impl Machine {
 
     /// Where a file goes before someone else's policy in it is replaced.
     pub fn copy_of(&self, slot: &Slot) -> PathBuf {
-        self.path(RECEIPT.on(self.os()))
-            .with_file_name(format!("replaced-{}-{}", slot.file.client, slot.file.name))
+        self.path(RECEIPT.on(self.os())).with_file_name(format!("replaced-{}-{}", slot.file.client, slot.file.name))
     }
 
     /// Readable only by its owner, since the original may have been.

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow, bail};
-use mcpolicy_policy::fix;
-use mcpolicy_policy::allowlist::{Allowlist, ORG};
-use mcpolicy_policy::clients::{Client, ConfigOptions, Selection};
+use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::files::{Config, Format};
+use mcpolicy_policy::clients::{Client, ConfigOptions, Selection};
 use mcpolicy_policy::finding::Rule;
+use mcpolicy_policy::fix;
 use mcpolicy_policy::judge::{Context, judge_file};
 use mcpolicy_policy::text::secret;
-use mcpolicy_policy::text::template::{Spelling, self};
+use mcpolicy_policy::text::template::{self, Spelling};
 
-use crate::{Outcome, count, machine, tell};
 use crate::snapshot::PolicySource;
 use crate::text_file::TextFile;
+use crate::{Outcome, count, machine, tell};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,7 +54,7 @@ impl Args {
         let (usual, path) = match (self.scope, client.project_file, user) {
             (None | Some(ConfigOwner::Project), Some(project), _) => {
                 let other = client.other_project_file.filter(|other| Path::new(other).exists());
-(project, other.unwrap_or(project).into())
+                (project, other.unwrap_or(project).into())
             }
             (None | Some(ConfigOwner::User), _, Some(user)) => (user, crate::home::path(user)?),
             (Some(ConfigOwner::User), ..) => {
@@ -109,7 +109,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         allowlist.team,
         allowlist.revision
     ));
-    if allowlist.team == ORG && allowlist.grants.is_empty() {
+    if allowlist.team.is_org() && allowlist.grants.is_empty() {
         lines.push("note: `org` has only what is approved for everyone; `--team` names another team".into());
     }
     let config = Config::parse(&rewrite.text, format)?;
@@ -131,7 +131,7 @@ fn describe_the_rest(config: &Config, allowlist: &Allowlist, selection: &Selecti
         contents.servers.iter().zip(&verdict.servers).filter(|(server, _)| !ours.contains(server.entry.name))
     {
         let name = secret::mask(server.entry.name);
-        let denial = verdict.findings.iter().find(|finding| matches!(finding.rule, Rule::Revoked | Rule::Blocked));
+        let denial = verdict.findings.iter().find(|finding| finding.rule.is_denial());
         let twin = verdict.grant.map(|grant| grant.release.alias.as_str()).filter(|alias| ours.contains(alias));
         holds_denied |= denial.is_some();
         lines.extend(match (denial, twin, verdict.findings.iter().find(|finding| finding.is_error())) {
@@ -188,7 +188,7 @@ fn describe_needs(config: &Config, selection: &Selection, lines: &mut Vec<String
         lines.extend(needs);
     }
     let has_sandbox = selection.entries.iter().any(|(grant, _)| grant.release.spec.limits.sandbox.is_some());
-if let Some(caveat) = config.format.client.sandbox_caveat.filter(|_| has_sandbox) {
-lines.push(format!("note: {caveat}"));
-}
+    if let Some(caveat) = config.format.client.sandbox_caveat.filter(|_| has_sandbox) {
+        lines.push(format!("note: {caveat}"));
+    }
 }

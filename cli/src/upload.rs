@@ -6,10 +6,10 @@ use mcpolicy_policy::inventory::{Deployed, Kind, Report, Sighting};
 use mcpolicy_policy::judge::{Context, judge_file};
 use reqwest::Method;
 
-use crate::{count, tell};
 use crate::discover::slashed;
 use crate::service::{Address, Failure};
 use crate::text_file::TextFile;
+use crate::{count, tell};
 
 /// Well below the service's limit for one request.
 const BATCH_BYTES: usize = 4 << 20;

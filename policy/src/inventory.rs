@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::clients::read_entry;
+use crate::allowlist::Teams;
 use crate::clients::files::Contents;
+use crate::clients::read_entry;
 use crate::finding::{Finding, Level, Rule};
-use crate::judge::{Context, FileVerdict, index_to_trust};
+use crate::judge::{Context, FileVerdict};
 use crate::read::entry::Entry;
 use crate::release::{Identity, Release, fingerprint, locate};
-use crate::resolve::{Resolution, Taint, Target, self, without_cmd};
 use crate::resolve::index::index_name;
 use crate::resolve::package::{Package, is_hex};
+use crate::resolve::{self, Resolution, Taint, Target, without_cmd};
 use crate::text::{secret, template};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -27,9 +28,9 @@ pub enum Kind {
 impl Kind {
     pub fn as_str(self) -> &'static str {
         match self {
-Self::Repository => "repository",
-Self::Device => "device",
-}
+            Self::Repository => "repository",
+            Self::Device => "device",
+        }
     }
 }
 
@@ -42,7 +43,8 @@ pub struct Report {
     /// `host/owner/name`, or the device's host name.
     pub name: String,
     /// A slug, or several joined by `+`.
-    pub team: String,
+    #[cfg_attr(feature = "openapi", schema(value_type = String))]
+    pub team: Teams,
     #[serde(default)]
     pub commit: Option<String>,
     /// The restore epoch and revision of a device's managed policy.
@@ -220,6 +222,8 @@ impl Sighting {
         let shown = if launch.is_empty() && !words.concat().contains('=') { words.join(" ") } else { launch.join(" ") };
         let shown = [shown, subject.clone()].concat().to_lowercase();
         let shadows = (context.shadows)(&resolution);
+        let untrusted_index = |finding: &Finding| index_name(finding.index_to_trust()?);
+        let untrusted_indexes = shadows.iter().filter_map(untrusted_index);
         let named_indexes = resolution.taints.iter().filter_map(|taint| match taint {
             Taint::Index { url, .. } => index_name(url),
             Taint::Code { .. } => None,
@@ -252,8 +256,8 @@ impl Sighting {
             hosts: distinct(resolution.hosts.iter().filter(|host| shown.contains(*host)).map(|host| clean(host))),
             variables: distinct(pairs().map(|pair| clean(pair.name))),
             credentials: distinct(credentials.chain(behind_secret_name).chain(written).map(clean)),
-            indexes: distinct(shadows.iter().filter_map(index_to_trust).chain(named_indexes).map(|url| clean(&url))),
-            is_shadowed: shadows.iter().any(|finding| index_to_trust(finding).is_none()),
+            indexes: distinct(untrusted_indexes.chain(named_indexes).map(|url| clean(&url))),
+            is_shadowed: shadows.iter().any(|finding| untrusted_index(finding).is_none()),
             rules: distinct(findings.iter().map(|finding| finding.rule)),
             digests: (!has_secret_word).then(|| Digests {
                 words: digest(&words.join("\0")),

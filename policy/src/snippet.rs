@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::clients::vocabulary;
 use crate::clients::files::{Config, Format};
-use crate::read::document::{Syntax, self};
+use crate::clients::vocabulary;
+use crate::read::document::{self, Syntax};
 use crate::registry::import;
 use crate::resolve::{Shell, split_line};
 

@@ -103,7 +103,7 @@ async fn verify_events(Auditor(caller): Auditor, noted: Query<NotedHead>) -> Res
 #[utoipa::path(tag = "Audit", params(When), responses((status = OK, body = Past)))]
 #[get("/teams/{team}/history")]
 async fn get_history(Auditor(caller): Auditor, team: Path<String>, when: Query<When>) -> Result<Json<Past>> {
-    history::allowed(&caller.app.store.pool, &caller.served, caller.actor.team_named(&team)?, &when).await.map(Json)
+    history::allowed(&caller.app.store.pool, &caller.served, &caller.actor.teams_named(&team)?, &when).await.map(Json)
 }
 
 /// Compare a team's allowlist at two revisions
@@ -117,7 +117,7 @@ async fn compare_revisions(
     history::compare(
         &caller.app.store.pool,
         &caller.served,
-        caller.actor.team_named(&team)?,
+        &caller.actor.teams_named(&team)?,
         revisions.from,
         revisions.to,
     )

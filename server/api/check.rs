@@ -1,22 +1,21 @@
 //! The verdict on one entry or artifact.
 
+use actix_web::web::{self, Json, Path, Query};
 use actix_web::{HttpRequest, get, post};
-use actix_web::web::{Json, Path, Query, self};
 use mcpolicy_policy::allowlist::{Allowlist, repository_name};
-use mcpolicy_policy::clients::{portable, read_entry, self};
+use mcpolicy_policy::clients::{self, portable, read_entry};
 use mcpolicy_policy::finding::{Finding, Level, Rule};
 use mcpolicy_policy::judge::{Context, Verdict, judge, judge_package, judge_url};
 use mcpolicy_policy::read::document::{Node, Value};
-use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::resolve::package::Package;
 use mcpolicy_policy::text::Span;
 use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use crate::input;
+use super::extract::read_body;
 use crate::auth::bearer::Caller;
 use crate::error::{Error, Result};
-use super::extract::read_body;
+use crate::input;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(check_entry).service(check_artifact);
@@ -68,7 +67,7 @@ fn answer(allowlist: &Allowlist, verdict: &Verdict) -> Json<Answer> {
         rule: finding.rule,
         level: finding.level,
         message: finding.message(),
-        url: finding.page.as_ref().map(|page| [&*allowlist.service_url, page].concat()),
+        url: finding.link(&allowlist.service_url),
     };
     Json(Answer {
         allowed: verdict.is_allowed(),

@@ -36,7 +36,7 @@ fn open(request: &HttpRequest, key: &str) -> Result<(Arc<Served>, Arc<View>)> {
     let link = served
         .by_hash::<Link>(&auth::hash(key))
         .ok_or_else(|| Error::missing("such link; it may have been deleted"))?;
-    served.view(&link.team).map(|view| (served.clone(), view))
+    served.view(link.team.as_str()).map(|view| (served.clone(), view))
 }
 
 /// The team's `.mcp.json`, for whoever has the link

@@ -66,7 +66,12 @@ async fn get_allowlist(caller: Caller, team: Path<String>) -> Result<Json<Allowl
         until: grant.until.map(Time),
     };
     let releases = allowlist.servers().flat_map(|grants| grants.iter().enumerate()).map(allowed).collect();
-    Ok(Json(Allowlist { team: allowlist.team.clone(), revision: allowlist.revision, mode: allowlist.mode, releases }))
+    Ok(Json(Allowlist {
+        team: allowlist.team.to_string(),
+        revision: allowlist.revision,
+        mode: allowlist.mode,
+        releases,
+    }))
 }
 
 /// Change a team's mode, title or gallery URL

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mcpolicy_policy::allowlist::{Mode, canonical_team, with_org};
+use mcpolicy_policy::allowlist::{Mode, Teams};
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 
@@ -58,11 +58,11 @@ pub struct Comparison {
 async fn rewind(
     pool: &PgPool,
     catalog: &mut Catalog,
-    team: &str,
+    team: &Teams,
     revision: i64,
     mut visit: impl FnMut(&Catalog),
 ) -> Result<()> {
-    let subjects = with_org(team).map(|team| format!("team:{}", team.escape_debug())).collect();
+    let subjects = team.with_org().map(|team| format!("team:{}", team.escape_debug())).collect();
     let filter =
         Filter { after: Some(revision), before: Some(catalog.head.revision + 1), subjects, ..Filter::default() };
     let mut pages = Pages { pool: pool.clone(), filter, order: Order::NewestFirst };
@@ -80,9 +80,9 @@ async fn rewind(
     Ok(())
 }
 
-fn past(catalog: &Catalog, team: &str, time: Time) -> Past {
-    let allowlist = catalog.allowlist(&canonical_team(team), "", time).ok();
-    let holders: Vec<_> = with_org(team).collect();
+fn past(catalog: &Catalog, team: &Teams, time: Time) -> Past {
+    let allowlist = catalog.allowlist(team, "", time).ok();
+    let holders: Vec<_> = team.with_org().collect();
     let allowed = |(position, grant): (usize, &mcpolicy_policy::allowlist::Grant)| {
         let grants = catalog.releases.get(&grant.release.id).into_iter().flat_map(|record| record.grants.clone());
         Allowed {
@@ -111,7 +111,7 @@ async fn revision_at(pool: &PgPool, present: &Catalog, time: Time) -> Result<i64
     Ok(last.fetch_optional(pool).await?.unwrap_or(0).min(present.head.revision))
 }
 
-async fn at_revision(pool: &PgPool, catalog: &mut Catalog, team: &str, field: &str, revision: i64) -> Result<Past> {
+async fn at_revision(pool: &PgPool, catalog: &mut Catalog, team: &Teams, field: &str, revision: i64) -> Result<Past> {
     if !(1..=catalog.head.revision).contains(&revision) {
         return Err(Error::invalid(field, format!("give a revision from 1 to {}", catalog.head.revision)));
     }
@@ -120,7 +120,7 @@ async fn at_revision(pool: &PgPool, catalog: &mut Catalog, team: &str, field: &s
     Ok(past(catalog, team, event.at.parse().unwrap_or_default()))
 }
 
-pub async fn allowed(pool: &PgPool, present: &Catalog, team: &str, when: &When) -> Result<Past> {
+pub async fn allowed(pool: &PgPool, present: &Catalog, team: &Teams, when: &When) -> Result<Past> {
     let mut catalog = present.clone();
     let found = match (&when.at, when.revision) {
         (Some(text), None) => during(pool, &mut catalog, team, text).await?,
@@ -135,7 +135,7 @@ pub async fn allowed(pool: &PgPool, present: &Catalog, team: &str, when: &When) 
     Ok(found)
 }
 
-async fn during(pool: &PgPool, catalog: &mut Catalog, team: &str, text: &str) -> Result<Past> {
+async fn during(pool: &PgPool, catalog: &mut Catalog, team: &Teams, text: &str) -> Result<Past> {
     let start: Time = text.parse().map_err(|why| Error::invalid("at", why))?;
     if start > Time::now() {
         return Err(Error::invalid("at", "this is in the future; give a date that has begun"));
@@ -160,7 +160,7 @@ async fn during(pool: &PgPool, catalog: &mut Catalog, team: &str, text: &str) ->
     Ok(found)
 }
 
-pub async fn compare(pool: &PgPool, present: &Catalog, team: &str, from: i64, to: Option<i64>) -> Result<Comparison> {
+pub async fn compare(pool: &PgPool, present: &Catalog, team: &Teams, from: i64, to: Option<i64>) -> Result<Comparison> {
     let (mut catalog, to) = (present.clone(), to.unwrap_or(present.head.revision));
     let new = at_revision(pool, &mut catalog, team, "to", to).await?;
     let old = at_revision(pool, &mut catalog, team, "from", from).await?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpolicy_policy::allowlist::ORG;
+use mcpolicy_policy::allowlist::{ORG, Teams};
 
 use crate::error::{Error, Result};
 use crate::store::Catalog;
@@ -168,19 +168,19 @@ impl Actor {
         }
     }
 
-    /// The name itself or, for `-`, the actor's own team.
-    pub fn team_named<'n>(&'n self, name: &'n str) -> Result<&'n str> {
-        let teams = match self {
-            _ if name != "-" => return Ok(name),
+    /// The teams that a name stands for. `-` is the actor's own.
+    pub fn teams_named(&self, name: &str) -> Result<Teams> {
+        let own = match self {
+            _ if name != "-" => return Ok(name.into()),
             Self::Token(token, _) => &token.teams,
             Self::Person(person) => &person.teams,
             Self::Ci(job) => &job.teams,
-            Self::System(_) => return Ok(ORG),
+            Self::System(_) => return Ok(Teams::org()),
         };
-        let mut teams = teams.iter().filter(|team| *team != ORG);
-        match (teams.next(), teams.next()) {
-            (None, _) => Ok(ORG),
-            (Some(team), None) if team != EVERY_TEAM => Ok(team),
+        let mut own = own.iter().filter(|team| *team != ORG);
+        match (own.next(), own.next()) {
+            (None, _) => Ok(Teams::org()),
+            (Some(team), None) if team != EVERY_TEAM => Ok(team.as_str().into()),
             _ => Err(Error::malformed("this credential is for several teams; name one, as with `--team`")),
         }
     }

@@ -33,7 +33,7 @@ fn revision(served: &Served, device: &Reporter) -> Option<i64> {
 pub fn devices<'i>(inventory: &'i Inventory, served: &Served, actor: &'i Actor) -> impl Iterator<Item = Device<'i>> {
     inventory.visible_to(actor).filter(|it| it.kind == Kind::Device).map(|it| Device {
         name: &it.name,
-        team: &it.team,
+        team: it.team.as_str(),
         revision: revision(served, it),
         is_behind: revision(served, it) < Some(served.last_change_for(&it.team)),
         servers: it.current().count(),

@@ -48,9 +48,7 @@ pub struct Filter {
 
 impl Filter {
     fn reporters<'i>(&self, inventory: &'i Inventory, actor: &'i Actor) -> impl Iterator<Item = &'i Reporter> {
-        inventory
-            .visible_to(actor)
-            .filter(|it| self.team.as_ref().is_none_or(|team| it.team.split('+').any(|own| own == team)))
+        inventory.visible_to(actor).filter(|it| self.team.as_ref().is_none_or(|team| it.team.names(team)))
     }
 }
 

@@ -9,6 +9,7 @@ pub mod uses;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use mcpolicy_policy::allowlist::Teams;
 use mcpolicy_policy::inventory::{Deployed, Kind, Sighting};
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
@@ -22,7 +23,7 @@ use crate::error::{Error, Result};
 pub struct Reporter {
     pub kind: Kind,
     pub name: String,
-    pub team: String,
+    pub team: Teams,
     pub commit: Option<String>,
     pub deployed: Option<Deployed>,
     pub last_seen: Time,
@@ -59,7 +60,7 @@ impl Inventory {
     /// Devices and then repositories, each by name. An approver sees those of their teams.
     pub fn visible_to<'i>(&'i self, actor: &'i Actor) -> impl Iterator<Item = &'i Reporter> {
         let sees_all = actor.audits();
-        let sees = move |reporter: &&Reporter| sees_all || reporter.team.split('+').any(|team| actor.approves(team));
+        let sees = move |reporter: &&Reporter| sees_all || reporter.team.slugs().any(|team| actor.approves(team));
         self.reporters.values().map(|reporter| &**reporter).filter(sees)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use mcpolicy_policy::allowlist::{canonical_team, repository_name};
+use mcpolicy_policy::allowlist::repository_name;
 use mcpolicy_policy::inventory::{Kind, Report, Sighting, is_commit};
 use mcpolicy_policy::text::secret;
 use sqlx::{PgConnection, PgPool};
@@ -20,19 +20,19 @@ const SERVERS: usize = 5000;
 
 /// A report in its one spelling, if the actor may make it.
 fn checked(catalog: &Catalog, actor: &Actor, mut report: Report) -> Result<Report> {
-    report.team = canonical_team(actor.team_named(&report.team)?);
+    report.team = actor.teams_named(report.team.as_str())?;
     let name = if report.kind == Kind::Repository { repository_name(&report.name) } else { report.name.to_lowercase() };
     report.name = text::name("name", &name)?;
     if let Actor::Ci(job) = actor {
-        report.team.split('+').try_for_each(|team| actor.require_reader(team))?;
+        report.team.slugs().try_for_each(|team| actor.require_reader(team))?;
         if (report.kind, &report.name) != (Kind::Repository, &job.repository) {
             return Err(Error::forbidden(format!("this job's ID token reports only for `{}`", job.repository)));
         }
         report.replaces.retain(|_| !job.is_pull_request);
     } else {
-        report.team.split('+').try_for_each(|team| actor.require_reporter(team))?;
+        report.team.slugs().try_for_each(|team| actor.require_reporter(team))?;
     }
-    catalog.require_teams("team", &report.team.split('+').map(str::to_owned).collect::<Vec<_>>())?;
+    catalog.require_teams("team", report.team.slugs())?;
     if report.servers.len().max(report.replaces.len()) > SERVERS {
         return Err(Error::invalid(
             "servers",

@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::block::Coverage;
-use mcpolicy_policy::allowlist::{names_repository, with_org};
-use mcpolicy_policy::finding::Rule;
+use mcpolicy_policy::allowlist::names_repository;
 use mcpolicy_policy::inventory::{Kind, Sighting, core_digest, words_digest};
 use mcpolicy_policy::resolve::package::Package;
 use serde::Serialize;
@@ -27,10 +26,10 @@ pub enum Standing {
 impl Standing {
     pub fn as_str(self) -> &'static str {
         match self {
-Self::Allowed => "allowed",
-Self::Exempt => "exempt",
-Self::Failing => "failing",
-}
+            Self::Allowed => "allowed",
+            Self::Exempt => "exempt",
+            Self::Failing => "failing",
+        }
     }
 }
 
@@ -67,7 +66,7 @@ impl Yardstick {
 
 /// The grants by which a reporter's teams hold a release.
 pub fn grants<'r>(record: &'r ReleaseRecord, reporter: &Reporter) -> impl Iterator<Item = &'r Arc<Grant>> {
-    with_org(&reporter.team).filter_map(|team| record.grants.get(team))
+    reporter.team.with_org().filter_map(|team| record.grants.get(team))
 }
 
 pub fn covers(coverage: &Coverage, sighting: &Sighting) -> bool {
@@ -126,26 +125,14 @@ impl Served {
         if reporter.kind == Kind::Device {
             return if releases.next().is_some() { Standing::Allowed } else { Standing::Failing };
         }
-        // No approval mends these; the repository must change.
-        let stays = |rule: &Rule| {
-            matches!(
-                rule,
-                Rule::HardcodedSecret
-                    | Rule::EnvNotApproved
-                    | Rule::NameMismatch
-                    | Rule::SandboxWeakened
-                    | Rule::PolicyOverride
-                    | Rule::DuplicateKey
-                    | Rule::Syntax
-            )
-        };
+        let must_change = sighting.rules.iter().any(|rule| rule.outlasts_approval());
         let declares_all = |record: &Arc<ReleaseRecord>| {
             sighting
                 .variables
                 .iter()
                 .all(|name| record.launch().values().keys().any(|own| own.eq_ignore_ascii_case(name)))
         };
-        if releases.any(declares_all) && !self.is_shadowed(sighting) && !sighting.rules.iter().any(stays) {
+        if releases.any(declares_all) && !self.is_shadowed(sighting) && !must_change {
             return Standing::Allowed;
         }
         let mut fingerprint = sighting.digests.iter().flat_map(|digests| &digests.entry);

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use mcpolicy_policy::allowlist::ORG;
 use mcpolicy_policy::allowlist::block::Coverage;
 use mcpolicy_policy::inventory::{Kind, Sighting, core_digest};
 use mcpolicy_policy::resolve::Target;
@@ -95,11 +94,9 @@ impl Question {
         }
         if let Some(team) = enforce {
             served.get::<Team>(team)?;
-            let is_ours = move |it: &Reporter| {
-                if team == ORG { it.team == ORG } else { it.team.split('+').any(|own| own == team) }
-            };
+
             let test = move |reporter: &Reporter, it: &Sighting| {
-                is_ours(reporter) && served.standing(reporter, it) == Standing::Failing
+                reporter.team.names(team) && served.standing(reporter, it) == Standing::Failing
             };
             return Ok((format!("What fails while `{team}` is enforced"), Box::new(test)));
         }
@@ -187,7 +184,7 @@ impl<'i> Uses<'i> {
         let row = |&(reporter, Seen { sighting, is_current, first_seen, last_seen }): &(&'i Reporter, &'i Seen)| Use {
             kind: reporter.kind,
             name: &reporter.name,
-            team: &reporter.team,
+            team: reporter.team.as_str(),
             commit: reporter.commit.as_deref().filter(|_| *is_current),
             path: &sighting.path,
             server: &sighting.name,

@@ -2,22 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use mcpolicy_policy::allowlist::{ORG, repository_name};
 use mcpolicy_policy::allowlist::block::BlockTarget;
 use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::allowlist::{ORG, repository_name};
 use mcpolicy_policy::clients::{alias_problem, checked_settings};
 use mcpolicy_policy::release::{Draft, Problem};
 use serde::Serialize;
 
-use crate::{blocks, exemptions, invariants, proposals, servers, settings};
+use super::{FORMAT, PolicyFile, ReleaseEntry, ServerEntry, export};
 use crate::error::{Error, Result};
+use crate::releases::decide::{self, ForTeams};
+use crate::releases::lifecycle::{self, Deprecation};
 use crate::releases::{current, submit};
-use crate::releases::decide::{ForTeams, self};
-use crate::releases::lifecycle::{Deprecation, self};
 use crate::store::Change;
 use crate::store::model::{ReleaseRecord, Server, Terms};
-use crate::teams::{NewTeam, TeamEdit, self};
-use super::{FORMAT, PolicyFile, ReleaseEntry, ServerEntry, export};
+use crate::teams::{self, NewTeam, TeamEdit};
+use crate::{blocks, exemptions, invariants, proposals, servers, settings};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Plan {
@@ -67,8 +67,10 @@ fn within<T>(place: &str, result: Result<T>) -> Result<T> {
 }
 
 fn match_file(change: &mut Change, file: &PolicyFile, reason: &str) -> Result<()> {
-    let settings =
-        within("settings", settings::merged(&Settings::default(), &file.settings).and_then(|s| Ok(checked_settings(s)?)))?;
+    let settings = within(
+        "settings",
+        settings::merged(&Settings::default(), &file.settings).and_then(|s| Ok(checked_settings(s)?)),
+    )?;
     for (slug, team) in &file.teams {
         let (title, mode) = (team.title.clone(), team.mode);
         let done = match change.teams.contains_key(slug) {

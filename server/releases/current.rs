@@ -88,9 +88,11 @@ pub fn warnings(served: &Served, actor: &Actor, alias: &str) -> Result<Vec<Strin
         releases.iter().flat_map(|record| record.grants.keys()).filter(|team| actor.reads(team)).collect();
     let mut affected: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for team in teams.into_iter().filter(|_| releases.len() > 1) {
-        let view = served.view(team)?;
+        let view = served.view(team.as_str())?;
         let (allowlist, grants) = (&view.allowlist, view.allowlist.server(alias));
-        for client in clients::ALL.iter().filter(|client| client.is_in_use(&allowlist.settings) && allowlist.is_enforced()) {
+        for client in
+            clients::ALL.iter().filter(|client| client.is_in_use(&allowlist.settings) && allowlist.is_enforced())
+        {
             let admits = |grant| (client.admits)(allowlist, grant).is_ok();
             let shut_out = grants.iter().skip(1).filter(|grant| admits(&grants[0]) && !admits(grant));
             shut_out.for_each(|grant| affected.entry((grant.release.id, client.title)).or_default().push(team));

@@ -1,19 +1,19 @@
 //! What a pasted snippet would run, and what stands in the way of approving it. Nothing is stored.
 
-use mcpolicy_policy::snippet;
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::alias_problem;
 use mcpolicy_policy::release::{Draft, Problem, Release, repin, suggest_alias};
 use mcpolicy_policy::resolve::Resolution;
+use mcpolicy_policy::snippet;
 use mcpolicy_policy::text::secret;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use super::provenance::{self, Checked};
+use super::submit;
 use crate::app::App;
 use crate::sources::lookup::{Lookups, Miss, Purpose};
 use crate::store::Catalog;
-use super::submit;
-use super::provenance::{Checked, self};
 
 /// More than this is a job for `mcpolicy apply`.
 pub const SERVERS: usize = 50;

@@ -9,19 +9,18 @@ use mcpolicy_policy::allowlist::ORG;
 use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::clients::{alias_problem, read_entry};
 use mcpolicy_policy::read::document::Node;
-use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::registry::import;
 use mcpolicy_policy::release::{Draft, Problem, Release, Spec};
 use mcpolicy_policy::text::{Span, secret};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use crate::{servers, text};
+use super::decide;
 use crate::clock::Time;
 use crate::error::{Error, Result};
-use crate::store::{Catalog, Change};
 use crate::store::model::{Details, ReleaseRecord, Request, Server, State, Terms};
-use super::decide;
+use crate::store::{Catalog, Change};
+use crate::{servers, text};
 
 /// More requests for one team tell an approver nothing new.
 const WAITING_PER_TEAM: usize = 20;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::block::{Block, Coverage};
-use mcpolicy_policy::allowlist::{self, Allowlist, Denials, Mode, ORG, Policy, Revocation};
+use mcpolicy_policy::allowlist::{self, Allowlist, Denials, Mode, ORG, Policy, Revocation, Teams};
 use mcpolicy_policy::release::Release;
 
 use super::Catalog;
@@ -88,9 +88,9 @@ impl Catalog {
         teams.iter().chain(&[ORG]).find_map(|team| current.get(*team).copied())
     }
 
-    /// The policy of a team, or of several joined by `+`, in canonical spelling.
-    pub fn allowlist(&self, name: &str, service_url: &str, now: Time) -> Result<Allowlist> {
-        let slugs: Vec<_> = name.split('+').collect();
+    /// The policy of a team, or of several joined by `+`.
+    pub fn allowlist(&self, name: &Teams, service_url: &str, now: Time) -> Result<Allowlist> {
+        let slugs: Vec<_> = name.slugs().collect();
         let teams = slugs.iter().map(|slug| self.get::<Team>(*slug)).collect::<Result<Vec<_>>>()?;
         let held = slugs.iter().chain(&[ORG]).flat_map(|slug| self.granted_to(slug));
         let held: BTreeMap<_, _> = held.filter(|record| !self.is_blocked(record.id)).map(|r| (r.id, r)).collect();
@@ -107,7 +107,7 @@ impl Catalog {
             Arc::new(exemptions.collect())
         });
         let policy = Policy {
-            team: name.into(),
+            team: name.clone(),
             revision: self.head.revision,
             // One machine holds one policy, so it is enforced as soon as one of the teams is.
             mode: if teams.iter().all(|team| team.mode == Mode::Monitor) { Mode::Monitor } else { Mode::Enforce },

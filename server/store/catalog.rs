@@ -286,9 +286,9 @@ impl Catalog {
     }
 
     /// Refuses a list that names a team that does not exist.
-    pub fn require_teams<'t>(&self, field: &str, teams: impl IntoIterator<Item = &'t String>) -> Result<()> {
-        match teams.into_iter().find(|team| !self.teams.contains_key(*team)) {
-            Some(team) => Err(Error::invalid(field, format!("there is no team `{team}`; create it first"))),
+    pub fn require_teams(&self, field: &str, teams: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
+        match teams.into_iter().find(|team| !self.teams.contains_key(team.as_ref())) {
+            Some(team) => Err(Error::invalid(field, format!("there is no team `{}`; create it first", team.as_ref()))),
             None => Ok(()),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpolicy_policy::allowlist::{ORG, with_org};
+use mcpolicy_policy::allowlist::{ORG, Teams};
 use serde::{Deserialize, Serialize};
 
 use super::model::{BlockRecord, Organisation, Server, State, Team};
@@ -32,8 +32,8 @@ pub fn is_derived(kind: &str) -> bool {
 
 impl Catalog {
     /// The oldest revision at which a team, or several joined by `+`, had today's policy.
-    pub fn last_change_for(&self, team: &str) -> i64 {
-        with_org(team).filter_map(|team| self.freshness.get(team)).map(|it| it.revision).max().unwrap_or(0)
+    pub fn last_change_for(&self, team: &Teams) -> i64 {
+        team.with_org().filter_map(|team| self.freshness.get(team)).map(|it| it.revision).max().unwrap_or(0)
     }
 }
 

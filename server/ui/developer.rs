@@ -27,7 +27,8 @@ struct Page<'a> {
 
 pub fn client_choices(v: &Visit) -> Vec<(&'static str, String)> {
     let settings = v.served.settings();
-    let used = clients::ALL.iter().filter(|client| client.id == clients::portable::CLIENT.id || client.is_in_use(&settings));
+    let used =
+        clients::ALL.iter().filter(|client| client.id == clients::portable::CLIENT.id || client.is_in_use(&settings));
     used.map(|client| (client.id, format!("{} ({})", client.title, client.project_file.unwrap_or(client.file_name))))
         .collect()
 }
@@ -42,7 +43,7 @@ pub async fn show(v: &Visit) -> Result<String> {
     // Ticks that were made for another team's list do not carry over.
     let mut names: Vec<_> =
         v.query.all("servers").into_iter().filter(|alias| !allowlist.server(alias).is_empty()).collect();
-    if names.is_empty() || v.query.raw("ticked-for") != allowlist.team {
+    if names.is_empty() || v.query.raw("ticked-for") != allowlist.team.as_str() {
         names.clone_from(&usual);
     }
     let options = ConfigOptions { inputs: client.id == vscode::CLIENT.id && v.query.is_ticked("inputs") };
@@ -53,7 +54,7 @@ pub async fn show(v: &Visit) -> Result<String> {
     variables.dedup_by(|a, b| a.name == b.name);
     let written = selection.entries.iter().map(|(grant, _)| grant.release.alias.as_str());
     let named: Vec<_> = written.filter(|_| names != usual).collect();
-    let words = ["mcpolicy", "pull", "--team", &allowlist.team, "--client", client.id]
+    let words = ["mcpolicy", "pull", "--team", allowlist.team.as_str(), "--client", client.id]
         .into_iter()
         .chain(options.inputs.then_some("--inputs"));
     let command = words.chain(named.iter().copied()).collect::<Vec<_>>().join(" ");

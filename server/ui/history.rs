@@ -1,7 +1,7 @@
 //! "What could this team run on that date, and who approved it?", and two revisions side by side.
 
 use askama::Template;
-use mcpolicy_policy::allowlist::Mode;
+use mcpolicy_policy::allowlist::{Mode, Teams};
 
 use super::parts::*;
 use super::visit::Visit;
@@ -26,7 +26,7 @@ enum Answer {
 }
 
 async fn answer(v: &Visit, team: &str, date: &str) -> Result<Answer> {
-    let pool = &v.app.store.pool;
+    let (pool, team) = (&v.app.store.pool, &Teams::from(team));
     Ok(match v.query.number("from")? {
         Some(from) => Answer::Comparison(history::compare(pool, &v.served, team, from, v.query.number("to")?).await?),
         None => Answer::Past(

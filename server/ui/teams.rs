@@ -77,7 +77,7 @@ impl Page<'_> {
 
     fn has_own(&self, grant: &Grant) -> bool {
         let record = self.v.served.releases.get(&grant.release.id);
-        record.is_some_and(|record| self.allowlist.team.split('+').any(|team| record.grants.contains_key(team)))
+        record.is_some_and(|record| self.allowlist.team.slugs().any(|team| record.grants.contains_key(team)))
     }
 }
 
@@ -92,12 +92,12 @@ pub async fn show(v: &Visit) -> Result<String> {
     let page = Page {
         v,
         allowlist,
-        team: v.served.teams.get(&allowlist.team),
+        team: v.served.teams.get(allowlist.team.as_str()),
         grants: paged(&v.query, grants),
         clients: enforcement::report(allowlist),
         registry: v.served.registry(&view),
-        impact: Impact::new(v, &inventory, &[("enforce", allowlist.team.clone())]),
-        links: v.served.links.values().filter(|link| link.team == allowlist.team).collect(),
+        impact: Impact::new(v, &inventory, &[("enforce", allowlist.team.to_string())]),
+        links: v.served.links.values().filter(|link| link.team == allowlist.team.as_str()).collect(),
         copilot_share: copilot::CLIENT
             .is_in_use(&allowlist.settings)
             .then(|| copilot::size(allowlist) * 100 / copilot::SIZE_LIMIT),

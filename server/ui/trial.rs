@@ -7,10 +7,10 @@ use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::judge::{Context, judge_file};
 use mcpolicy_policy::text::{Lines, secret};
 
-use crate::auth::Actor;
-use crate::error::{Error, Result};
 use super::parts::*;
 use super::visit::{Done, Visit};
+use crate::auth::Actor;
+use crate::error::{Error, Result};
 
 #[derive(Template)]
 #[template(path = "try.html")]
@@ -31,9 +31,8 @@ struct Trial {
 fn trial(v: &Visit) -> Result<Trial> {
     let view = v.served.view_for(&v.actor, &v.chosen_team())?;
     let text = v.posted.raw("file").trim_start_matches('\u{feff}');
-    let format = clients::by_id(v.posted.raw("client"))
-        .map(Format::of)
-        .unwrap_or_else(|| Format::guess("pasted", text));
+    let format =
+        clients::by_id(v.posted.raw("client")).map(Format::of).unwrap_or_else(|| Format::guess("pasted", text));
     let config = Config::parse(text, format).map_err(|error| Error::invalid("file", error.located(text)))?;
     let contents = config.contents();
     let verdict = judge_file(&view.allowlist, &config, &contents, Context::bare(format.client));

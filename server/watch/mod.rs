@@ -28,16 +28,16 @@ impl Job {
 
     fn name(self) -> &'static str {
         match self {
-Self::Advisories => "advisories",
-Self::Packages => "packages",
-}
+            Self::Advisories => "advisories",
+            Self::Packages => "packages",
+        }
     }
 
     fn interval(self) -> i64 {
         match self {
-Self::Advisories => HOUR,
-Self::Packages => 6 * HOUR,
-}
+            Self::Advisories => HOUR,
+            Self::Packages => 6 * HOUR,
+        }
     }
 
     fn is_set_up(self, catalog: &Catalog) -> bool {

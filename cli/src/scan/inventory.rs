@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use mcpolicy_policy::allowlist::Teams;
 use mcpolicy_policy::inventory::{Kind, Report, Sighting};
 
 use crate::discover::{Tree, slashed};
@@ -10,7 +11,7 @@ use crate::git;
 
 /// One report for each repository that was searched, also if it has no server. `in_ci` is the repository that the
 /// credential or the CI system names.
-pub fn reports(tree: &Tree, team: &str, in_ci: Option<&str>, found: Vec<(PathBuf, Vec<Sighting>)>) -> Vec<Report> {
+pub fn reports(tree: &Tree, team: &Teams, in_ci: Option<&str>, found: Vec<(PathBuf, Vec<Sighting>)>) -> Vec<Report> {
     let root_of = |path: &Path| {
         let searched = || tree.roots.iter().find(|root| path.starts_with(root)).cloned();
         tree.repository(path).map(|clone| clone.root.clone()).or_else(searched)
@@ -34,7 +35,7 @@ pub fn reports(tree: &Tree, team: &str, in_ci: Option<&str>, found: Vec<(PathBuf
         let report = reports.entry(root.clone()).or_insert_with(|| Report {
             kind: Kind::Repository,
             name: name.into(),
-            team: team.into(),
+            team: team.clone(),
             commit: clone.as_ref().and_then(|clone| clone.commit()),
             deployed: None,
             replaces: Vec::new(),

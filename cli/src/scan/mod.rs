@@ -8,16 +8,14 @@ mod sarif;
 mod shadows;
 mod text;
 
-use mcpolicy_policy::fix;
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::files::{Config, Format};
 use mcpolicy_policy::finding::{Finding, Rule};
+use mcpolicy_policy::fix;
 use mcpolicy_policy::inventory::Sighting;
 use mcpolicy_policy::judge::{Context, judge_file};
 use mcpolicy_policy::resolve::Resolution;
 use mcpolicy_policy::text::Span;
-
-pub use report::link;
 
 use crate::Outcome;
 use crate::discover::{SearchArgs, Source, Tree};
@@ -178,15 +176,18 @@ impl Scanner<'_> {
 
 /// Why a client would load none of a file's servers, for reasons that its text does not show.
 fn unread(file: &TextFile, format: Format, source: &Source) -> Option<Finding> {
-let Format { client, layout } = format;
-let is_in_project = || source.format.is_some() && !source.is_user_level && dirs::home_dir().as_deref() != Some(source.project());
-let (problem, remedy) = match layout.strict {
-Some(strict) if file.mark.is_some() => (strict.on_byte_order_mark.into(), "save it as UTF-8 without one".into()),
-_ if client.ignores_project_servers && is_in_project() => (
-format!("{} ignores the servers in a project's file", client.title),
-format!("run `mcpolicy pull --client {}`, which writes the user's file", client.id),
-),
-_ => return None,
-};
-Some(Finding::new(Rule::ClientIgnores, Span::default(), problem, remedy))
+    let Format { client, layout } = format;
+    let is_in_project =
+        || source.format.is_some() && !source.is_user_level && dirs::home_dir().as_deref() != Some(source.project());
+    let (problem, remedy) = match layout.strict {
+        Some(strict) if file.mark.is_some() => {
+            (strict.on_byte_order_mark.into(), "save it as UTF-8 without one".into())
+        }
+        _ if client.ignores_project_servers && is_in_project() => (
+            format!("{} ignores the servers in a project's file", client.title),
+            format!("run `mcpolicy pull --client {}`, which writes the user's file", client.id),
+        ),
+        _ => return None,
+    };
+    Some(Finding::new(Rule::ClientIgnores, Span::default(), problem, remedy))
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mcpolicy_policy::allowlist::Allowlist;
+use mcpolicy_policy::allowlist::{Allowlist, Teams};
 use mcpolicy_policy::finding::{Finding, Level, Rule};
 use mcpolicy_policy::fix::Change;
 use mcpolicy_policy::inventory::Sighting;
@@ -14,7 +14,7 @@ use crate::count;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
-    pub team: &'a str,
+    pub team: &'a Teams,
     pub revision: i64,
     pub findings: Vec<Located>,
     pub files: usize,
@@ -54,11 +54,6 @@ pub struct Fixed {
     pub dropped: Vec<String>,
 }
 
-/// The address of the page that helps with a finding.
-pub fn link(allowlist: &Allowlist, finding: &Finding) -> Option<String> {
-    finding.page.as_ref().map(|page| format!("{}{page}", allowlist.service_url))
-}
-
 impl<'a> Report<'a> {
     pub fn new(allowlist: &'a Allowlist, skipped: Vec<String>) -> Self {
         let (team, revision) = (&allowlist.team, allowlist.revision);
@@ -68,7 +63,7 @@ impl<'a> Report<'a> {
 
     pub fn add(&mut self, path: &str, excerpts: &Excerpts, server: Option<&str>, finding: Finding) {
         let (line, column) = excerpts.lines.position(finding.span.start);
-        let link = link(self.allowlist, &finding);
+        let service_url = &self.allowlist.service_url;
         self.findings.push(Located {
             rule: finding.rule,
             level: finding.level,
@@ -76,8 +71,8 @@ impl<'a> Report<'a> {
             line,
             column,
             server: server.map(|name| secret::mask(name).into_owned()),
-            message: link.as_ref().map_or_else(|| finding.message(), |link| format!("{}: {link}", finding.message())),
-            link,
+            message: finding.message_with_link(service_url),
+            link: finding.link(service_url),
             excerpt: excerpts.of(&finding),
             problem: finding.problem,
             remedy: finding.remedy,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use mcpolicy_policy::allowlist::Snapshot;
+use mcpolicy_policy::allowlist::snapshot::Snapshot;
 use mcpolicy_policy::inventory::Deployed;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -6,12 +6,14 @@ mod verify;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use mcpolicy_policy::allowlist::{Allowlist, Snapshot, canonical_team};
+use mcpolicy_policy::allowlist::snapshot::Snapshot;
+use mcpolicy_policy::allowlist::{Allowlist, Teams};
 use reqwest::Method;
+
+pub use cache::Version;
 
 use crate::service::{Address, Failure, Service};
 use crate::text_file::TextFile;
-pub use cache::Version;
 use cache::{Cache, Saved};
 
 #[derive(clap::Args)]
@@ -45,20 +47,27 @@ impl PolicySource {
         self.address.is_set() || self.policy.is_some()
     }
 
+    /// The teams that the flags name. Without any, the service takes the token's own.
+    fn teams(&self) -> anyhow::Result<Option<Teams>> {
+        if self.team.concat().is_empty() {
+            return Ok(None);
+        }
+        let teams = Teams::union(self.team.iter().flat_map(|list| list.split(',')));
+        let is_slug =
+            |slug: &str| !slug.is_empty() && slug.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        ensure!(teams.slugs().all(is_slug), "`--team` takes slugs such as `payments` or `payments+web`");
+        Ok(Some(teams))
+    }
+
     /// `scanned` are folders whose contents are not to be trusted.
     pub fn load(&self, scanned: &[PathBuf]) -> anyhow::Result<Verified> {
         let now = time::OffsetDateTime::now_utc().unix_timestamp();
-        let team = Some(self.team.join("+").replace(',', "+")).filter(|team| !team.is_empty());
-        let is_name = |team: &str| {
-            team.split('+').all(|slug| !slug.is_empty() && slug.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-'))
-        };
-        ensure!(team.as_deref().is_none_or(is_name), "`--team` takes slugs such as `payments` or `payments+web`");
-        let team = team.as_deref().map(canonical_team);
+        let team = self.teams()?;
         let pinned = self.key.as_deref().map(read).transpose()?;
         // A change under test could plant keys in such a cache. With pinned keys it could plant nothing of use.
         let cache = Cache::open(if pinned.is_some() { &[] } else { scanned });
         let accept = |signed: &str, keys: &str| {
-            let snapshot = verify::verify(signed, keys, team.as_deref(), now)?;
+            let snapshot = verify::verify(signed, keys, team.as_ref(), now)?;
             cache.admit(&Version::of(&snapshot)).map(|()| snapshot)
         };
         let snapshot = match &self.policy {
@@ -75,7 +84,7 @@ impl PolicySource {
                     "there is no policy to judge by; set MCPOLICY_URL and MCPOLICY_TOKEN, or give `--policy` and `--key`"
                 )
             }
-            None => fetch(&self.address.service()?, team.as_deref(), pinned.as_deref(), &cache, now, accept)?,
+            None => fetch(&self.address.service()?, team.as_ref(), pinned.as_deref(), &cache, now, accept)?,
         };
         Ok(Verified {
             version: Version::of(&snapshot),
@@ -87,12 +96,13 @@ impl PolicySource {
 
 fn fetch(
     service: &Service,
-    team: Option<&str>,
+    team: Option<&Teams>,
     pinned: Option<&str>,
     cache: &Cache,
     now: i64,
     accept: impl Fn(&str, &str) -> anyhow::Result<Snapshot>,
 ) -> anyhow::Result<Snapshot> {
+    let team = team.map(Teams::as_str);
     // A snapshot may name the repository that it was fetched for, and one runner may build many.
     let slot =
         [&*service.url, team.unwrap_or(&service.token), &crate::git::ci_repository().unwrap_or_default()].join(" ");

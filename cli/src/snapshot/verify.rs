@@ -1,7 +1,8 @@
 use anyhow::{Context, anyhow, ensure};
 use jsonwebtoken::jwk::{Jwk, JwkSet};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
-use mcpolicy_policy::allowlist::{Snapshot, date};
+use mcpolicy_policy::allowlist::snapshot::Snapshot;
+use mcpolicy_policy::allowlist::{Teams, date};
 
 fn key_for(signed: &str, keys: &str) -> anyhow::Result<Jwk> {
     let header = jsonwebtoken::decode_header(signed).map_err(|_| anyhow!("the policy is not a signed snapshot"))?;
@@ -21,7 +22,7 @@ pub fn has_key_for(signed: &str, keys: &str) -> bool {
     key_for(signed.trim(), keys).is_ok()
 }
 
-pub fn verify(signed: &str, keys: &str, team: Option<&str>, now: i64) -> anyhow::Result<Snapshot> {
+pub fn verify(signed: &str, keys: &str, team: Option<&Teams>, now: i64) -> anyhow::Result<Snapshot> {
     let signed = signed.trim();
     let key = DecodingKey::from_jwk(&key_for(signed, keys)?).context("the key is unreadable")?;
     let mut validation = Validation::new(Algorithm::EdDSA);
@@ -31,11 +32,9 @@ pub fn verify(signed: &str, keys: &str, team: Option<&str>, now: i64) -> anyhow:
     let snapshot =
         snapshot.map_err(|error| anyhow!("the policy has been altered, or its signature is wrong ({error})"))?.claims;
     ensure!(now < snapshot.exp, "the policy expired on {}; fetch a new one", date(snapshot.exp));
-    let actual = &snapshot.policy.team;
-    ensure!(
-        team.is_none_or(|team| team == actual),
-        "the policy is for the team `{actual}`, not `{}`",
-        team.unwrap_or_default()
-    );
+    if let Some(asked) = team {
+        let actual = &snapshot.policy.team;
+        ensure!(asked == actual, "the policy is for the team `{actual}`, not `{asked}`");
+    }
     Ok(snapshot)
 }

@@ -1,7 +1,13 @@
 //! A team's policy at one revision, and the indexes by which it answers quickly.
 
 pub mod block;
+mod repository;
 pub mod settings;
+pub mod snapshot;
+mod teams;
+
+pub use repository::{names_repository, repository_name};
+pub use teams::{ORG, Teams};
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
@@ -15,9 +21,6 @@ use crate::release::Release;
 
 /// Seconds since 1970, UTC.
 pub type Timestamp = i64;
-
-/// The team that every other builds on.
-pub const ORG: &str = "org";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -97,8 +100,7 @@ impl Denials {
 /// Everything that decides a team's verdicts and files.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
-    /// A slug, or several joined by `+`.
-    pub team: String,
+    pub team: Teams,
     pub revision: i64,
     pub mode: Mode,
     /// By alias. A server's first grant is its current one, and the next takes over if that expires.
@@ -110,61 +112,6 @@ pub struct Policy {
     pub service_url: String,
     /// The registry that VS Code's gallery should list.
     pub gallery_url: Option<String>,
-}
-
-/// The claims of the signed snapshot.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Snapshot {
-    /// The id of the instance.
-    pub iss: String,
-    /// Goes up with each restore, after which revisions may repeat.
-    pub epoch: i64,
-    pub iat: Timestamp,
-    pub exp: Timestamp,
-    /// The repository that the credential names, if it names one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub repository: Option<String>,
-    pub policy: Policy,
-}
-
-impl Snapshot {
-    /// The `typ` of its header. A new format gets a new one, so that an older scanner refuses what it cannot judge.
-    pub const TYPE: &str = "mcpolicy-snapshot-1+jwt";
-    pub const LIFETIME_SECONDS: i64 = 7 * 24 * 3600;
-}
-
-/// `b+org+a` as `a+b`: every team includes `org`.
-pub fn canonical_team(name: &str) -> String {
-    let mut slugs: Vec<_> = name.split('+').filter(|slug| *slug != ORG).collect();
-    slugs.sort_unstable();
-    slugs.dedup();
-    if slugs.is_empty() { ORG.into() } else { slugs.join("+") }
-}
-
-/// The teams whose grants count for `a+b`: each of the two, and `org`.
-pub fn with_org(name: &str) -> impl Iterator<Item = &str> {
-    name.split('+').chain([ORG])
-}
-
-/// `host/owner/name` in lower case, from a clone URL or as it is.
-pub fn repository_name(text: &str) -> String {
-    let text = text.trim().to_lowercase();
-    let name = match text.split_once("://") {
-        Some((_, rest)) => {
-            let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-            format!(
-                "{}/{path}",
-                authority.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or_default()
-            )
-        }
-        None => text.rsplit('@').next().unwrap_or_default().replacen(':', "/", 1),
-    };
-    name.trim_matches('/').trim_end_matches(".git").to_owned()
-}
-
-/// Whether a stored name, which may leave the host off, means this repository.
-pub fn names_repository(stored: &str, repository: &str) -> bool {
-    stored == repository || repository.split_once('/').is_some_and(|(host, path)| host.contains('.') && path == stored)
 }
 
 /// A date as people read it.
@@ -261,24 +208,5 @@ impl Allowlist {
     pub fn of_subject(&self, subject: &str) -> impl Iterator<Item = &Grant> + Clone + use<'_> {
         let index = self.by_subject.get_or_init(|| group(&self.grants, |grant| grant.release.resolution().subject()));
         index.get(subject).into_iter().flatten().map(|at| &self.grants[*at])
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_spelling_of_a_remote_names_one_repository() {
-        for url in [
-            "https://u:p@Git.Example.com:8443/Acme/App.git",
-            "git@git.example.com:acme/app.git",
-            "git.example.com/acme/app/",
-        ] {
-            assert_eq!(repository_name(url), "git.example.com/acme/app");
-        }
-        assert!(names_repository("acme/app", "git.example.com/acme/app"));
-        assert!(!names_repository("acme/app", "git.example.com/other/acme/app"));
-        assert!(!names_repository("acme/app", "other/acme/app"));
     }
 }

@@ -62,31 +62,27 @@ pub struct Locks {
     pub claude_desktop_local_off: bool,
 }
 
-
-
 impl Settings {
+    /// Whether every index in a value, which may list several, is trusted.
+    pub fn trusts(&self, indexes: &str) -> bool {
+        index::is_trusted(&self.trusted_indexes, indexes)
+    }
 
-
-/// Whether every index in a value, which may list several, is trusted.
-pub fn trusts(&self, indexes: &str) -> bool {
-index::is_trusted(&self.trusted_indexes, indexes)
-}
-
-/// The settings in their one spelling, or the first thing that is wrong with them. Those that name clients are left to
-/// [`crate::clients::checked_settings`].
-pub(crate) fn checked(mut self) -> Result<Self, Problem> {
-if self.minimum_age_days > 365 {
-return Err(Problem::new("minimum_age_days", "give a number from 0 to 365"));
-}
-if !(1..=3650).contains(&self.inventory_days) {
-return Err(Problem::new("inventory_days", "give a number from 1 to 3650"));
-}
-let indexes: Option<BTreeSet<_>> = self.trusted_indexes.iter().map(|url| index::canonical(url)).collect();
-let Some(indexes) = indexes else {
-let advice = "write each index as an `https://` URL with no credentials or query";
-return Err(Problem::new("trusted_indexes", advice));
-};
-self.trusted_indexes = indexes.into_iter().collect();
-Ok(self)
-}
+    /// The settings in their one spelling, or the first thing that is wrong with them. Those that name clients are left to
+    /// [`crate::clients::checked_settings`].
+    pub(crate) fn checked(mut self) -> Result<Self, Problem> {
+        if self.minimum_age_days > 365 {
+            return Err(Problem::new("minimum_age_days", "give a number from 0 to 365"));
+        }
+        if !(1..=3650).contains(&self.inventory_days) {
+            return Err(Problem::new("inventory_days", "give a number from 1 to 3650"));
+        }
+        let indexes: Option<BTreeSet<_>> = self.trusted_indexes.iter().map(|url| index::canonical(url)).collect();
+        let Some(indexes) = indexes else {
+            let advice = "write each index as an `https://` URL with no credentials or query";
+            return Err(Problem::new("trusted_indexes", advice));
+        };
+        self.trusted_indexes = indexes.into_iter().collect();
+        Ok(self)
+    }
 }

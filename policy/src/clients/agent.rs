@@ -2,10 +2,10 @@
 
 use serde_json::Map;
 
+use super::interface::{Client, Layout, USUAL};
+use super::{PerOs, copilot};
 use crate::read::document::Syntax;
 use crate::text::template::Spelling;
-use super::{PerOs, copilot};
-use super::interface::{Client, Layout, USUAL};
 
 pub static CLIENT: Client = Client {
     id: "agent",

@@ -2,22 +2,26 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::allowlist::{Allowlist, Grant};
-use crate::release::{Release, Transport};
-use crate::text::template::Dialect;
 use super::PerOs;
-use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, USUAL};
 use super::interface::Enforced::{No, Partly};
 use super::interface::managed::PolicyFile;
 use super::interface::mdm::Mdm;
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, USUAL};
 use super::shared::write::{Builder, oauth, transport};
+use crate::allowlist::{Allowlist, Grant};
+use crate::release::{Release, Transport};
+use crate::text::template::Dialect;
 
 pub static CLIENT: Client = Client {
     id: "claude-desktop",
     title: "Claude Desktop",
     layouts: &[Layout::json(&["claude_desktop_config.json"], &[&["mcpServers"]])],
     file_name: "claude_desktop_config.json",
-    user_file: Some(PerOs { linux: ".config/Claude/claude_desktop_config.json", macos: "Library/Application Support/Claude/claude_desktop_config.json", windows: "AppData/Roaming/Claude/claude_desktop_config.json" }),
+    user_file: Some(PerOs {
+        linux: ".config/Claude/claude_desktop_config.json",
+        macos: "Library/Application Support/Claude/claude_desktop_config.json",
+        windows: "AppData/Roaming/Claude/claude_desktop_config.json",
+    }),
     dialect: Dialect::Literal,
     write,
     admits,

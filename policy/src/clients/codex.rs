@@ -3,19 +3,19 @@
 use base64::Engine;
 use serde_json::{Map, Value as Json, json};
 
-use crate::allowlist::Allowlist;
-use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
-use crate::read::document::{Member, Syntax};
-use crate::release::{Release, Transport};
-use crate::text::template::{Dialect, self};
 use super::PerOs;
-use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
 use super::interface::Enforced::{No, Partly, Yes};
 use super::interface::managed::{PolicyFile, require_types};
 use super::interface::mdm::Mdm;
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
 use super::shared::one_identity;
 use super::shared::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
+use crate::allowlist::Allowlist;
+use crate::read::Meaning::{self, Extra};
+use crate::read::Role;
+use crate::read::document::{Member, Syntax};
+use crate::release::{Release, Transport};
+use crate::text::template::{self, Dialect};
 
 pub static CLIENT: Client = Client {
     id: "codex",
@@ -24,10 +24,36 @@ pub static CLIENT: Client = Client {
     file_name: "config.toml",
     project_file: Some(".codex/config.toml"),
     user_file: Some(PerOs::all(".codex/config.toml")),
-own_keys: &[("env_vars", Meaning::ForwardedEnv), ("http_headers", Meaning::Headers), ("env_http_headers", Meaning::ForwardedHeaders), ("bearer_token_env_var", Meaning::BearerVariable), ("http_headers_helper", Extra(Role::Environment)), ("default_tools_approval_mode", Extra(Role::SkipsConfirmation)), ("scopes", Extra(Role::OAuth)), ("enabled_tools", Extra(Role::AllowedTools)), ("disabled_tools", Extra(Role::DeniedTools)), ("tool_timeout_sec", Extra(Role::Timeout { is_for_startup: false, unit_ms: 1000 })), ("startup_timeout_sec", Extra(Role::Timeout { is_for_startup: true, unit_ms: 1000 })), ("startup_timeout_ms", Extra(Role::STARTUP_TIMEOUT_MS)), ("required", Extra(Role::Label)), ("oauth_resource", Extra(Role::Label)), ("supports_parallel_tool_calls", Extra(Role::Label))],
-moved_by: &[(".codex/", "CODEX_HOME")], skips_confirmation,
+    own_keys: &[
+        ("env_vars", Meaning::ForwardedEnv),
+        ("http_headers", Meaning::Headers),
+        ("env_http_headers", Meaning::ForwardedHeaders),
+        ("bearer_token_env_var", Meaning::BearerVariable),
+        ("http_headers_helper", Extra(Role::Environment)),
+        ("default_tools_approval_mode", Extra(Role::SkipsConfirmation)),
+        ("scopes", Extra(Role::OAuth)),
+        ("enabled_tools", Extra(Role::AllowedTools)),
+        ("disabled_tools", Extra(Role::DeniedTools)),
+        ("tool_timeout_sec", Extra(Role::Timeout { is_for_startup: false, unit_ms: 1000 })),
+        ("startup_timeout_sec", Extra(Role::Timeout { is_for_startup: true, unit_ms: 1000 })),
+        ("startup_timeout_ms", Extra(Role::STARTUP_TIMEOUT_MS)),
+        ("required", Extra(Role::Label)),
+        ("oauth_resource", Extra(Role::Label)),
+        ("supports_parallel_tool_calls", Extra(Role::Label)),
+    ],
+    moved_by: &[(".codex/", "CODEX_HOME")],
+    skips_confirmation,
     dialect: Dialect::Literal,
-    launch_keys: &["command", "args", "env", "env_vars", "url", "http_headers", "env_http_headers", "bearer_token_env_var"],
+    launch_keys: &[
+        "command",
+        "args",
+        "env",
+        "env_vars",
+        "url",
+        "http_headers",
+        "env_http_headers",
+        "bearer_token_env_var",
+    ],
     matches_names: true,
     write,
     admits: |allowlist, grant| match allowlist.is_enforced() {
@@ -50,15 +76,15 @@ fn can_run(release: &Release) -> bool {
 }
 
 fn skips_confirmation(member: &Member) -> Option<bool> {
-match &*member.key {
-"default_tools_approval_mode" => Some(member.node.as_str() != Some("prompt")),
-// `[mcp_servers.NAME.tools.TOOL]` tables.
-"tools" => {
-let mut modes = member.node.members().iter().filter_map(|tool| tool.node.get("approval_mode"));
-Some(modes.any(|mode| mode.as_str() == Some("approve")))
-}
-_ => None,
-}
+    match &*member.key {
+        "default_tools_approval_mode" => Some(member.node.as_str() != Some("prompt")),
+        // `[mcp_servers.NAME.tools.TOOL]` tables.
+        "tools" => {
+            let mut modes = member.node.members().iter().filter_map(|tool| tool.node.get("approval_mode"));
+            Some(modes.any(|mode| mode.as_str() == Some("approve")))
+        }
+        _ => None,
+    }
 }
 
 /// Codex expands nothing: a secret travels by the name of its variable.
@@ -101,7 +127,11 @@ fn base64_value(key: &str, text: &str) -> Map<String, Json> {
 static REQUIREMENTS: PolicyFile = PolicyFile {
     name: "requirements.toml",
     client: "codex",
-    paths: PerOs { linux: Some("/etc/codex/requirements.toml"), macos: Some("/etc/codex/requirements.toml"), windows: Some(r"C:\ProgramData\OpenAI\Codex\requirements.toml") },
+    paths: PerOs {
+        linux: Some("/etc/codex/requirements.toml"),
+        macos: Some("/etc/codex/requirements.toml"),
+        windows: Some(r"C:\ProgramData\OpenAI\Codex\requirements.toml"),
+    },
     syntax: Syntax::Toml,
     content: requirements,
     owned: &["mcp_servers", "plugins"],
@@ -155,7 +185,11 @@ static MANAGED_CONFIG: PolicyFile = PolicyFile {
     name: "managed_config.toml",
     client: "codex",
     takes_extra_keys: false,
-    paths: PerOs { linux: Some("/etc/codex/managed_config.toml"), macos: Some("/etc/codex/managed_config.toml"), windows: None },
+    paths: PerOs {
+        linux: Some("/etc/codex/managed_config.toml"),
+        macos: Some("/etc/codex/managed_config.toml"),
+        windows: None,
+    },
     syntax: Syntax::Toml,
     content: tool_limits,
     owned: &["mcp_servers.*"],

@@ -2,18 +2,18 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::allowlist::{Allowlist, ORG};
-use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
-use crate::release::Release;
-use crate::text::template::{Dialect, Spelling};
 use super::PerOs;
-use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, TeamTree, USUAL};
 use super::interface::Enforced::{No, Partly, Yes};
 use super::interface::managed::{Output, PolicyFile, require_types};
 use super::interface::mdm::{Mdm, Values};
-use super::shared::argv_lists::{ALLOWED, DENIED, self};
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, TeamTree, USUAL};
+use super::shared::argv_lists::{self, ALLOWED, DENIED};
 use super::shared::write::{Builder, oauth};
+use crate::allowlist::Allowlist;
+use crate::read::Meaning::Extra;
+use crate::read::Role;
+use crate::release::Release;
+use crate::text::template::{Dialect, Spelling};
 
 /// Copilot CLI blocks every server when its file is larger.
 pub const SIZE_LIMIT: usize = 65_536;
@@ -27,11 +27,19 @@ pub static CLIENT: Client = Client {
     project_file: Some(".mcp.json"),
     user_file: Some(PerOs::all(".copilot/mcp-config.json")),
     other_user_files: &[".copilot/agents/*.md"],
-own_keys: &[("oauthClientId", Extra(Role::OAuth)), ("oauthPublicClient", Extra(Role::Label)), ("oauthGrantType", Extra(Role::Label)), ("oidc", Extra(Role::Label)), ("deferTools", Extra(Role::Label)), ("filterMapping", Extra(Role::Label))],
-moved_by: &[(".copilot/", "COPILOT_HOME")],
+    own_keys: &[
+        ("oauthClientId", Extra(Role::OAuth)),
+        ("oauthPublicClient", Extra(Role::Label)),
+        ("oauthGrantType", Extra(Role::Label)),
+        ("oidc", Extra(Role::Label)),
+        ("deferTools", Extra(Role::Label)),
+        ("filterMapping", Extra(Role::Label)),
+    ],
+    moved_by: &[(".copilot/", "COPILOT_HOME")],
     also_expands: &[Spelling::Bare],
     write,
-    policy_files: &[&MANAGED_SETTINGS], team_tree: Some(TeamTree { folder: ".github-private", files: github_private }),
+    policy_files: &[&MANAGED_SETTINGS],
+    team_tree: Some(TeamTree { folder: ".github-private", files: github_private }),
     enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: Partly, two_versions: Yes },
     gaps: &[
         "It does not compare variables, headers or the working directory.",
@@ -57,13 +65,19 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
 pub static MANAGED_SETTINGS: PolicyFile = PolicyFile {
     name: "managed-settings.json",
     client: "copilot",
-    paths: PerOs { linux: Some("/etc/github-copilot/managed-settings.json"), macos: Some("/Library/Application Support/GitHubCopilot/managed-settings.json"), windows: Some(r"C:\Program Files\GitHubCopilot\managed-settings.json") },
+    paths: PerOs {
+        linux: Some("/etc/github-copilot/managed-settings.json"),
+        macos: Some("/Library/Application Support/GitHubCopilot/managed-settings.json"),
+        windows: Some(r"C:\Program Files\GitHubCopilot\managed-settings.json"),
+    },
     content,
     owned: &[ALLOWED, DENIED],
     denials: &[DENIED],
     finish,
-    has_room_for, check_size, is_minified: true,
-on_byte_order_mark: Some("it has a byte-order mark, for which Copilot CLI blocks everything"),
+    has_room_for,
+    check_size,
+    is_minified: true,
+    on_byte_order_mark: Some("it has a byte-order mark, for which Copilot CLI blocks everything"),
     mdm: Some(Mdm {
         domain: "com.github.copilot",
         registry_key: Some(r"SOFTWARE\Policies\GitHubCopilot"),
@@ -94,21 +108,21 @@ pub fn size(allowlist: &Allowlist) -> usize {
 }
 
 fn has_room_for(allowlist: &Allowlist) -> Result<(), String> {
-match size(allowlist) {
-..=SIZE_LIMIT => Ok(()),
-size => Err(format!(
-"Copilot's managed settings for `{}` would have {size} bytes, and past {SIZE_LIMIT} Copilot CLI blocks every server; \
+    match size(allowlist) {
+        ..=SIZE_LIMIT => Ok(()),
+        size => Err(format!(
+            "Copilot's managed settings for `{}` would have {size} bytes, and past {SIZE_LIMIT} Copilot CLI blocks every server; \
                 retire old releases, grant to fewer teams, or take Copilot and VS Code off the clients in the settings",
-allowlist.team
-)),
-}
+            allowlist.team
+        )),
+    }
 }
 
 fn check_size(size: usize) -> Result<(), String> {
-if size > SIZE_LIMIT {
-return Err(format!("it has {size} bytes, and Copilot CLI blocks every server past {SIZE_LIMIT}"));
-}
-Ok(())
+    if size > SIZE_LIMIT {
+        return Err(format!("it has {size} bytes, and Copilot CLI blocks every server past {SIZE_LIMIT}"));
+    }
+    Ok(())
 }
 
 fn has_overridable(value: &Json) -> bool {
@@ -188,7 +202,7 @@ pub fn github_private(org: &Allowlist, teams: &[&Allowlist]) -> Result<Vec<Outpu
             bytes: file.to_string().into_bytes(),
         })
     };
-    let teams: Vec<_> = teams.iter().copied().filter(|team| team.team != ORG).collect();
+    let teams: Vec<_> = teams.iter().copied().filter(|team| !team.team.is_org()).collect();
     let allowed = |team: &Allowlist| argv_lists::to_json(&argv_lists::allowed(team, Os::Windows, true));
     let mut default = MANAGED_SETTINGS.document(org, Os::Windows);
     default.shift_remove(DENIED);

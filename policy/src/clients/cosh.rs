@@ -2,16 +2,16 @@
 
 use serde_json::{Map, Value as Json, json};
 
+use super::PerOs;
+use super::interface::managed::PolicyFile;
+use super::interface::{Client, ConfigOptions, Layout, LeftOut, USUAL};
+use super::shared::defined;
+use super::shared::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
+use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
 use crate::read::document::Syntax;
 use crate::release::{Release, Transport};
 use crate::text::template::Dialect;
-use super::PerOs;
-use super::interface::{Client, ConfigOptions, Layout, LeftOut, USUAL};
-use super::interface::managed::PolicyFile;
-use super::shared::defined;
-use super::shared::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
 
 pub static CLIENT: Client = Client {
     id: "cosh",
@@ -23,7 +23,11 @@ pub static CLIENT: Client = Client {
     file_name: "config.toml",
     ignores_project_servers: true,
     user_file: Some(PerOs::all(".copilot-shell/config.toml")),
-own_keys: &[("bearer_token", Meaning::BearerToken), ("allowed_tools", Extra(Role::AllowedTools)), ("timeout_ms", Extra(Role::TOOL_TIMEOUT_MS))],
+    own_keys: &[
+        ("bearer_token", Meaning::BearerToken),
+        ("allowed_tools", Extra(Role::AllowedTools)),
+        ("timeout_ms", Extra(Role::TOOL_TIMEOUT_MS)),
+    ],
     dialect: Dialect::NoDefault,
     launch_keys: &["command", "args", "env", "url", "bearer_token"],
     write,
@@ -60,7 +64,11 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
 static SYSTEM_DEFAULTS: PolicyFile = PolicyFile {
     name: "config.toml",
     client: "cosh",
-    paths: PerOs { linux: Some("/etc/copilot-shell/config.toml"), macos: Some("/etc/copilot-shell/config.toml"), windows: None },
+    paths: PerOs {
+        linux: Some("/etc/copilot-shell/config.toml"),
+        macos: Some("/etc/copilot-shell/config.toml"),
+        windows: None,
+    },
     syntax: Syntax::Toml,
     content: |allowlist, _| {
         Map::from_iter([("mcp".into(), json!({ "servers": defined::servers(&CLIENT, allowlist) }))])

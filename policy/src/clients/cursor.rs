@@ -4,15 +4,15 @@ use std::fmt::Write;
 
 use serde_json::{Value as Json, json};
 
-use crate::allowlist::{Allowlist, Grant};
-use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
-use crate::release::Release;
-use crate::text::template::{Dialect, self};
 use super::PerOs;
-use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
 use super::interface::Enforced::{No, Partly, Yes};
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
 use super::shared::write::{Builder, oauth, some};
+use crate::allowlist::{Allowlist, Grant};
+use crate::read::Meaning::Extra;
+use crate::read::Role;
+use crate::release::Release;
+use crate::text::template::{self, Dialect};
 
 pub static CLIENT: Client = Client {
     id: "cursor",
@@ -20,7 +20,7 @@ pub static CLIENT: Client = Client {
     layouts: &[Layout::json(&[".cursor/mcp.json"], &[&["mcpServers"]])],
     project_file: Some(".cursor/mcp.json"),
     user_file: Some(PerOs::all(".cursor/mcp.json")),
-own_keys: &[("auth", Extra(Role::OAuth))],
+    own_keys: &[("auth", Extra(Role::OAuth))],
     dialect: Dialect::Editor,
     write,
     admits,

@@ -1,9 +1,9 @@
 //! Kiro and Amazon Q Developer, whose files are scanned but not written.
 
-use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
-use super::portable;
 use super::interface::{Client, Layout, USUAL};
+use super::portable;
+use crate::read::Meaning::Extra;
+use crate::read::Role;
 
 pub static CLIENT: Client = Client {
     id: "kiro",
@@ -25,7 +25,7 @@ pub static CLIENT: Client = Client {
         ".aws/amazonq/default.json",
         ".aws/amazonq/*agents/*.json",
     ],
-own_keys: &[("autoApprove", Extra(Role::SkipsConfirmation))],
-write: portable::write,
+    own_keys: &[("autoApprove", Extra(Role::SkipsConfirmation))],
+    write: portable::write,
     ..USUAL
 };

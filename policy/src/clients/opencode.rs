@@ -2,17 +2,17 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::allowlist::Allowlist;
-use crate::read::{Meaning, Role};
-use crate::release::Release;
-use crate::text::template::Dialect;
 use super::PerOs;
-use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL};
 use super::interface::Enforced::{No, Partly};
 use super::interface::managed::{PolicyFile, require_types};
 use super::interface::mdm::Mdm;
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL};
 use super::shared::defined;
 use super::shared::write::{Builder, oauth};
+use crate::allowlist::Allowlist;
+use crate::read::Meaning;
+use crate::release::Release;
+use crate::text::template::Dialect;
 
 pub static CLIENT: Client = Client {
     id: "opencode",
@@ -22,9 +22,10 @@ pub static CLIENT: Client = Client {
     project_file: Some("opencode.json"),
     user_file: Some(PerOs::all(".config/opencode/opencode.json")),
     other_user_files: &[".config/opencode/opencode.jsonc"],
-own_keys: &[("environment", Meaning::Env)],
-other_folders: &[".opencode"], other_project_file: Some("opencode.jsonc"),
-reserves_name: |name| (name == "servers").then_some("OpenCode would take this name for its own key"),
+    own_keys: &[("environment", Meaning::Env)],
+    other_folders: &[".opencode"],
+    other_project_file: Some("opencode.jsonc"),
+    reserves_name: |name| (name == "servers").then_some("OpenCode would take this name for its own key"),
     dialect: Dialect::OpenCode,
     launch_keys: &["command[]", "environment", "url", "headers"],
     matches_names: true,
@@ -72,7 +73,11 @@ fn tool_switches(selection: &Selection) -> Map<String, Json> {
 static MANAGED: PolicyFile = PolicyFile {
     name: "opencode.json",
     client: "opencode",
-    paths: PerOs { linux: Some("/etc/opencode/opencode.json"), macos: Some("/Library/Application Support/opencode/opencode.json"), windows: Some(r"C:\ProgramData\opencode\opencode.json") },
+    paths: PerOs {
+        linux: Some("/etc/opencode/opencode.json"),
+        macos: Some("/Library/Application Support/opencode/opencode.json"),
+        windows: Some(r"C:\ProgramData\opencode\opencode.json"),
+    },
     content,
     owned: &["mcp.servers.*"],
     finish: |file| require_types(file, "object: mcp mcp.servers; array: policies"),

@@ -1,10 +1,10 @@
 //! Roo Code, Kilo Code, Junie and Trae, which keep `mcpServers` in a folder of their own. They are scanned, not written.
 
-use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
-use crate::text::template::Spelling;
-use super::portable;
 use super::interface::{Client, Layout, USUAL};
+use super::portable;
+use crate::read::Meaning::Extra;
+use crate::read::Role;
+use crate::text::template::Spelling;
 
 pub static CLIENT: Client = Client {
     id: "others",
@@ -13,8 +13,8 @@ pub static CLIENT: Client = Client {
         &[".roo/mcp.json", ".kilocode/mcp.json", ".junie/mcp/mcp.json", ".trae/mcp.json"],
         &[&["mcpServers"]],
     )],
-own_keys: &[("alwaysAllow", Extra(Role::SkipsConfirmation)), ("transportType", Extra(Role::Label))],
-write: portable::write,
+    own_keys: &[("alwaysAllow", Extra(Role::SkipsConfirmation)), ("transportType", Extra(Role::Label))],
+    write: portable::write,
     also_expands: &[Spelling::Env],
     ..USUAL
 };

@@ -2,29 +2,29 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::release::Release;
-use crate::text::template::Dialect;
 use super::interface::{Client, ConfigOptions, Layout, LeftOut, Strictness, USUAL};
 use super::shared::write::{Builder, oauth};
+use crate::release::Release;
+use crate::text::template::Dialect;
 
 pub(super) const MCP_JSON: Layout = Layout {
-flat: true,
-strict: Some(Strictness {
-on_comment: "a comment or trailing comma makes Copilot CLI and Claude Code load none of this file's servers",
-on_byte_order_mark: "a byte-order mark makes Copilot CLI load none of this file's servers",
-}),
-..Layout::json(&[".mcp.json"], &[&["mcpServers"]])
+    flat: true,
+    strict: Some(Strictness {
+        on_comment: "a comment or trailing comma makes Copilot CLI and Claude Code load none of this file's servers",
+        on_byte_order_mark: "a byte-order mark makes Copilot CLI load none of this file's servers",
+    }),
+    ..Layout::json(&[".mcp.json"], &[&["mcpServers"]])
 };
 
 /// Of the clients that read this format, Claude Code asks the most of an entry.
 pub(super) const READ_BY_CLAUDE_CODE: Client = Client {
-reserves_name: |name| {
-let is_reserved = ["workspace", "claude-in-chrome", "computer-use"].contains(&name);
-is_reserved.then_some("Claude Code reserves this name")
-},
-on_untyped_url: Some("Claude Code skips a `url` that has no `type`"),
-write,
-..USUAL
+    reserves_name: |name| {
+        let is_reserved = ["workspace", "claude-in-chrome", "computer-use"].contains(&name);
+        is_reserved.then_some("Claude Code reserves this name")
+    },
+    on_untyped_url: Some("Claude Code skips a `url` that has no `type`"),
+    write,
+    ..USUAL
 };
 
 pub static CLIENT: Client = Client {
@@ -34,7 +34,8 @@ pub static CLIENT: Client = Client {
     file_name: ".mcp.json",
     project_file: Some(".mcp.json"),
     gaps: &["A config enforces nothing. Ship the policy of each client that reads it."],
-    is_tested: true, ..READ_BY_CLAUDE_CODE
+    is_tested: true,
+    ..READ_BY_CLAUDE_CODE
 };
 
 pub(super) fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {

@@ -2,16 +2,16 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::allowlist::Allowlist;
-use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
-use crate::release::Release;
-use crate::text::template::{Dialect, self};
 use super::PerOs;
-use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
 use super::interface::Enforced::{No, Partly, Yes};
+use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
 use super::shared::one_identity;
 use super::shared::write::{Builder, some};
+use crate::allowlist::Allowlist;
+use crate::read::Meaning::{self, Extra};
+use crate::read::Role;
+use crate::release::Release;
+use crate::text::template::{self, Dialect};
 
 pub static CLIENT: Client = Client {
     id: "windsurf",
@@ -20,8 +20,8 @@ pub static CLIENT: Client = Client {
     file_name: "mcp_config.json",
     user_file: Some(PerOs::all(".codeium/windsurf/mcp_config.json")),
     other_user_files: &[".codeium/mcp_config.json", ".config/devin/mcp_config.json"],
-own_keys: &[("serverUrl", Meaning::Url), ("disabledTools", Extra(Role::DeniedTools))],
-other_folders: &[".devin"],
+    own_keys: &[("serverUrl", Meaning::Url), ("disabledTools", Extra(Role::DeniedTools))],
+    other_folders: &[".devin"],
     dialect: Dialect::Editor,
     launch_keys: &["command", "args", "env", "url", "serverUrl", "headers"],
     matches_names: true,

@@ -2,13 +2,13 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
-use crate::release::{Release, Transport};
-use crate::text::template::Dialect;
 use super::PerOs;
 use super::interface::{Client, ConfigOptions, Layout, LeftOut, USUAL};
 use super::shared::write::{Builder, NO_SSE, oauth, transport};
+use crate::read::Meaning::{self, Extra};
+use crate::read::Role;
+use crate::release::{Release, Transport};
+use crate::text::template::Dialect;
 
 pub static CLIENT: Client = Client {
     id: "zed",
@@ -19,8 +19,12 @@ pub static CLIENT: Client = Client {
     )],
     file_name: "settings.json",
     project_file: Some(".zed/settings.json"),
-    user_file: Some(PerOs { linux: ".config/zed/settings.json", macos: ".config/zed/settings.json", windows: "AppData/Roaming/Zed/settings.json" }),
-own_keys: &[("path", Meaning::Program), ("source", Extra(Role::Label)), ("settings", Extra(Role::Label))],
+    user_file: Some(PerOs {
+        linux: ".config/zed/settings.json",
+        macos: ".config/zed/settings.json",
+        windows: "AppData/Roaming/Zed/settings.json",
+    }),
+    own_keys: &[("path", Meaning::Program), ("source", Extra(Role::Label)), ("settings", Extra(Role::Label))],
     dialect: Dialect::Literal,
     launch_keys: &["command", "command{}", "args", "env", "url", "headers"],
     write,

@@ -2,17 +2,17 @@
 
 use serde_json::{Map, Value as Json};
 
-use crate::resolve;
 use crate::allowlist::{Allowlist, Grant};
-use crate::clients::{ConfigOptions, Selection, read_entry, self};
 use crate::clients::files::{Config, Format, Server};
+use crate::clients::{self, ConfigOptions, Selection, read_entry};
 use crate::finding::Rule;
 use crate::judge::{Context, environment, judge_file, launch};
 use crate::read::Role;
+use crate::read::document::edit::{self, Edit, EditError};
 use crate::read::document::{Node, Syntax};
-use crate::read::document::edit::{Edit, EditError, self};
 use crate::read::entry::Entry;
 use crate::release::Release;
+use crate::resolve;
 use crate::text::{command_line, secret};
 
 /// A file's new text, and what changed in it.
@@ -56,10 +56,7 @@ fn fix_once(text: &str, format: Format, allowlist: &Allowlist, context: Context)
     let mut names: std::collections::HashSet<_> = contents.servers.iter().map(|server| server.entry.name).collect();
     let mut edits = Vec::new();
     for (server, verdict) in contents.servers.iter().zip(&verdict.servers).filter(|(server, _)| !server.misplaced) {
-        let needs_fixing = verdict
-            .findings
-            .iter()
-            .any(|f| !matches!(f.rule, Rule::NotPortable | Rule::RiskySetting | Rule::NotApproved));
+        let needs_fixing = verdict.findings.iter().any(|finding| finding.rule.calls_for_rewrite());
         let current =
             verdict.grant.and_then(|grant| allowlist.server(&grant.release.alias).first()).filter(|_| needs_fixing);
         let Some(current) = current else { continue };
@@ -122,8 +119,7 @@ pub fn pull(text: &str, format: Format, selection: &Selection) -> Result<Rewrite
         crate::read::document::parse(text, Syntax::FrontMatter).map_err(|error| EditError(error.located(text)))?;
     }
     let contents = config.contents();
-    let placed =
-        || contents.servers.iter().filter(|server| !server.misplaced && server.project.is_none());
+    let placed = || contents.servers.iter().filter(|server| !server.misplaced && server.project.is_none());
     let usual = format.layout.homes.first().copied().unwrap_or_default();
     let home = placed().next().map_or(usual, |server| &server.home);
     let existing: std::collections::HashMap<_, _> = placed().map(|server| (server.entry.name, server)).collect();
@@ -168,9 +164,9 @@ fn merge(old: &Entry, release: &Release, generated: Json, context: Context) -> J
     for (role, member) in &old.extras {
         let stays = match role {
             Role::Label | Role::Switch | Role::Timeout { .. } | Role::DeniedTools | Role::Unknown => true,
-Role::AllowedTools => !clients::skips_confirmation(*role, member),
-Role::SkipsConfirmation => !member.node.is_set(),
-Role::Environment | Role::Command | Role::SandboxRules | Role::SandboxSwitch | Role::OAuth => false,
+            Role::AllowedTools => !clients::skips_confirmation(*role, member),
+            Role::SkipsConfirmation => !member.node.is_set(),
+            Role::Environment | Role::Command | Role::SandboxRules | Role::SandboxSwitch | Role::OAuth => false,
         };
         let value = member.node.to_json();
         let is_own_list = *role == Role::AllowedTools && merged.get(&*member.key) == Some(&serde_json::json!(["*"]));

@@ -86,7 +86,7 @@ fn decide<'p>(
             "ask for it",
         ))
     };
-    finding.iter_mut().filter(|_| !allowlist.is_enforced()).for_each(|finding| finding.soften("monitor mode"));
+    finding.iter_mut().filter(|_| !allowlist.is_enforced()).for_each(Finding::soften_for_monitor_mode);
     findings.extend(finding);
     Verdict { findings, grant: exact.or(grants.first().copied()) }
 }

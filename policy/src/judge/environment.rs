@@ -1,13 +1,13 @@
 //! Variables, headers and OAuth settings, none of which any client compares.
 
+use super::Context;
 use crate::allowlist::Grant;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Help, Rule};
 use crate::read::Role;
 use crate::read::entry::{Entry, Pair};
 use crate::release::{Launch, OAuth, Values};
-use crate::resolve::variables::{Effect, self};
-use crate::text::template::{Spelling, self};
-use super::Context;
+use crate::resolve::variables::{self, Effect};
+use crate::text::template::{self, Spelling};
 
 pub(super) fn judge(entry: &Entry, grant: &Grant, context: Context, findings: &mut Vec<Finding>) {
     let launch = grant.release.launch();
@@ -29,7 +29,7 @@ pub(super) fn judge(entry: &Entry, grant: &Grant, context: Context, findings: &m
                         format!("`{}` is not part of the release", field()),
                         "remove it",
                     );
-                    findings.push(Finding { page: is_index.then(|| super::trust_page(&pair.value)), ..finding });
+                    findings.push(Finding { help: is_index.then(|| Help::trust_index(&pair.value)), ..finding });
                 }
                 Some((_, template)) if !accepts(template, &pair.value, group == "headers") => {
                     let problem = format!("`{}` is not the approved value", field());

@@ -1,10 +1,10 @@
 //! The verdict on a whole config file.
 
+use super::{Context, Verdict, judge};
 use crate::allowlist::Allowlist;
 use crate::clients::files::{Config, Contents};
 use crate::finding::{Finding, Rule};
 use crate::text::secret;
-use super::{Context, Verdict, judge};
 
 pub struct FileVerdict<'p> {
     /// About the file's structure and the settings beside its servers.
@@ -32,7 +32,7 @@ pub fn judge_file<'p>(
         }));
     }
     if !allowlist.is_enforced() {
-        findings.iter_mut().for_each(|finding| finding.soften("monitor mode"));
+        findings.iter_mut().for_each(Finding::soften_for_monitor_mode);
     }
     let servers = contents
         .servers

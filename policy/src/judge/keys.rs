@@ -1,18 +1,19 @@
 //! The keys beside an entry's launch: helpers, sandboxes, skipped confirmations, and other clients' spellings.
 
+use super::Context;
 use crate::allowlist::Grant;
 use crate::clients::{self, vocabulary};
 use crate::finding::{Finding, Rule};
-use crate::read::{Meaning, Role};
 use crate::read::document::{Member, Node, Value};
 use crate::read::entry::Entry;
+use crate::read::{Meaning, Role};
 use crate::release::Sandbox;
-use crate::text::template::{Spelling, self};
-use super::Context;
+use crate::text::template::{self, Spelling};
 
 /// Whether an entry with no launch only switches or narrows a server that another file defines.
 pub(super) fn only_adjusts(entry: &Entry) -> bool {
-    let is_harmless = |(role, _): &(Role, &Member)| matches!(role, Role::Switch | Role::DeniedTools | Role::Timeout { .. });
+    let is_harmless =
+        |(role, _): &(Role, &Member)| matches!(role, Role::Switch | Role::DeniedTools | Role::Timeout { .. });
     entry.env.is_empty() && entry.headers.is_empty() && !entry.extras.is_empty() && entry.extras.iter().all(is_harmless)
 }
 
@@ -39,8 +40,10 @@ pub(super) fn judge(entry: &Entry, context: Context, findings: &mut Vec<Finding>
                 (Rule::EnvNotApproved, "changes what the server runs with, and is not part of any release")
             }
             Role::Command => (Rule::PolicyOverride, "runs a command of its own"),
-            _ if clients::skips_confirmation(*role, member) => (Rule::PolicyOverride, "skips the confirmation of tool calls"),
-Role::Unknown => {
+            _ if clients::skips_confirmation(*role, member) => {
+                (Rule::PolicyOverride, "skips the confirmation of tool calls")
+            }
+            Role::Unknown => {
                 (Rule::RiskySetting, "is a key that mcpolicy does not know, so it cannot say what it does")
             }
             _ => continue,
@@ -56,16 +59,15 @@ Role::Unknown => {
 
 /// Whether a key says what to start, in some client.
 fn carries_launch(member: &&Member) -> bool {
-match vocabulary().meaning(&member.key) {
-Meaning::Type | Meaning::Program | Meaning::Extra(_) => false,
-Meaning::NestedEntry => vocabulary().is_entry(&member.node),
-_ => member.node.is_set(),
-}
+    match vocabulary().meaning(&member.key) {
+        Meaning::Type | Meaning::Program | Meaning::Extra(_) => false,
+        Meaning::NestedEntry => vocabulary().is_entry(&member.node),
+        _ => member.node.is_set(),
+    }
 }
 
 /// A key that the client does not read would pass here and be dropped there, with the restriction that it holds.
 fn judge_spelling(node: &Node, context: Context, findings: &mut Vec<Finding>) {
-    
     for member in node.members().iter().filter(carries_launch) {
         let spelling = match (&*member.key, &member.node.value) {
             ("command", Value::Array(_)) => "command[]",
@@ -102,7 +104,8 @@ pub(super) fn judge_sandbox(entry: &Entry, grant: &Grant, context: Context, find
             ));
         }
         (Some(_), switch)
-            if context.client.sandbox_caveat.is_some() && !switch.is_some_and(|on| matches!(on.node.value, Value::Bool(true))) =>
+            if context.client.sandbox_caveat.is_some()
+                && !switch.is_some_and(|on| matches!(on.node.value, Value::Bool(true))) =>
         {
             return findings.push(Finding::new(
                 Rule::SandboxWeakened,

@@ -4,15 +4,15 @@ use std::borrow::Cow;
 
 use serde_json::json;
 
-use crate::allowlist::{Allowlist, Grant, date, names_repository};
+use super::Context;
+use crate::allowlist::{Allowlist, Grant, Teams, date, names_repository};
 use crate::clients::Client;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Help, Rule};
 use crate::read::entry::{Entry, Pair};
 use crate::release::{Launch, Release, Transport};
-use crate::resolve::{Resolution, Taint, Target, split_command, without_cmd};
 use crate::resolve::package::Package;
+use crate::resolve::{Resolution, Taint, Target, split_command, without_cmd};
 use crate::text::{Span, command_line, secret, template};
-use super::Context;
 
 /// The argv or URL in canonical spelling.
 fn words<'a>(entry: &Entry<'a>, context: Context) -> Vec<Cow<'a, str>> {
@@ -62,7 +62,9 @@ pub(crate) fn why_alias_is_needed(name: &str, release: &Release, client: &Client
         None
     } else if client.matches_names {
         Some("this client matches servers by name")
-    } else if let Some(why) = (client.reserves_name)(name) { Some(why) } else {
+    } else if let Some(why) = (client.reserves_name)(name) {
+        Some(why)
+    } else {
         release.spec.limits.limit_tools().then_some("its tool limits go by name")
     }
 }
@@ -133,10 +135,10 @@ pub(super) fn judge_exact(
             report(Rule::LaunchMismatch, kind.span, "`type` is not the release's".into(), remedy())
         }
         None if release.launch().url().is_some() => {
-if let Some(problem) = client.on_untyped_url {
-report(Rule::ClientIgnores, launch_span(entry), problem.into(), remedy());
-}
-}
+            if let Some(problem) = client.on_untyped_url {
+                report(Rule::ClientIgnores, launch_span(entry), problem.into(), remedy());
+            }
+        }
         _ => {}
     }
 }
@@ -209,7 +211,7 @@ pub(super) fn explain_miss(
             }
         };
         let finding = Finding::new(Rule::NotApproved, span, problem, "remove the server, or ask for it");
-        return Finding { page: Some(request_page(entry, &allowlist.team)), ..finding };
+        return Finding { help: Some(request_help(entry, &allowlist.team)), ..finding };
     };
     let siblings = allowlist.server(&nearest.release.alias);
     let is_approved_version = siblings.iter().any(|grant| {
@@ -221,7 +223,7 @@ pub(super) fn explain_miss(
         return match package.exact {
             None => Finding::new(Rule::Unpinned, span_of(package), format!("`{package}` is not pinned"), remedy),
             Some(_) => Finding {
-                page: Some(request_page(entry, &allowlist.team)),
+                help: Some(request_help(entry, &allowlist.team)),
                 ..Finding::new(
                     Rule::VersionNotApproved,
                     span_of(package),
@@ -233,11 +235,11 @@ pub(super) fn explain_miss(
     }
     let (span, problem) = difference(entry, nearest, context);
     let untrusted = resolution.taints.iter().find_map(|taint| match taint {
-        Taint::Index { url, .. } if !allowlist.settings.trusts(url) => Some(super::trust_page(url)),
+        Taint::Index { url, .. } if !allowlist.settings.trusts(url) => Some(Help::trust_index(url)),
         _ => None,
     });
     Finding {
-        page: untrusted,
+        help: untrusted,
         ..Finding::new(Rule::LaunchMismatch, span, problem, format!("write `{}`", written(nearest, context)))
     }
 }
@@ -273,7 +275,7 @@ fn difference(entry: &Entry, grant: &Grant, context: Context) -> (Span, String) 
 }
 
 /// The form for asking for this entry, filled in with all but its credentials.
-fn request_page(entry: &Entry, team: &str) -> String {
+fn request_help(entry: &Entry, team: &Teams) -> Help {
     let clean = |label: &str, text: &str| secret::replace(text, &secret::find(label, text), "${SECRET}").into_owned();
     let pairs = |pairs: &[Pair]| -> serde_json::Value {
         let value =
@@ -293,11 +295,5 @@ fn request_page(entry: &Entry, team: &str) -> String {
         members.retain(|_, value| !value.is_null() && *value != json!({}) && *value != json!([]));
     }
     let snippet = json!({ secret::mask(entry.name): server }).to_string();
-    let mut query = url::form_urlencoded::Serializer::new(String::new());
-    query.append_pair("team", team);
-    // Proxies refuse long addresses; the form then opens empty.
-    if snippet.len() < 2000 {
-        query.append_pair("snippet", &snippet);
-    }
-    format!("/add?{}", query.finish())
+    Help::Request { team: team.to_string(), snippet }
 }

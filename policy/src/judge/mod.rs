@@ -12,13 +12,12 @@ pub mod shadow;
 pub use artifact::{judge_package, judge_url};
 pub use file::{FileVerdict, judge_file};
 
-use crate::release;
 use crate::allowlist::{Allowlist, Grant, date, names_repository};
 use crate::clients::Client;
 use crate::finding::{Finding, Rule};
 use crate::read::entry::Entry;
-use crate::resolve::{Resolution, self};
-use crate::resolve::index::index_name;
+use crate::release;
+use crate::resolve::{self, Resolution};
 use crate::text::secret;
 
 /// Where an entry was found.
@@ -129,29 +128,17 @@ fn soften(allowlist: &Allowlist, entry: &Entry, context: Context, findings: &mut
         return;
     }
     if !allowlist.is_enforced() {
-        return findings.iter_mut().for_each(|finding| finding.soften("monitor mode"));
+        return findings.iter_mut().for_each(Finding::soften_for_monitor_mode);
     }
     let Some(repository) = context.repository else { return };
     let mut exemptions = allowlist.exemptions.iter().filter(|e| names_repository(&e.repository, repository)).peekable();
     let fingerprint = exemptions.peek().map(|_| release::fingerprint(entry));
     if let Some(exemption) = exemptions.find(|exemption| Some(&exemption.fingerprint) == fingerprint.as_ref()) {
         let why = format!("exempt until {}", date(exemption.until));
-        // An exemption is for a launch, not for files that swap its code.
+
         findings
             .iter_mut()
-            .filter(|finding| finding.rule != Rule::ShadowedPackage)
+            .filter(|finding| finding.rule.yields_to_exemption())
             .for_each(|finding| finding.soften(&why));
     }
-}
-
-/// The index that a finding offers to have trusted.
-pub fn index_to_trust(finding: &Finding) -> Option<String> {
-    let query = finding.page.as_ref()?.strip_prefix("/settings?")?;
-    index_name(&url::form_urlencoded::parse(query.as_bytes()).next()?.1)
-}
-
-/// The page on which an admin can trust an index.
-fn trust_page(index: &str) -> String {
-    let index = secret::mask(index);
-    format!("/settings?{}", url::form_urlencoded::Serializer::new(String::new()).append_pair("trust", &index).finish())
 }

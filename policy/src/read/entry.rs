@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::document::{Member, Node, Value};
+use super::{Meaning, Role, Vocabulary};
 use crate::finding::{Finding, Rule};
 use crate::text::{Span, bounds, secret};
-use super::{Meaning, Role, Vocabulary};
-use super::document::{Member, Node, Value};
 
 /// A string of an entry and where it stands.
 #[derive(Debug, Clone, Copy)]
@@ -24,8 +24,6 @@ pub struct Pair<'a> {
     /// The file names a variable to forward, as Codex does; `value` is then that variable in canonical spelling.
     pub forwarded: bool,
 }
-
-
 
 #[derive(Debug, Clone)]
 pub struct Entry<'a> {
@@ -56,10 +54,6 @@ pub struct WrittenSecret {
     pub span: Span,
     pub value: String,
 }
-
-
-
-
 
 impl<'a> Entry<'a> {
     pub fn read(name: &'a str, span: Span, node: &'a Node<'a>, vocabulary: Vocabulary) -> Self {
@@ -106,18 +100,18 @@ impl<'a> Entry<'a> {
     }
 
     fn read_members(&mut self, node: &'a Node<'a>, vocabulary: Vocabulary, args: &mut Vec<Text<'a>>) {
-let is_nested = !std::ptr::eq(node, self.node);
-for member in node.members() {
-let (key, value) = (&*member.key, &member.node);
-match vocabulary.meaning(key) {
-_ if matches!(value.value, Value::Null) => {}
-Meaning::Type => self.kind = self.text(key, value),
-Meaning::NestedEntry if vocabulary.is_entry(value) => self.read_members(value, vocabulary, args),
-Meaning::Command if value.is_object() => self.read_members(value, vocabulary, args),
-Meaning::Command => self.read_command(member),
-Meaning::Program if is_nested => self.read_command(member),
-Meaning::NestedEntry | Meaning::Program => self.extras.push((Role::Unknown, member)),
-Meaning::Args => {
+        let is_nested = !std::ptr::eq(node, self.node);
+        for member in node.members() {
+            let (key, value) = (&*member.key, &member.node);
+            match vocabulary.meaning(key) {
+                _ if matches!(value.value, Value::Null) => {}
+                Meaning::Type => self.kind = self.text(key, value),
+                Meaning::NestedEntry if vocabulary.is_entry(value) => self.read_members(value, vocabulary, args),
+                Meaning::Command if value.is_object() => self.read_members(value, vocabulary, args),
+                Meaning::Command => self.read_command(member),
+                Meaning::Program if is_nested => self.read_command(member),
+                Meaning::NestedEntry | Meaning::Program => self.extras.push((Role::Unknown, member)),
+                Meaning::Args => {
                     let words = self.list(key, value);
                     args.extend(words);
                 }

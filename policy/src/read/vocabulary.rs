@@ -36,11 +36,17 @@ pub enum Role {
     Command,
     SkipsConfirmation,
     SandboxRules,
-/// Switches the sandbox on.
-SandboxSwitch, OAuth, AllowedTools, DeniedTools,
-Timeout { is_for_startup: bool, unit_ms: u32 },
-/// Switches the server on or off.
-Switch,
+    /// Switches the sandbox on.
+    SandboxSwitch,
+    OAuth,
+    AllowedTools,
+    DeniedTools,
+    Timeout {
+        is_for_startup: bool,
+        unit_ms: u32,
+    },
+    /// Switches the server on or off.
+    Switch,
     /// Has no bearing on what runs.
     Label,
     Unknown,

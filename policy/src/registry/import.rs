@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value as Json, json};
 
+use super::{RUNTIMES, Runtime};
 use crate::release::locate;
 use crate::resolve::package::{Ecosystem, Package};
 use crate::text::{secret, template};
-use super::{RUNTIMES, Runtime};
 
 /// The `server.json` that this is, or that a registry's answer wraps.
 pub fn server_of(json: &Json) -> Option<&Json> {

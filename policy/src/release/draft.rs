@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::read::{Role, Vocabulary};
+use super::limits::strings;
+use super::{Launch, Limits, OAuth, Sandbox, Spec, Transport, Values, address};
 use crate::read::document::{Member, Node, Value};
 use crate::read::entry::{Entry, Pair};
-use crate::resolve::{Resolution, Taint, Target, index, self, variables};
+use crate::read::{Role, Vocabulary};
 use crate::resolve::package::{Ecosystem, Package};
+use crate::resolve::{self, Resolution, Taint, Target, index, variables};
+use crate::text::template::{self, Spelling};
 use crate::text::{Span, bounds, secret};
-use crate::text::template::{Spelling, self};
-use super::{Launch, Limits, OAuth, Sandbox, Spec, Transport, Values, address};
-use super::limits::strings;
 
 /// Something to change before an entry can be approved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -25,9 +25,9 @@ pub struct Problem {
 }
 
 impl Problem {
-pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-Self { field: field.into(), message: message.into() }
-}
+    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { field: field.into(), message: message.into() }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -39,8 +39,6 @@ pub struct Draft {
     /// What was changed on the way.
     pub notes: Vec<String>,
 }
-
-
 
 /// An alias from the name in a snippet or, failing that, from what is launched.
 pub fn suggest_alias(name: &str, launch: &Resolution) -> String {
@@ -303,8 +301,10 @@ impl Reader<'_, '_> {
                 Role::AllowedTools if strings(&member.node).eq(["*"]) => {}
                 Role::AllowedTools => limits.allowed_tools = Some(self.tools(member)),
                 Role::DeniedTools => limits.denied_tools.extend(self.tools(member)),
-                Role::Timeout { is_for_startup: true, unit_ms } => limits.startup_timeout_ms = self.timeout(member, *unit_ms),
-Role::Timeout { unit_ms, .. } => limits.timeout_ms = self.timeout(member, *unit_ms),
+                Role::Timeout { is_for_startup: true, unit_ms } => {
+                    limits.startup_timeout_ms = self.timeout(member, *unit_ms)
+                }
+                Role::Timeout { unit_ms, .. } => limits.timeout_ms = self.timeout(member, *unit_ms),
                 _ if !member.node.is_set() => {}
                 Role::SandboxRules | Role::SandboxSwitch if launch.url().is_some() => {
                     self.problem(key, "only a local server has a sandbox; remove it")
@@ -338,16 +338,16 @@ Role::Timeout { unit_ms, .. } => limits.timeout_ms = self.timeout(member, *unit_
         limits
     }
 
-/// In milliseconds.
-fn timeout(&mut self, member: &Member, unit_ms: u32) -> Option<u32> {
-let number = member.node.scalar().and_then(|text| text.parse::<u32>().ok());
-let milliseconds = number.and_then(|number| number.checked_mul(unit_ms));
-let milliseconds = milliseconds.filter(|milliseconds| (1000..=86_400_000).contains(milliseconds));
-if milliseconds.is_none() {
-self.problem(&member.key, "a timeout is a whole number of milliseconds, from 1000 to 86400000");
-}
-milliseconds
-}
+    /// In milliseconds.
+    fn timeout(&mut self, member: &Member, unit_ms: u32) -> Option<u32> {
+        let number = member.node.scalar().and_then(|text| text.parse::<u32>().ok());
+        let milliseconds = number.and_then(|number| number.checked_mul(unit_ms));
+        let milliseconds = milliseconds.filter(|milliseconds| (1000..=86_400_000).contains(milliseconds));
+        if milliseconds.is_none() {
+            self.problem(&member.key, "a timeout is a whole number of milliseconds, from 1000 to 86400000");
+        }
+        milliseconds
+    }
 
     fn tools(&mut self, member: &Member) -> Vec<String> {
         let is_name = |name: &&str| {

@@ -2,11 +2,11 @@
 
 use sha2::{Digest, Sha256};
 
+use super::Launch;
 use crate::read::Role;
 use crate::read::entry::Entry;
 use crate::resolve::{Resolution, Target, without_cmd};
 use crate::text::template;
-use super::Launch;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
@@ -75,7 +75,9 @@ pub fn fingerprint(entry: &Entry) -> String {
         pairs
     };
     let words: Vec<_> = entry.argv.iter().chain(&entry.urls).map(|word| word.value).collect();
-    let matters = |role: &Role| !matches!(role, Role::Label | Role::Switch | Role::Timeout { .. } | Role::AllowedTools | Role::DeniedTools);
+    let matters = |role: &Role| {
+        !matches!(role, Role::Label | Role::Switch | Role::Timeout { .. } | Role::AllowedTools | Role::DeniedTools)
+    };
     let extras = entry.extras.iter().filter(|(role, member)| matters(role) && member.node.is_set());
     let extras: std::collections::BTreeMap<_, _> =
         extras.map(|(_, member)| (&*member.key, member.node.to_json())).collect();

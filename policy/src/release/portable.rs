@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value as Json, json};
 
+use super::{Launch, Spec};
 use crate::read::Vocabulary;
 use crate::read::document::Node;
 use crate::read::entry::Entry;
 use crate::text::{Span, secret};
-use super::{Launch, Spec};
 
 impl Spec {
     /// The inverse of [`super::Draft::new`].

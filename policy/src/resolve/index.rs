@@ -15,7 +15,8 @@ pub fn canonical(address: &str) -> Option<String> {
 /// the same host may be anybody's feed.
 pub fn is_trusted(trusted: &[String], value: &str) -> bool {
     let mut addresses = value.split([' ', ',', '|']).filter(|address| !address.is_empty());
-    !value.trim().is_empty() && addresses.all(|address| canonical(address).is_some_and(|index| trusted.contains(&index)))
+    !value.trim().is_empty()
+        && addresses.all(|address| canonical(address).is_some_and(|index| trusted.contains(&index)))
 }
 
 /// An index's address without any credential or query.

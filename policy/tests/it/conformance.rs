@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use mcpolicy_policy::resolve;
 use mcpolicy_policy::allowlist::{Allowlist, Policy};
-use mcpolicy_policy::clients::{Os, read_entry, self};
 use mcpolicy_policy::clients::files::{Config, Format};
-use mcpolicy_policy::read::document::{Node, Syntax, self};
-use mcpolicy_policy::read::entry::Entry;
+use mcpolicy_policy::clients::{self, Os, read_entry};
+use mcpolicy_policy::read::document::{self, Node, Syntax};
 use mcpolicy_policy::release::Release;
+use mcpolicy_policy::resolve;
 use mcpolicy_policy::text::Span;
 use serde_json::{Value, json};
 

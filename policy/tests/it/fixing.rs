@@ -1,6 +1,6 @@
-use mcpolicy_policy::clients::{ConfigOptions, self};
 use mcpolicy_policy::clients::files::Format;
-use mcpolicy_policy::fix::{Rewrite, self};
+use mcpolicy_policy::clients::{self, ConfigOptions};
+use mcpolicy_policy::fix::{self, Rewrite};
 use mcpolicy_policy::judge::Context;
 
 use crate::support::{allowlist, catalogue, scan};

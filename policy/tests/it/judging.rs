@@ -1,12 +1,11 @@
 use std::sync::Arc;
 
-use mcpolicy_policy::allowlist::{Allowlist, Denials, Exemption, Mode, Policy, Revocation};
 use mcpolicy_policy::allowlist::block::{Block, BlockTarget};
-use mcpolicy_policy::clients::{read_entry, self};
+use mcpolicy_policy::allowlist::{Allowlist, Denials, Exemption, Mode, Policy, Revocation};
 use mcpolicy_policy::clients::files::Format;
+use mcpolicy_policy::clients::{self, read_entry};
 use mcpolicy_policy::judge::{Context, judge, judge_package, judge_url};
 use mcpolicy_policy::read::document::Node;
-use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::fingerprint;
 use mcpolicy_policy::resolve::package::Package;
 use mcpolicy_policy::text::Span;

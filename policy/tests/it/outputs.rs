@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
-use mcpolicy_policy::allowlist::{Allowlist, Denials, Mode, Policy, Revocation};
 use mcpolicy_policy::allowlist::block::{Block, BlockTarget};
 use mcpolicy_policy::allowlist::settings::Settings;
-use mcpolicy_policy::clients::{ConfigOptions, Os, copilot, self, vscode};
+use mcpolicy_policy::allowlist::{Allowlist, Denials, Mode, Policy, Revocation};
 use mcpolicy_policy::clients::managed;
+use mcpolicy_policy::clients::{self, ConfigOptions, Os, copilot, vscode};
 use serde_json::{Value, json};
 
 use crate::support::{allowlist, catalogue, line, policy, release};
@@ -117,7 +117,10 @@ fn codex_merges_two_releases_only_if_one_argument_differs() {
 #[test]
 fn extra_keys_are_merged_but_cannot_override_ours_or_break_the_file() {
     let settings = |client: &str, keys: Value| {
-        clients::checked_settings(Settings { extra_keys: [(client.to_owned(), keys.as_object().unwrap().clone())].into(), ..Settings::default() })
+        clients::checked_settings(Settings {
+            extra_keys: [(client.to_owned(), keys.as_object().unwrap().clone())].into(),
+            ..Settings::default()
+        })
     };
     for (client, keys) in [
         ("copilot", json!({ "allowedMcpServers": [] })),

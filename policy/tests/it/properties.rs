@@ -1,11 +1,11 @@
-use mcpolicy_policy::{fix, resolve, snippet};
 use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::{ConfigOptions, Os, self};
 use mcpolicy_policy::clients::files::{Config, Format};
 use mcpolicy_policy::clients::managed;
+use mcpolicy_policy::clients::{self, ConfigOptions, Os};
 use mcpolicy_policy::judge::{Context, shadow};
 use mcpolicy_policy::resolve::package::Package;
 use mcpolicy_policy::text::secret;
+use mcpolicy_policy::{fix, resolve, snippet};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};

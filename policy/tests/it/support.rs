@@ -1,15 +1,13 @@
 use std::sync::Arc;
 
-use mcpolicy_policy::snippet;
 use mcpolicy_policy::allowlist::{Allowlist, Grant, Policy};
-use mcpolicy_policy::allowlist::settings::Settings;
-use mcpolicy_policy::clients::{read_entry, self};
 use mcpolicy_policy::clients::files::{Config, Format};
+use mcpolicy_policy::clients::{self, read_entry};
 use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::judge::{Context, judge, judge_file};
 use mcpolicy_policy::read::document::Node;
-use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::{Draft, Release};
+use mcpolicy_policy::snippet;
 use mcpolicy_policy::text::Span;
 use serde_json::{Value, json};
 
@@ -27,7 +25,7 @@ pub fn with(mut entry: Value, more: Value) -> Value {
 
 pub fn draft(entry: &Value) -> Draft {
     let trusted_indexes = ["https://index.example.com/npm".into()];
-Draft::new(&read_entry("", Span::default(), &Node::from(entry)), &trusted_indexes)
+    Draft::new(&read_entry("", Span::default(), &Node::from(entry)), &trusted_indexes)
 }
 
 pub fn release(id: usize, alias: &str, entry: &Value) -> Arc<Release> {
@@ -96,8 +94,7 @@ pub fn catalogue() -> Vec<(&'static str, Value)> {
 
 pub fn findings(allowlist: &Allowlist, client: &str, name: &str, entry: &Value) -> Vec<Finding> {
     let node = Node::from(entry);
-    judge(allowlist, &read_entry(name, Span::default(), &node), Context::bare(clients::by_id(client).unwrap()))
-        .findings
+    judge(allowlist, &read_entry(name, Span::default(), &node), Context::bare(clients::by_id(client).unwrap())).findings
 }
 
 pub fn rules(findings: &[Finding]) -> Vec<&'static str> {

@@ -26,11 +26,11 @@ impl Role {
 
     pub fn as_str(self) -> &'static str {
         match self {
-Self::Member => "member",
-Self::Auditor => "auditor",
-Self::Approver => "approver",
-Self::Admin => "admin",
-}
+            Self::Member => "member",
+            Self::Auditor => "auditor",
+            Self::Approver => "approver",
+            Self::Admin => "admin",
+        }
     }
 }
 
@@ -79,11 +79,11 @@ pub enum Scope {
 impl Scope {
     pub fn as_str(self) -> &'static str {
         match self {
-Self::Read => "read",
-Self::Report => "report",
-Self::Audit => "audit",
-Self::Admin => "admin",
-}
+            Self::Read => "read",
+            Self::Report => "report",
+            Self::Audit => "audit",
+            Self::Admin => "admin",
+        }
     }
 }
 

@@ -72,13 +72,13 @@ impl State {
 
     pub fn as_str(self) -> &'static str {
         match self {
-Self::Requested => "requested",
-Self::Approved => "approved",
-Self::Rejected => "rejected",
-Self::Deprecated => "deprecated",
-Self::Retired => "retired",
-Self::Revoked => "revoked",
-}
+            Self::Requested => "requested",
+            Self::Approved => "approved",
+            Self::Rejected => "rejected",
+            Self::Deprecated => "deprecated",
+            Self::Retired => "retired",
+            Self::Revoked => "revoked",
+        }
     }
 
     pub fn is_allowed(self) -> bool {

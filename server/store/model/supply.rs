@@ -24,22 +24,22 @@ pub enum SourceKind {
 impl SourceKind {
     pub fn as_str(self) -> &'static str {
         match self {
-Self::Npm => "npm",
-Self::Pypi => "pypi",
-Self::Oci => "oci",
-Self::Osv => "osv",
-Self::Registry => "registry",
-}
+            Self::Npm => "npm",
+            Self::Pypi => "pypi",
+            Self::Oci => "oci",
+            Self::Osv => "osv",
+            Self::Registry => "registry",
+        }
     }
 
     pub fn title(self) -> &'static str {
         match self {
-Self::Npm => "npm index",
-Self::Pypi => "PyPI index",
-Self::Oci => "image registry",
-Self::Osv => "OSV endpoint",
-Self::Registry => "upstream MCP registry",
-}
+            Self::Npm => "npm index",
+            Self::Pypi => "PyPI index",
+            Self::Oci => "image registry",
+            Self::Osv => "OSV endpoint",
+            Self::Registry => "upstream MCP registry",
+        }
     }
 }
 
@@ -103,11 +103,11 @@ pub enum AlertKind {
 impl AlertKind {
     pub fn as_str(self) -> &'static str {
         match self {
-Self::Advisory => "advisory",
-Self::ChangedHash => "changed-hash",
-Self::Withdrawn => "withdrawn",
-Self::NewerVersion => "newer-version",
-}
+            Self::Advisory => "advisory",
+            Self::ChangedHash => "changed-hash",
+            Self::Withdrawn => "withdrawn",
+            Self::NewerVersion => "newer-version",
+        }
     }
 }
 

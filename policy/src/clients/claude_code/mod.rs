@@ -7,15 +7,15 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value as Json, json};
 
 use crate::allowlist::Allowlist;
-use crate::clients::{PerOs, portable};
-use crate::clients::interface::{Client, Enforcement, Layout, Os, USUAL};
 use crate::clients::interface::Enforced::{No, Partly, Yes};
 use crate::clients::interface::managed::{Hazard, PolicyFile, require_types};
 use crate::clients::interface::mdm::Mdm;
-use crate::clients::shared::argv_lists::{ALLOWED, DENIED, self};
+use crate::clients::interface::{Client, Enforcement, Layout, Os};
+use crate::clients::shared::argv_lists::{self, ALLOWED, DENIED};
+use crate::clients::{PerOs, portable};
+use crate::read::Meaning::Extra;
 use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
-use crate::read::document::{Node, Syntax, self};
+use crate::read::document::{self, Node, Syntax};
 use crate::release::Release;
 
 const LOCK: &str = "allowManagedMcpServersOnly";
@@ -26,7 +26,10 @@ pub static CLIENT: Client = Client {
     layouts: &[
         Layout { paths: &["managed-mcp.json"], ..portable::MCP_JSON },
         Layout::json(&[".claude.json"], &[&["mcpServers"], &["projects", "*", "mcpServers"]]),
-        Layout { plugin_root: "${CLAUDE_PLUGIN_ROOT}/", ..Layout::json(&[".claude-plugin/plugin.json", ".github/plugin/plugin.json"], &[&["mcpServers"]]) },
+        Layout {
+            plugin_root: "${CLAUDE_PLUGIN_ROOT}/",
+            ..Layout::json(&[".claude-plugin/plugin.json", ".github/plugin/plugin.json"], &[&["mcpServers"]])
+        },
         Layout { syntax: Syntax::FrontMatter, ..Layout::json(&[".claude/agents/**/*.md"], &[&["mcpServers"]]) },
         Layout {
             settings: Some(project_settings::check),
@@ -37,7 +40,7 @@ pub static CLIENT: Client = Client {
     project_file: Some(".mcp.json"),
     user_file: Some(PerOs::all(".claude.json")),
     other_user_files: &[".claude/agents/*.md", ".mcp.json"],
-own_keys: &[("headersHelper", Extra(Role::Environment)), ("alwaysLoad", Extra(Role::Label))],
+    own_keys: &[("headersHelper", Extra(Role::Environment)), ("alwaysLoad", Extra(Role::Label))],
     moved_by: &[(".claude/", "CLAUDE_CONFIG_DIR"), (".claude.json", "CLAUDE_CONFIG_DIR")],
     policy_files: &[&MANAGED_SETTINGS],
     enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: Partly, two_versions: Yes },
@@ -46,20 +49,28 @@ own_keys: &[("headersHelper", Extra(Role::Environment)), ("alwaysLoad", Extra(Ro
         "Denied tools hold only while the server keeps its alias, and a list of allowed tools does not reach it.",
         "A policy from the admin console or MDM takes the place of this file without a warning.",
     ],
-    is_tested: true, ..portable::READ_BY_CLAUDE_CODE
+    is_tested: true,
+    ..portable::READ_BY_CLAUDE_CODE
 };
 
 pub static MANAGED_SETTINGS: PolicyFile = PolicyFile {
     name: "managed-settings.json",
     client: "claude-code",
-    paths: PerOs { linux: Some("/etc/claude-code/managed-settings.json"), macos: Some("/Library/Application Support/ClaudeCode/managed-settings.json"), windows: Some(r"C:\Program Files\ClaudeCode\managed-settings.json") },
+    paths: PerOs {
+        linux: Some("/etc/claude-code/managed-settings.json"),
+        macos: Some("/Library/Application Support/ClaudeCode/managed-settings.json"),
+        windows: Some(r"C:\Program Files\ClaudeCode\managed-settings.json"),
+    },
     content,
     owned: &[ALLOWED, DENIED, LOCK],
     denials: &[DENIED],
-hazards: &[
-Hazard::Files { pattern: "managed-settings.d/*.json", problem: drop_in_problem },
-Hazard::Files { pattern: "managed-mcp.json", problem: |_| Some("while it exists, its servers skip the allowlist and no others load") },
-],
+    hazards: &[
+        Hazard::Files { pattern: "managed-settings.d/*.json", problem: drop_in_problem },
+        Hazard::Files {
+            pattern: "managed-mcp.json",
+            problem: |_| Some("while it exists, its servers skip the allowlist and no others load"),
+        },
+    ],
     finish: |file| {
         argv_lists::check(file)?;
         if file.get("managedMcpServers").is_some() {
@@ -92,26 +103,26 @@ fn content(allowlist: &Allowlist, os: Os) -> Map<String, Json> {
 
 /// A release's denied tools, as permission rules name them.
 fn denied_tools(release: &Release) -> impl Iterator<Item = String> {
-let tools = release.spec.limits.denied_tools.iter();
-tools.map(|tool| format!("mcp__{}__{}", release.alias, tool.replace(['.', '/'], "_")))
+    let tools = release.spec.limits.denied_tools.iter();
+    tools.map(|tool| format!("mcp__{}__{}", release.alias, tool.replace(['.', '/'], "_")))
 }
 
 /// Claude Code merges each drop-in over the policy.
 fn drop_in_problem(text: Option<&str>) -> Option<&'static str> {
-if text.is_some_and(|text| text.trim().is_empty()) {
-return None;
-}
-let root = text.and_then(|text| document::parse_strict_json(text).ok());
-let Some(root) = root.filter(Node::is_object) else {
-return Some("this drop-in is not a JSON object, so Claude Code refuses to start");
-};
-if root.get(ALLOWED).is_some_and(Node::is_set) {
-Some("this drop-in widens the allowlist")
-} else if root.get(LOCK).is_some_and(|lock| !lock.is_set()) {
-Some("this drop-in lifts the lock, so a repository can widen the allowlist")
-} else if root.get("managedMcpServers").is_some_and(Node::is_set) {
-Some("this drop-in adds servers that were never approved")
-} else {
-None
-}
+    if text.is_some_and(|text| text.trim().is_empty()) {
+        return None;
+    }
+    let root = text.and_then(|text| document::parse_strict_json(text).ok());
+    let Some(root) = root.filter(Node::is_object) else {
+        return Some("this drop-in is not a JSON object, so Claude Code refuses to start");
+    };
+    if root.get(ALLOWED).is_some_and(Node::is_set) {
+        Some("this drop-in widens the allowlist")
+    } else if root.get(LOCK).is_some_and(|lock| !lock.is_set()) {
+        Some("this drop-in lifts the lock, so a repository can widen the allowlist")
+    } else if root.get("managedMcpServers").is_some_and(Node::is_set) {
+        Some("this drop-in adds servers that were never approved")
+    } else {
+        None
+    }
 }

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use crate::allowlist::Allowlist;
-use crate::clients::{ALL, copilot};
+use crate::clients::ALL;
+use crate::clients::interface::managed::{self, Output};
 use crate::clients::interface::{Client, ConfigOptions, Os};
-use crate::clients::interface::managed::{Output, self};
 
 /// Paths and contents, `README.md` first. `teams` are the single teams that make up the allowlist.
 pub fn files(allowlist: &Allowlist, org: &Allowlist, teams: &[&Allowlist]) -> Result<Vec<(String, Vec<u8>)>, String> {
@@ -33,10 +33,10 @@ pub fn files(allowlist: &Allowlist, org: &Allowlist, teams: &[&Allowlist]) -> Re
             managed::outputs(client, allowlist, os)?.into_iter().for_each(|output| add(os.as_str().into(), output));
         }
         if let Some(tree) = &client.team_tree {
-for output in (tree.files)(org, teams)? {
-add(tree.folder.into(), output);
-}
-}
+            for output in (tree.files)(org, teams)? {
+                add(tree.folder.into(), output);
+            }
+        }
         page.push('\n');
         for gap in client.gaps {
             let _ = writeln!(page, "- {gap}");

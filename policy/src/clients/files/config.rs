@@ -1,13 +1,9 @@
 //! A client's config file, parsed as that client would.
 
-use std::sync::LazyLock;
-
-use crate::finding::{Finding, Rule};
-use crate::read::document::{Member, Node, Syntax, SyntaxError, Value, self};
-use crate::read::entry::Entry;
-use crate::text::{Span, bounds};
 use super::{Contents, Format};
-use super::format::wrapper_keys;
+use crate::finding::{Finding, Rule};
+use crate::read::document::{self, Node, Syntax, SyntaxError};
+use crate::text::{Span, bounds};
 
 /// A parsed config file.
 pub struct Config<'t> {
@@ -30,19 +26,19 @@ impl From<SyntaxError> for Finding {
 }
 
 impl<'t> Config<'t> {
-pub fn parse(text: &'t str, format: Format) -> Result<Self, SyntaxError> {
-let syntax = format.layout.syntax;
-let strictly = format.layout.strict.map(|_| document::parse_strict_json(text));
-let (root, lenient_at) = match strictly {
-Some(Ok(root)) if text.len() <= bounds::FILE_BYTES => (root, None),
-Some(Err(error)) if !text.trim().is_empty() => (parse_leniently(text, syntax)?, Some(error.offset)),
-_ => (parse_leniently(text, syntax)?, None),
-};
-if !root.is_object() && syntax != Syntax::FrontMatter {
-return Err(SyntaxError { message: "the top level is not an object".into(), offset: root.span.start });
-}
-Ok(Self { format, root, text, lenient_at })
-}
+    pub fn parse(text: &'t str, format: Format) -> Result<Self, SyntaxError> {
+        let syntax = format.layout.syntax;
+        let strictly = format.layout.strict.map(|_| document::parse_strict_json(text));
+        let (root, lenient_at) = match strictly {
+            Some(Ok(root)) if text.len() <= bounds::FILE_BYTES => (root, None),
+            Some(Err(error)) if !text.trim().is_empty() => (parse_leniently(text, syntax)?, Some(error.offset)),
+            _ => (parse_leniently(text, syntax)?, None),
+        };
+        if !root.is_object() && syntax != Syntax::FrontMatter {
+            return Err(SyntaxError { message: "the top level is not an object".into(), offset: root.span.start });
+        }
+        Ok(Self { format, root, text, lenient_at })
+    }
 
     /// The stretches that hold a comment, each with its offset. None in a file that does not speak of servers.
     pub fn comments(&self) -> Vec<(usize, &'t str)> {
@@ -66,34 +62,30 @@ Ok(Self { format, root, text, lenient_at })
         gaps.filter(|(_, gap)| gap.contains(['/', '#'])).collect()
     }
 
-pub fn contents(&self) -> Contents<'_> {
-let mut contents = Contents::of(&self.root, self.format);
-if let (Some(offset), Some(strict)) = (self.lenient_at, self.format.layout.strict) {
-let span = (offset..offset).into();
-contents.findings.push(Finding::new(Rule::ClientIgnores, span, strict.on_comment, "write strict JSON"));
-}
-contents.findings.sort_by_key(|finding| finding.span.start);
-contents.findings.dedup();
-contents
-}
-
-
+    pub fn contents(&self) -> Contents<'_> {
+        let mut contents = Contents::of(&self.root, self.format);
+        if let (Some(offset), Some(strict)) = (self.lenient_at, self.format.layout.strict) {
+            let span = (offset..offset).into();
+            contents.findings.push(Finding::new(Rule::ClientIgnores, span, strict.on_comment, "write strict JSON"));
+        }
+        contents.findings.sort_by_key(|finding| finding.span.start);
+        contents.findings.dedup();
+        contents
+    }
 }
 
 fn parse_leniently(text: &str, syntax: Syntax) -> Result<Node<'_>, SyntaxError> {
-match document::parse(text, syntax) {
-// Agents' front matter is often not quite YAML, which matters only if it could define a server.
-Err(_) if syntax == Syntax::FrontMatter && !may_name_servers(text) => document::parse("", syntax),
-parsed => parsed,
-}
+    match document::parse(text, syntax) {
+        // Agents' front matter is often not quite YAML, which matters only if it could define a server.
+        Err(_) if syntax == Syntax::FrontMatter && !may_name_servers(text) => document::parse("", syntax),
+        parsed => parsed,
+    }
 }
 
 fn may_name_servers(text: &str) -> bool {
-let yaml = document::front_matter(text).map_or("", |span| &text[span.start..span.end]);
-let layouts = Format::all().map(|format| format.layout).filter(|layout| layout.syntax == Syntax::FrontMatter);
-let mut keys = layouts.flat_map(|layout| layout.homes).map(|home| home[0]);
-let could_hide_a_key = |line: &str| line.starts_with(['"', '?', '{']);
-keys.any(|key| yaml.contains(key)) || yaml.lines().any(could_hide_a_key)
+    let yaml = document::front_matter(text).map_or("", |span| &text[span.start..span.end]);
+    let layouts = Format::all().map(|format| format.layout).filter(|layout| layout.syntax == Syntax::FrontMatter);
+    let mut keys = layouts.flat_map(|layout| layout.homes).map(|home| home[0]);
+    let could_hide_a_key = |line: &str| line.starts_with(['"', '?', '{']);
+    keys.any(|key| yaml.contains(key)) || yaml.lines().any(could_hide_a_key)
 }
-
-

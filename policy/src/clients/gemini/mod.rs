@@ -4,15 +4,15 @@ mod project_settings;
 
 use serde_json::{Map, Value as Json, json};
 
-use crate::allowlist::{Allowlist, Grant};
+use crate::allowlist::Allowlist;
 use crate::clients::PerOs;
-use crate::clients::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
 use crate::clients::interface::Enforced::{No, Partly, Yes};
 use crate::clients::interface::managed::{Hazard, PolicyFile, require_types};
+use crate::clients::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
 use crate::clients::shared::defined;
 use crate::clients::shared::write::{Builder, oauth, some};
+use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
 use crate::read::document::Syntax;
 use crate::release::Release;
 use crate::text::template::{Dialect, Spelling};
@@ -21,7 +21,10 @@ pub static CLIENT: Client = Client {
     id: "gemini",
     title: "Gemini CLI",
     layouts: &[
-        Layout { settings: Some(project_settings::check), ..Layout::json(&[".gemini/settings.json"], &[&["mcpServers"]]) },
+        Layout {
+            settings: Some(project_settings::check),
+            ..Layout::json(&[".gemini/settings.json"], &[&["mcpServers"]])
+        },
         Layout {
             syntax: Syntax::Dotenv,
             settings: Some(project_settings::check_variables),
@@ -37,7 +40,14 @@ pub static CLIENT: Client = Client {
     project_file: Some(".gemini/settings.json"),
     user_file: Some(PerOs::all(".gemini/settings.json")),
     other_user_files: &[".gemini/extensions/*/gemini-extension.json", ".gemini/agents/*.md"],
-own_keys: &[("httpUrl", Meaning::Url), ("tcp", Extra(Role::Environment)), ("trust", Extra(Role::SkipsConfirmation)), ("includeTools", Extra(Role::AllowedTools)), ("excludeTools", Extra(Role::DeniedTools)), ("authProviderType", Extra(Role::Label))],
+    own_keys: &[
+        ("httpUrl", Meaning::Url),
+        ("tcp", Extra(Role::Environment)),
+        ("trust", Extra(Role::SkipsConfirmation)),
+        ("includeTools", Extra(Role::AllowedTools)),
+        ("excludeTools", Extra(Role::DeniedTools)),
+        ("authProviderType", Extra(Role::Label)),
+    ],
     also_expands: &[Spelling::Bare],
     launch_keys: &["command", "args", "env", "url", "httpUrl", "headers"],
     matches_names: true,
@@ -54,8 +64,6 @@ own_keys: &[("httpUrl", Meaning::Url), ("tcp", Extra(Role::Environment)), ("trus
     is_tested: true,
     ..USUAL
 };
-
-
 
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
     let (limits, oauth) = (&release.spec.limits, oauth(release));
@@ -75,10 +83,18 @@ const OPEN_FOLDER: Hazard = Hazard::OpenFolder { effect: "Gemini CLI skips what 
 static SYSTEM_SETTINGS: PolicyFile = PolicyFile {
     name: "settings.json",
     client: "gemini",
-    paths: PerOs { linux: Some("/etc/gemini-cli/settings.json"), macos: Some("/Library/Application Support/GeminiCli/settings.json"), windows: Some(r"C:\ProgramData\gemini-cli\settings.json") },
+    paths: PerOs {
+        linux: Some("/etc/gemini-cli/settings.json"),
+        macos: Some("/Library/Application Support/GeminiCli/settings.json"),
+        windows: Some(r"C:\ProgramData\gemini-cli\settings.json"),
+    },
     content,
-    owned: &["mcp.allowed", "mcpServers.*"], allows_comments: true,
-hazards: &[OPEN_FOLDER, Hazard::Variable { name: "GEMINI_CLI_SYSTEM_SETTINGS_PATH", effect: "makes Gemini CLI read another file" }],
+    owned: &["mcp.allowed", "mcpServers.*"],
+    allows_comments: true,
+    hazards: &[
+        OPEN_FOLDER,
+        Hazard::Variable { name: "GEMINI_CLI_SYSTEM_SETTINGS_PATH", effect: "makes Gemini CLI read another file" },
+    ],
     finish: |file| {
         if !file["mcp"]["serverCommand"].is_null() {
             return Err("`mcp.serverCommand` would start a server that was never approved".into());
@@ -112,14 +128,19 @@ static TOOL_POLICY: PolicyFile = PolicyFile {
     name: "mcpolicy.toml",
     client: "gemini",
     takes_extra_keys: false,
-    paths: PerOs { linux: Some("/etc/gemini-cli/policies/mcpolicy.toml"), macos: Some("/Library/Application Support/GeminiCli/policies/mcpolicy.toml"), windows: Some(r"C:\ProgramData\gemini-cli\policies\mcpolicy.toml") },
+    paths: PerOs {
+        linux: Some("/etc/gemini-cli/policies/mcpolicy.toml"),
+        macos: Some("/Library/Application Support/GeminiCli/policies/mcpolicy.toml"),
+        windows: Some(r"C:\ProgramData\gemini-cli\policies\mcpolicy.toml"),
+    },
     syntax: Syntax::Toml,
     content: |allowlist, _| {
         // Listing a server approves its tool calls. The lowest priority undoes that and yields to an admin's own rules.
         let rule = json!([{ "mcpName": "*", "toolName": "*", "decision": "ask_user", "priority": 0 }]);
         allowlist.is_enforced().then(|| ("rule".into(), rule)).into_iter().collect()
     },
-    owned: &["rule"], hazards: &[OPEN_FOLDER],
+    owned: &["rule"],
+    hazards: &[OPEN_FOLDER],
     is_optional: true,
     ..PolicyFile::JSON
 };

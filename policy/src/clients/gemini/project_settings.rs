@@ -8,24 +8,29 @@ use crate::read::document::{Node, find};
 use crate::resolve::{Fetcher, variables};
 use crate::text::secret;
 
-const WATCHED: &[Watched] = &[Watched { setting: "mcp.serverCommand", applies: |command| command.is_set(), rule: Rule::PolicyOverride, effect: "starts a server that no list covers" }];
+const WATCHED: &[Watched] = &[Watched {
+    setting: "mcp.serverCommand",
+    applies: |command| command.is_set(),
+    rule: Rule::PolicyOverride,
+    effect: "starts a server that no list covers",
+}];
 
 /// `.gemini/settings.json`.
 pub(super) fn check(root: &Node, allowlist: &Allowlist, findings: &mut Vec<Finding>) {
-for list in find(root, &["mcp", "allowed"]) {
-let mut names = list.node.items().iter().filter_map(Node::as_str);
-if !names.any(|name| is_in_policy(allowlist, name)) {
-let problem = "`mcp.allowed` shares no name with the managed list, and Gemini CLI then starts every server";
-findings.push(Finding::new(Rule::PolicyOverride, list.key_span, problem, "remove it"));
-}
-}
-report_watched(root, WATCHED, findings);
+    for list in find(root, &["mcp", "allowed"]) {
+        let mut names = list.node.items().iter().filter_map(Node::as_str);
+        if !names.any(|name| is_in_policy(allowlist, name)) {
+            let problem = "`mcp.allowed` shares no name with the managed list, and Gemini CLI then starts every server";
+            findings.push(Finding::new(Rule::PolicyOverride, list.key_span, problem, "remove it"));
+        }
+    }
+    report_watched(root, WATCHED, findings);
 }
 
 /// Whether the system settings define a server of this name.
 fn is_in_policy(allowlist: &Allowlist, name: &str) -> bool {
-let current = allowlist.server(name).first();
-current.is_some_and(|grant| super::CLIENT.entry(allowlist, grant, ConfigOptions::default()).is_ok())
+    let current = allowlist.server(name).first();
+    current.is_some_and(|grant| super::CLIENT.entry(allowlist, grant, ConfigOptions::default()).is_ok())
 }
 
 /// `.gemini/.env`. It is where developers keep their servers' credentials, so only what chooses code or policy counts.

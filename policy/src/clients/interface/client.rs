@@ -2,14 +2,14 @@
 
 use serde_json::{Map, Value as Json};
 
-use crate::allowlist::{Allowlist, Grant};
+use super::managed::{Output, PolicyFile};
+use super::{Enforcement, Layout, Os, PerOs};
 use crate::allowlist::settings::Settings;
+use crate::allowlist::{Allowlist, Grant};
 use crate::read::Key;
 use crate::read::document::{Member, edit};
 use crate::release::Release;
 use crate::text::template::{Dialect, Spelling};
-use super::{Enforcement, Layout, Os, PerOs};
-use super::managed::{Output, PolicyFile};
 
 /// Fills a list that a client would take, if empty, to allow everything.
 pub const PLACEHOLDER: &str = "mcpolicy-none";
@@ -24,75 +24,75 @@ pub struct ConfigOptions {
 }
 
 pub struct Client {
-pub id: &'static str,
-pub title: &'static str,
+    pub id: &'static str,
+    pub title: &'static str,
 
-// Where its files are.
-/// The kinds of file that it reads. Its config is written in the first.
-pub layouts: &'static [Layout],
-/// Its folders in a project, where none of the layouts' paths begins with them.
-pub other_folders: &'static [&'static str],
-/// The name under which its config is downloaded.
-pub file_name: &'static str,
-/// Where its config goes in a project.
-pub project_file: Option<&'static str>,
-/// Where it goes instead, in a project that already has this file.
-pub other_project_file: Option<&'static str>,
-/// Whether it reads a project's file, but takes no servers from it.
-pub ignores_project_servers: bool,
-/// Where its config goes under the home folder.
-pub user_file: Option<PerOs<&'static str>>,
-/// More files under the home folder that can define servers. `*` stands for a name.
-pub other_user_files: &'static [&'static str],
-/// Folders and files under the home folder, each with the variable that names another folder for it.
-pub moved_by: &'static [(&'static str, &'static str)],
+    // Where its files are.
+    /// The kinds of file that it reads. Its config is written in the first.
+    pub layouts: &'static [Layout],
+    /// Its folders in a project, where none of the layouts' paths begins with them.
+    pub other_folders: &'static [&'static str],
+    /// The name under which its config is downloaded.
+    pub file_name: &'static str,
+    /// Where its config goes in a project.
+    pub project_file: Option<&'static str>,
+    /// Where it goes instead, in a project that already has this file.
+    pub other_project_file: Option<&'static str>,
+    /// Whether it reads a project's file, but takes no servers from it.
+    pub ignores_project_servers: bool,
+    /// Where its config goes under the home folder.
+    pub user_file: Option<PerOs<&'static str>>,
+    /// More files under the home folder that can define servers. `*` stands for a name.
+    pub other_user_files: &'static [&'static str],
+    /// Folders and files under the home folder, each with the variable that names another folder for it.
+    pub moved_by: &'static [(&'static str, &'static str)],
 
-// How it reads an entry.
-/// The keys that it adds to the common ones. They are understood in every client's files.
-pub own_keys: &'static [Key],
-/// The launch keys that it reads in an entry; `command[]` and `command{}` are a list and an object.
-pub launch_keys: &'static [&'static str],
-/// Whether a key skips the confirmation of tool calls, for its keys whose value decides that.
-pub skips_confirmation: fn(&Member) -> Option<bool>,
-pub dialect: Dialect,
-/// Spellings of a reference that it fills in besides its dialect's.
-pub also_expands: &'static [Spelling],
-/// Why a server cannot have this name in its files.
-pub reserves_name: fn(&str) -> Option<&'static str>,
-/// What becomes of a `url` that has no `type`, if it does not start.
-pub on_untyped_url: Option<&'static str>,
-/// What to know of its sandbox, if it has one.
-pub sandbox_caveat: Option<&'static str>,
-/// Whether it passes the variables of a project's `.env` on to its servers.
-pub loads_dotenv: bool,
+    // How it reads an entry.
+    /// The keys that it adds to the common ones. They are understood in every client's files.
+    pub own_keys: &'static [Key],
+    /// The launch keys that it reads in an entry; `command[]` and `command{}` are a list and an object.
+    pub launch_keys: &'static [&'static str],
+    /// Whether a key skips the confirmation of tool calls, for its keys whose value decides that.
+    pub skips_confirmation: fn(&Member) -> Option<bool>,
+    pub dialect: Dialect,
+    /// Spellings of a reference that it fills in besides its dialect's.
+    pub also_expands: &'static [Spelling],
+    /// Why a server cannot have this name in its files.
+    pub reserves_name: fn(&str) -> Option<&'static str>,
+    /// What becomes of a `url` that has no `type`, if it does not start.
+    pub on_untyped_url: Option<&'static str>,
+    /// What to know of its sandbox, if it has one.
+    pub sandbox_caveat: Option<&'static str>,
+    /// Whether it passes the variables of a project's `.env` on to its servers.
+    pub loads_dotenv: bool,
 
-// How its config is written.
-/// A release as an entry of its config.
-pub write: fn(&Release, ConfigOptions) -> Result<Json, LeftOut>,
-/// The keys that its config needs beside the servers.
-pub top_level_keys: fn(&Selection) -> Map<String, Json>,
+    // How its config is written.
+    /// A release as an entry of its config.
+    pub write: fn(&Release, ConfigOptions) -> Result<Json, LeftOut>,
+    /// The keys that its config needs beside the servers.
+    pub top_level_keys: fn(&Selection) -> Map<String, Json>,
 
-// Its policy.
-/// Whether its policy goes by a server's name.
-pub matches_names: bool,
-/// Whether its policy lets this grant start.
-pub admits: fn(&Allowlist, &Grant) -> Result<(), LeftOut>,
-/// The main one first.
-pub policy_files: &'static [&'static PolicyFile],
-/// Its policy as text for a vendor's dashboard.
-pub dashboard: Option<fn(&Allowlist, Os) -> String>,
-pub team_tree: Option<TeamTree>,
-pub enforcement: Enforcement,
-/// What it cannot enforce.
-pub gaps: &'static [&'static str],
-/// Whether the tests run its outputs through the real client.
-pub is_tested: bool,
+    // Its policy.
+    /// Whether its policy goes by a server's name.
+    pub matches_names: bool,
+    /// Whether its policy lets this grant start.
+    pub admits: fn(&Allowlist, &Grant) -> Result<(), LeftOut>,
+    /// The main one first.
+    pub policy_files: &'static [&'static PolicyFile],
+    /// Its policy as text for a vendor's dashboard.
+    pub dashboard: Option<fn(&Allowlist, Os) -> String>,
+    pub team_tree: Option<TeamTree>,
+    pub enforcement: Enforcement,
+    /// What it cannot enforce.
+    pub gaps: &'static [&'static str],
+    /// Whether the tests run its outputs through the real client.
+    pub is_tested: bool,
 }
 
 /// A policy for several teams at once, as the files of a repository.
 pub struct TeamTree {
-pub folder: &'static str,
-pub files: fn(org: &Allowlist, teams: &[&Allowlist]) -> Outputs,
+    pub folder: &'static str,
+    pub files: fn(org: &Allowlist, teams: &[&Allowlist]) -> Outputs,
 }
 
 type Outputs = Result<Vec<Output>, String>;
@@ -109,7 +109,14 @@ pub(crate) const USUAL: Client = Client {
     dialect: Dialect::Portable,
     also_expands: &[],
     launch_keys: &["command", "args", "env", "url", "headers"],
-    other_folders: &[], other_project_file: None, ignores_project_servers: false, moved_by: &[], own_keys: &[], skips_confirmation: |_| None, reserves_name: |_| None, on_untyped_url: None,
+    other_folders: &[],
+    other_project_file: None,
+    ignores_project_servers: false,
+    moved_by: &[],
+    own_keys: &[],
+    skips_confirmation: |_| None,
+    reserves_name: |_| None,
+    on_untyped_url: None,
     matches_names: false,
     sandbox_caveat: None,
     loads_dotenv: false,
@@ -117,7 +124,8 @@ pub(crate) const USUAL: Client = Client {
     top_level_keys: |_| Map::new(),
     admits: |_, _| Ok(()),
     policy_files: &[],
-    dashboard: None, team_tree: None,
+    dashboard: None,
+    team_tree: None,
     enforcement: Enforcement::NONE,
     gaps: &[],
     is_tested: false,
@@ -131,10 +139,10 @@ pub struct Selection<'p> {
 }
 
 impl Client {
-/// Whether the organisation uses it.
-pub fn is_in_use(&self, settings: &Settings) -> bool {
-settings.clients.as_ref().is_none_or(|ids| ids.iter().any(|id| id == self.id))
-}
+    /// Whether the organisation uses it.
+    pub fn is_in_use(&self, settings: &Settings) -> bool {
+        settings.clients.as_ref().is_none_or(|ids| ids.iter().any(|id| id == self.id))
+    }
 
     pub fn has_policy(&self) -> bool {
         !self.policy_files.is_empty() || self.dashboard.is_some()
@@ -158,11 +166,12 @@ settings.clients.as_ref().is_none_or(|ids| ids.iter().any(|id| id == self.id))
             return Err(unknown.clone());
         }
         let is_wanted = |grant: &&Grant| match names {
-[] => !grant.optional,
-_ => names.contains(&grant.release.alias),
-};
-let mut selection = Selection { entries: Vec::new(), left_out: Vec::new(), options };
-for grant in allowlist.current().filter(is_wanted) { match self.entry(allowlist, grant, options) {
+            [] => !grant.optional,
+            _ => names.contains(&grant.release.alias),
+        };
+        let mut selection = Selection { entries: Vec::new(), left_out: Vec::new(), options };
+        for grant in allowlist.current().filter(is_wanted) {
+            match self.entry(allowlist, grant, options) {
                 Ok(entry) => selection.entries.push((grant, entry)),
                 Err(why) => selection.left_out.push((grant, why)),
             }

@@ -15,10 +15,10 @@ pub enum Enforced {
 impl Enforced {
     pub fn as_str(self) -> &'static str {
         match self {
-Self::Yes => "yes",
-Self::Partly => "partly",
-Self::No => "no",
-}
+            Self::Yes => "yes",
+            Self::Partly => "partly",
+            Self::No => "no",
+        }
     }
 }
 
@@ -34,9 +34,13 @@ pub struct Enforcement {
 }
 
 impl Enforcement {
-    pub const NONE: Self = Self { version: Enforced::No, arguments: Enforced::No, environment: Enforced::No, tools: Enforced::No, two_versions: Enforced::No };
-
-
+    pub const NONE: Self = Self {
+        version: Enforced::No,
+        arguments: Enforced::No,
+        environment: Enforced::No,
+        tools: Enforced::No,
+        two_versions: Enforced::No,
+    };
 
     pub fn columns(&self) -> [Enforced; 5] {
         [self.version, self.arguments, self.environment, self.tools, self.two_versions]

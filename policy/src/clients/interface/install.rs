@@ -2,9 +2,9 @@
 
 use serde_json::Value as Json;
 
-use crate::read::document::Syntax;
-use crate::read::document::edit::{Edit, self};
 use super::managed::{Members, PolicyFile, merge, values_at};
+use crate::read::document::Syntax;
+use crate::read::document::edit::{self, Edit};
 
 pub struct Installation {
     pub text: String,

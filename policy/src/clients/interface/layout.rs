@@ -18,8 +18,8 @@ pub struct Layout {
     /// Whether servers may also stand at the top level.
     pub flat: bool,
     pub strict: Option<Strictness>,
-/// How a plugin's manifest may spell its own folder, where it names another file for its servers.
-pub plugin_root: &'static str,
+    /// How a plugin's manifest may spell its own folder, where it names another file for its servers.
+    pub plugin_root: &'static str,
     pub settings: Option<SettingsCheck>,
 }
 
@@ -32,7 +32,7 @@ impl Layout {
 /// What a client that takes only strict JSON makes of anything else.
 #[derive(Debug, Clone, Copy)]
 pub struct Strictness {
-/// For a comment or a trailing comma.
-pub on_comment: &'static str,
-pub on_byte_order_mark: &'static str,
+    /// For a comment or a trailing comma.
+    pub on_comment: &'static str,
+    pub on_byte_order_mark: &'static str,
 }

@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value as Json};
 
-use crate::allowlist::{Allowlist, Policy};
-use crate::read::document::{Syntax, edit, self};
-use crate::text::secret;
-use super::{Client, Os, PerOs};
 use super::mdm::Mdm;
+use super::{Client, Os, PerOs};
+use crate::allowlist::{Allowlist, Policy};
+use crate::read::document::{self, Syntax, edit};
+use crate::text::secret;
 
 pub type Members = Map<String, Json>;
 
@@ -17,7 +17,7 @@ pub struct PolicyFile {
     pub client: &'static str,
     pub(crate) takes_extra_keys: bool,
     /// Where it is installed; none where only MDM carries it.
-pub paths: PerOs<Option<&'static str>>,
+    pub paths: PerOs<Option<&'static str>>,
     pub syntax: Syntax,
     pub(crate) content: fn(&Allowlist, Os) -> Members,
     /// The dotted keys that are ours alone. With a final `.*`, each member that we write is.
@@ -27,14 +27,14 @@ pub paths: PerOs<Option<&'static str>>,
     /// Refuses a final file that would lock people out or open everything.
     pub(crate) finish: fn(&mut Json) -> Result<(), String>,
     /// Refuses an allowlist that is too long for the file, before a change is made.
-pub has_room_for: fn(&Allowlist) -> Result<(), String>,
-/// Refuses an installed file for its size.
-pub(crate) check_size: fn(usize) -> Result<(), String>,
-pub(crate) is_minified: bool,
-pub(crate) allows_comments: bool,
-/// What a byte-order mark does to it, if anything.
-pub on_byte_order_mark: Option<&'static str>,
-pub hazards: &'static [Hazard],
+    pub has_room_for: fn(&Allowlist) -> Result<(), String>,
+    /// Refuses an installed file for its size.
+    pub(crate) check_size: fn(usize) -> Result<(), String>,
+    pub(crate) is_minified: bool,
+    pub(crate) allows_comments: bool,
+    /// What a byte-order mark does to it, if anything.
+    pub on_byte_order_mark: Option<&'static str>,
+    pub hazards: &'static [Hazard],
     /// Whether it is left out while it has nothing to say.
     pub is_optional: bool,
     pub(crate) mdm: Option<Mdm>,
@@ -42,12 +42,12 @@ pub hazards: &'static [Hazard],
 
 /// Something else on a machine that can void a policy file.
 pub enum Hazard {
-/// The files that match a glob from the policy's folder. `problem` is given each one's text, if that can be read.
-Files { pattern: &'static str, problem: fn(Option<&str>) -> Option<&'static str> },
-/// The policy's folder is not root's alone.
-OpenFolder { effect: &'static str },
-/// A variable is set.
-Variable { name: &'static str, effect: &'static str },
+    /// The files that match a glob from the policy's folder. `problem` is given each one's text, if that can be read.
+    Files { pattern: &'static str, problem: fn(Option<&str>) -> Option<&'static str> },
+    /// The policy's folder is not root's alone.
+    OpenFolder { effect: &'static str },
+    /// A variable is set.
+    Variable { name: &'static str, effect: &'static str },
 }
 
 /// A file to download.
@@ -70,7 +70,12 @@ impl PolicyFile {
         owned: &[],
         denials: &[],
         finish: |_| Ok(()),
-        has_room_for: |_| Ok(()), check_size: |_| Ok(()), is_minified: false, allows_comments: false, on_byte_order_mark: None, hazards: &[],
+        has_room_for: |_| Ok(()),
+        check_size: |_| Ok(()),
+        is_minified: false,
+        allows_comments: false,
+        on_byte_order_mark: None,
+        hazards: &[],
         is_optional: false,
         mdm: None,
     };
@@ -163,7 +168,7 @@ fn has_null(value: &Json) -> bool {
 
 /// Whether admins may add these keys to a client's policy.
 pub(crate) fn check_extra_keys(client: &Client, keys: &Members) -> Result<(), String> {
-let file = client.policy_files.iter().find(|file| file.client == client.id && file.takes_extra_keys);
+    let file = client.policy_files.iter().find(|file| file.client == client.id && file.takes_extra_keys);
     let file = file.ok_or("this client has no managed file that takes other keys")?;
     let extra = Json::from(keys.clone());
     if let Some(path) = file.owned.iter().find(|path| !values_at(&extra, path).is_empty()) {

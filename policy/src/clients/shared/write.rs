@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::clients::interface::LeftOut;
 use crate::release::{Launch, OAuth, Release, Transport};
-use crate::text::template::{Dialect, self};
+use crate::text::template::{self, Dialect};
 
 pub(crate) const NO_SOCKET: LeftOut = "only VS Code reaches a socket or pipe";
 pub(crate) const NO_SSE: LeftOut = "it has no SSE transport";

@@ -6,18 +6,18 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value as Json, json};
 
 use crate::allowlist::Allowlist;
-use crate::clients::{PerOs, copilot};
-use crate::clients::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL};
 use crate::clients::interface::Enforced::{No, Yes};
 use crate::clients::interface::managed::{PolicyFile, require_types};
 use crate::clients::interface::mdm::Mdm;
+use crate::clients::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL};
 use crate::clients::shared::argv_lists;
 use crate::clients::shared::write::{Builder, oauth};
+use crate::clients::{PerOs, copilot};
+use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
-use crate::read::Meaning::{Extra, self};
 use crate::release::Release;
 use crate::text::command_line;
-use crate::text::template::{Dialect, Spelling, self};
+use crate::text::template::{self, Dialect, Spelling};
 
 const fn layout(paths: &'static [&'static str], homes: &'static [&'static [&'static str]]) -> Layout {
     Layout { settings: Some(project_settings::check), ..Layout::json(paths, homes) }
@@ -27,7 +27,9 @@ const EDITOR: Client = Client {
     dialect: Dialect::Editor,
     also_expands: &[Spelling::Input],
     launch_keys: &["command", "args", "env", "url", "headers", "config"],
-    sandbox_caveat: Some("sandboxes work on macOS and Linux only, and VS Code approves a sandboxed server's tool calls without asking"),
+    sandbox_caveat: Some(
+        "sandboxes work on macOS and Linux only, and VS Code approves a sandboxed server's tool calls without asking",
+    ),
     ..USUAL
 };
 
@@ -40,7 +42,11 @@ pub static CLIENT: Client = Client {
         layout(&["*.code-workspace"], &[&["settings", "mcp", "servers"], &["mcp", "servers"]]),
     ],
     project_file: Some(".vscode/mcp.json"),
-    user_file: Some(PerOs { linux: ".config/Code/User/mcp.json", macos: "Library/Application Support/Code/User/mcp.json", windows: "AppData/Roaming/Code/User/mcp.json" }),
+    user_file: Some(PerOs {
+        linux: ".config/Code/User/mcp.json",
+        macos: "Library/Application Support/Code/User/mcp.json",
+        windows: "AppData/Roaming/Code/User/mcp.json",
+    }),
     other_user_files: &[
         ".config/Code*/User/mcp.json",
         ".config/Code/User/profiles/*/mcp.json",
@@ -53,7 +59,14 @@ pub static CLIENT: Client = Client {
         "AppData/Roaming/Code/User/settings.json",
         ".vscode-server/data/User/mcp.json",
     ],
-own_keys: &[("config", Meaning::NestedEntry), ("envFile", Extra(Role::Environment)), ("dev", Extra(Role::Command)), ("sandboxEnabled", Extra(Role::SandboxSwitch)), ("gallery", Extra(Role::Label)), ("version", Extra(Role::Label))],
+    own_keys: &[
+        ("config", Meaning::NestedEntry),
+        ("envFile", Extra(Role::Environment)),
+        ("dev", Extra(Role::Command)),
+        ("sandboxEnabled", Extra(Role::SandboxSwitch)),
+        ("gallery", Extra(Role::Label)),
+        ("version", Extra(Role::Label)),
+    ],
     write,
     top_level_keys: inputs,
     policy_files: &[&copilot::MANAGED_SETTINGS, &POLICY_JSON],
@@ -73,7 +86,8 @@ pub static DEVCONTAINER: Client = Client {
         &["devcontainer.json", ".devcontainer.json", "devcontainer-feature.json"],
         &[&["customizations", "vscode", "mcp", "servers"], &["customizations", "vscode", "settings", "mcp", "servers"]],
     )],
-    other_folders: &[".devcontainer"], file_name: "devcontainer.json",
+    other_folders: &[".devcontainer"],
+    file_name: "devcontainer.json",
     project_file: Some(".devcontainer/devcontainer.json"),
     write: |release, _| write(release, ConfigOptions::default()),
     gaps: &["VS Code's policy governs these servers."],

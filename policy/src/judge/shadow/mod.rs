@@ -6,7 +6,7 @@ pub use read::{read, unreadable};
 
 use crate::allowlist::settings::Settings;
 use crate::clients::Client;
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Help, Rule};
 use crate::resolve::package::{Ecosystem, Package};
 use crate::resolve::{Fetcher, Resolution, Taint, variables};
 use crate::text::{Span, secret};
@@ -105,9 +105,9 @@ impl Shadow {
         let mut packages = launch.packages.iter();
         let has_own_index = launch.taints.iter().any(|taint| matches!(taint, Taint::Index { .. }));
         let untrusted =
-            |url: &str| (format!("names the untrusted index `{}`", secret::mask(url)), Some(super::trust_page(url)));
+            |url: &str| (format!("names the untrusted index `{}`", secret::mask(url)), Some(Help::trust_index(url)));
         let sets = || (format!("sets `{}`", secret::mask(&self.key)), None);
-        let (package, (what, page)) = match &self.effect {
+        let (package, (what, help)) = match &self.effect {
             Effect::Index { url, .. } if settings.trusts(url) => return None,
             Effect::Index { scope: None, .. } if has_own_index && self.key == "registry" => return None,
             Effect::Index { scope, url } => {
@@ -142,8 +142,8 @@ impl Shadow {
         };
         let problem = format!("`{}:{}` {what}, which changes what `{package}` runs", path(), self.line);
         let remedy =
-            if page.is_some() { "remove that line, or have an admin trust the index" } else { "remove that line" };
-        Some(Finding { page, ..Finding::new(Rule::ShadowedPackage, Span::default(), problem, remedy) })
+            if help.is_some() { "remove that line, or have an admin trust the index" } else { "remove that line" };
+        Some(Finding { help, ..Finding::new(Rule::ShadowedPackage, Span::default(), problem, remedy) })
     }
 }
 

@@ -2,11 +2,11 @@
 
 use quick_xml::events::Event;
 
-use crate::read::document::{Node, Syntax, self};
-use crate::resolve::variables;
-use crate::resolve::package::Ecosystem;
-use crate::text::{Lines, Span};
 use super::{Effect, Shadow};
+use crate::read::document::{self, Node, Syntax};
+use crate::resolve::package::Ecosystem;
+use crate::resolve::variables;
+use crate::text::{Lines, Span};
 
 /// Reads a file with one of the names in [`super::FILES`].
 pub fn read(file_name: &str, text: &str) -> Vec<Shadow> {
@@ -81,27 +81,27 @@ fn npmrc(text: &str) -> Vec<Shadow> {
 
 /// The `value` of each element inside `packageSources`.
 fn nuget(text: &str) -> Result<Vec<Shadow>, quick_xml::Error> {
-let is_sources = |name: &str| name.eq_ignore_ascii_case("packageSources");
-let (mut reader, lines) = (quick_xml::Reader::from_str(text), Lines::new(text));
-let (mut shadows, mut is_inside) = (Vec::new(), false);
-loop {
-let offset = usize::try_from(reader.buffer_position()).unwrap_or(text.len());
-match reader.read_event()? {
-Event::Eof => return Ok(shadows),
-Event::Start(element) if is_sources(element.local_name().as_ref()) => is_inside = true,
-Event::End(element) if is_sources(element.local_name().as_ref()) => is_inside = false,
-Event::Start(element) | Event::Empty(element) if is_inside => {
-for attribute in element.attributes() {
-let attribute = attribute?;
-if attribute.key.local_name().as_ref().eq_ignore_ascii_case("value") {
-let effect = Effect::Index { scope: None, url: attribute.unescape_value()?.into_owned() };
-shadows.push(Shadow { line: lines.line(offset), key: "packageSources".into(), effect });
-}
-}
-}
-_ => {}
-}
-}
+    let is_sources = |name: &str| name.eq_ignore_ascii_case("packageSources");
+    let (mut reader, lines) = (quick_xml::Reader::from_str(text), Lines::new(text));
+    let (mut shadows, mut is_inside) = (Vec::new(), false);
+    loop {
+        let offset = usize::try_from(reader.buffer_position()).unwrap_or(text.len());
+        match reader.read_event()? {
+            Event::Eof => return Ok(shadows),
+            Event::Start(element) if is_sources(element.local_name().as_ref()) => is_inside = true,
+            Event::End(element) if is_sources(element.local_name().as_ref()) => is_inside = false,
+            Event::Start(element) | Event::Empty(element) if is_inside => {
+                for attribute in element.attributes() {
+                    let attribute = attribute?;
+                    if attribute.key.local_name().as_ref().eq_ignore_ascii_case("value") {
+                        let effect = Effect::Index { scope: None, url: attribute.unescape_value()?.into_owned() };
+                        shadows.push(Shadow { line: lines.line(offset), key: "packageSources".into(), effect });
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 fn manifest(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {

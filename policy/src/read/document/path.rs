@@ -1,7 +1,7 @@
 //! Values by the path of keys that leads to them.
 
-use crate::text::Span;
 use super::Node;
+use crate::text::Span;
 
 /// A value that a path of keys leads to.
 pub struct Found<'a> {
