@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use actix_web::HttpRequest;
 
-use crate::auth::issuers::Issuers;
-use crate::auth::password::Passwords;
-use crate::db::Database;
+use crate::access::issuers::Issuers;
+use crate::access::password::Passwords;
+use crate::commit::Replica;
 use crate::error::{Error, Result};
 use crate::inventory::{Inventory, Mirror};
-use crate::observe::Metrics;
-use crate::outbound::Outbound;
-use crate::store::Store;
+use crate::runtime::metrics::Metrics;
+use crate::runtime::outbound::Outbound;
+use crate::store::database::Database;
 
 /// It lives as long as the process, so handlers hold a plain `&'static App`.
 pub struct App {
-    pub store: Store,
+    pub replica: Replica,
     pub inventory: Mirror,
     pub database: Database,
     /// Whether this is a throw-away instance with example data.
@@ -36,7 +36,7 @@ impl App {
     }
 
     pub async fn inventory(&self) -> Result<Arc<Inventory>> {
-        self.inventory.read(&self.store.pool).await
+        self.inventory.read(&self.database.pool).await
     }
 
     /// The last address on the way here that is not a trusted proxy's. Anything before it, the client could have made up.

@@ -7,7 +7,6 @@ use sha2::{Digest, Sha256};
 
 use crate::allowlist::Teams;
 use crate::clients::files::Contents;
-use crate::clients::read_entry;
 use crate::finding::{Finding, Level, Rule};
 use crate::judge::{Context, FileVerdict};
 use crate::read::entry::Entry;
@@ -271,6 +270,7 @@ impl Sighting {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::clients::read_entry;
     use crate::read::document::Node;
     use crate::text::Span;
 

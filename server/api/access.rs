@@ -6,12 +6,13 @@ use serde::Deserialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Admin, Approver, Auditor, Body};
-use crate::auth::bearer::Caller;
-use crate::clock::Time;
+use crate::access::links::{self, LinkView, NewLink};
+use crate::access::signing_keys::{self, KeyView};
+use crate::access::tokens::{self, NewToken, TokenView};
 use crate::error::Result;
-use crate::signing::{self, KeyView};
+use crate::http::bearer::Caller;
+use crate::runtime::clock::Time;
 use crate::store::model::Team;
-use crate::tokens::{self, LinkView, NewLink, NewToken, TokenView};
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(list_tokens).service(create_token).service(delete_token);
@@ -61,16 +62,14 @@ async fn list_links(Caller { actor, served, .. }: Caller, team: Path<String>) ->
 #[utoipa::path(tag = "Tokens", request_body = NewLink, responses((status = CREATED, body = LinkView)))]
 #[post("/teams/{team}/links")]
 async fn create_link(Approver(caller): Approver, team: Path<String>, Body(new): Body<NewLink>) -> Result<HttpResponse> {
-    super::created(
-        caller.change(|change| tokens::create_link(change, &team, &new, &caller.app.public_url)).await?.value,
-    )
+    super::created(caller.change(|change| links::create(change, &team, &new, &caller.app.public_url)).await?.value)
 }
 
 /// Delete a link
 #[utoipa::path(tag = "Tokens", responses((status = NO_CONTENT)))]
 #[delete("/links/{id}")]
 async fn delete_link(Approver(caller): Approver, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| tokens::delete_link(change, *id)).await?;
+    caller.change(|change| links::delete(change, *id)).await?;
     super::no_content()
 }
 
@@ -78,7 +77,7 @@ async fn delete_link(Approver(caller): Approver, id: Path<i64>) -> Result<HttpRe
 #[utoipa::path(tag = "Signing keys", responses((status = OK, body = Vec<KeyView>)))]
 #[get("/keys")]
 async fn list_keys(Auditor(caller): Auditor) -> Json<Vec<KeyView>> {
-    Json(signing::list(&caller.served))
+    Json(signing_keys::list(&caller.served))
 }
 
 /// Add a signing key
@@ -87,14 +86,14 @@ async fn list_keys(Auditor(caller): Auditor) -> Json<Vec<KeyView>> {
 #[utoipa::path(tag = "Signing keys", request_body = Rotation, responses((status = CREATED, body = KeyView)))]
 #[post("/keys")]
 async fn rotate_key(Admin(caller): Admin, Body(rotation): Body<Rotation>) -> Result<HttpResponse> {
-    let done = caller.change(|change| signing::rotate(change, rotation.signs_from)).await?;
-    super::created(signing::list(&done.served).into_iter().find(|key| key.id == done.value))
+    let done = caller.change(|change| signing_keys::rotate(change, rotation.signs_from)).await?;
+    super::created(signing_keys::list(&done.served).into_iter().find(|key| key.id == done.value))
 }
 
 /// Stop publishing a key that no longer signs
 #[utoipa::path(tag = "Signing keys", responses((status = NO_CONTENT)))]
 #[delete("/keys/{id}")]
 async fn delete_key(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| signing::delete(change, *id)).await?;
+    caller.change(|change| signing_keys::delete(change, *id)).await?;
     super::no_content()
 }

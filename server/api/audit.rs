@@ -63,7 +63,8 @@ struct Revisions {
 #[get("/audit")]
 async fn list_events(Auditor(caller): Auditor, filter: Query<Filter>, limit: Query<Limit>) -> Result<Json<EventPage>> {
     let size = super::page_size(limit.limit)?;
-    let mut events = audit::page(&caller.app.store.pool, &filter, Order::NewestFirst, Changes::With, size + 1).await?;
+    let mut events =
+        audit::page(&caller.app.database.pool, &filter, Order::NewestFirst, Changes::With, size + 1).await?;
     let has_more = events.len() > size;
     events.truncate(size);
     Ok(Json(EventPage { next: events.last().filter(|_| has_more).map(|last| last.revision), events }))
@@ -81,7 +82,7 @@ async fn export_events(
     Query(filter): Query<Filter>,
     query: Query<ExportQuery>,
 ) -> Result<HttpResponse> {
-    let (pool, format) = (&caller.app.store.pool, query.format.unwrap_or_default());
+    let (pool, format) = (&caller.app.database.pool, query.format.unwrap_or_default());
     // Once the stream has begun, a failure can no longer be an answer.
     audit::page(pool, &filter, Order::OldestFirst, Changes::Without, 1).await?;
     let (content_type, name) =
@@ -96,14 +97,16 @@ async fn export_events(
 #[utoipa::path(tag = "Audit", params(NotedHead), responses((status = OK, body = Verification)))]
 #[get("/audit/verify")]
 async fn verify_events(Auditor(caller): Auditor, noted: Query<NotedHead>) -> Result<Json<Verification>> {
-    verify::verify(&caller.app.store.pool, noted.head.as_deref()).await.map(Json)
+    verify::verify(&caller.app.database.pool, noted.head.as_deref()).await.map(Json)
 }
 
 /// What a team could run on a date or at a revision, and who approved it
 #[utoipa::path(tag = "Audit", params(When), responses((status = OK, body = Past)))]
 #[get("/teams/{team}/history")]
 async fn get_history(Auditor(caller): Auditor, team: Path<String>, when: Query<When>) -> Result<Json<Past>> {
-    history::allowed(&caller.app.store.pool, &caller.served, &caller.actor.teams_named(&team)?, &when).await.map(Json)
+    history::allowed(&caller.app.database.pool, &caller.served, &caller.actor.teams_named(&team)?, &when)
+        .await
+        .map(Json)
 }
 
 /// Compare a team's allowlist at two revisions
@@ -115,7 +118,7 @@ async fn compare_revisions(
     revisions: Query<Revisions>,
 ) -> Result<Json<Comparison>> {
     history::compare(
-        &caller.app.store.pool,
+        &caller.app.database.pool,
         &caller.served,
         &caller.actor.teams_named(&team)?,
         revisions.from,

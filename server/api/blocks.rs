@@ -8,11 +8,11 @@ use serde::Serialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Admin, Auditor, Body, ReasonQuery};
-use crate::auth::bearer::Caller;
-use crate::blocks::{self, BlockView, NewBlock};
+use crate::catalogue::blocks::{self, BlockView, NewBlock};
+use crate::catalogue::exemptions::{self, NewExemption};
+use crate::catalogue::releases::view::ReleaseView;
 use crate::error::Result;
-use crate::exemptions::{self, NewExemption};
-use crate::releases::view::ReleaseView;
+use crate::http::bearer::Caller;
 use crate::store::model::Exemption;
 
 pub fn routes(config: &mut ServiceConfig) {

@@ -12,10 +12,10 @@ use mcpolicy_policy::text::Span;
 use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
-use super::extract::read_body;
-use crate::auth::bearer::Caller;
 use crate::error::{Error, Result};
-use crate::input;
+use crate::http::bearer::Caller;
+use crate::http::body::read_body;
+use crate::runtime::input;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(check_entry).service(check_artifact);

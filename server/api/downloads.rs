@@ -9,10 +9,10 @@ use serde::Deserialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::client;
-use crate::auth::bearer::Caller;
-use crate::enforcement::{self, ClientReport};
+use crate::delivery::enforcement::{self, ClientReport};
+use crate::delivery::registry::Registry;
 use crate::error::{Error, Result};
-use crate::registry::Registry;
+use crate::http::bearer::Caller;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(get_snapshot).service(get_config).service(get_managed).service(get_bundle);
@@ -56,7 +56,7 @@ struct InstallQuery {
 #[get("/teams/{team}/snapshot")]
 async fn get_snapshot(caller: Caller, team: Path<String>, request: HttpRequest) -> Result<HttpResponse> {
     // In this order, so that the date is never later than the last time at which this very state was the newest.
-    let (confirmed, served) = (caller.app.store.confirmed(), caller.app.store.last_known());
+    let (confirmed, served) = (caller.app.replica.confirmed(), caller.app.replica.last_known());
     let view = served.view_for(&caller.actor, &team)?;
     Ok(served.snapshot(&view, confirmed, caller.actor.repository())?.respond(&request))
 }
@@ -135,6 +135,6 @@ async fn get_install(
 #[utoipa::path(tag = "Downloads", responses((status = OK, description = "The archive", content(("application/zip"))), (status = NOT_MODIFIED)))]
 #[get("/github-private.zip")]
 async fn get_github_private(caller: Caller, request: HttpRequest) -> Result<HttpResponse> {
-    caller.actor.require_reader(crate::auth::EVERY_TEAM)?;
+    caller.actor.require_reader(crate::change::EVERY_TEAM)?;
     Ok(caller.served.github_private()?.respond(&request))
 }

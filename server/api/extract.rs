@@ -1,21 +1,20 @@
 //! What handlers take from a request.
 
 use std::future::{Ready, ready};
-use std::time::Duration;
 
 use actix_web::dev::Payload;
-use actix_web::http::{StatusCode, header};
-use actix_web::web::{Bytes, BytesMut};
+use actix_web::http::StatusCode;
 use actix_web::{FromRequest, HttpMessage, HttpRequest};
-use futures_util::StreamExt;
 use futures_util::future::LocalBoxFuture;
 use mcpolicy_policy::allowlist::ORG;
 use mcpolicy_policy::clients::{self, Client};
 use serde::de::DeserializeOwned;
 
-use crate::auth::bearer::Caller;
+use crate::change::Change;
+use crate::commit::Committed;
 use crate::error::{Error, Result};
-use crate::store::{Change, Committed};
+use crate::http::bearer::Caller;
+use crate::http::body::read_body;
 
 impl FromRequest for Caller {
     type Error = Error;
@@ -28,7 +27,7 @@ impl FromRequest for Caller {
 
 impl Caller {
     pub async fn change<T>(&self, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Committed<T>> {
-        self.app.store.change(&self.actor, use_case).await
+        self.app.replica.change(&self.actor, use_case).await
     }
 }
 
@@ -71,38 +70,8 @@ impl<T: DeserializeOwned, const MIB: usize> FromRequest for Body<T, MIB> {
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
         let (request, mut payload) = (request.clone(), payload.take());
-        Box::pin(async move { crate::input::read(&read_body(&request, &mut payload, MIB).await?).map(Self) })
+        Box::pin(async move { crate::runtime::input::read(&read_body(&request, &mut payload, MIB).await?).map(Self) })
     }
-}
-
-pub async fn read_body(request: &HttpRequest, payload: &mut Payload, mib: usize) -> Result<Bytes> {
-    let too_large = || {
-        Error::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is larger than the limit of {mib} MiB; send less at a time"),
-        )
-    };
-    let declared =
-        request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if declared.is_some_and(|length| length > mib << 20) {
-        return Err(too_large());
-    }
-    let read = async {
-        let mut body = BytesMut::new();
-        while let Some(chunk) = payload.next().await {
-            let chunk = chunk.map_err(|_| Error::malformed("the body ended early"))?;
-            if Some(chunk.len()) == declared {
-                return Ok(chunk);
-            }
-            if body.len() + chunk.len() > mib << 20 {
-                return Err(too_large());
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body.freeze())
-    };
-    let too_slow = |_| Error::new(StatusCode::REQUEST_TIMEOUT, "the body took longer than the limit of 60 seconds");
-    tokio::time::timeout(Duration::from_secs(60), read).await.map_err(too_slow)?
 }
 
 /// The client that a path names.

@@ -7,12 +7,12 @@ use actix_web::{HttpResponse, delete, get, post, put};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Admin, Auditor, Body};
-use crate::auth::ci::{self, NewTrustRule};
-use crate::auth::oidc::{self, SsoSettings};
+use crate::access::ci::{self, NewTrustRule};
+use crate::access::sso::{self, SsoSettings};
+use crate::audit::webhooks::{self, NewWebhook, WebhookView};
 use crate::error::{Error, Result};
 use crate::store::Catalog;
 use crate::store::model::TrustRule;
-use crate::webhooks::{self, NewWebhook, WebhookView};
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(get_sso).service(set_sso).service(delete_sso);
@@ -37,14 +37,14 @@ async fn get_sso(Auditor(caller): Auditor) -> Result<Json<SsoSettings>> {
 #[utoipa::path(tag = "Single sign-on", request_body = SsoSettings, responses((status = OK, body = SsoSettings)))]
 #[put("/sso")]
 async fn set_sso(Admin(caller): Admin, Body(new): Body<SsoSettings>) -> Result<Json<SsoSettings>> {
-    sso(&caller.change(|change| oidc::configure(change, &new)).await?.served)
+    sso(&caller.change(|change| sso::configure(change, &new)).await?.served)
 }
 
 /// Switch single sign-on off
 #[utoipa::path(tag = "Single sign-on", responses((status = NO_CONTENT)))]
 #[delete("/sso")]
 async fn delete_sso(Admin(caller): Admin) -> Result<HttpResponse> {
-    caller.change(oidc::switch_off).await?;
+    caller.change(sso::switch_off).await?;
     super::no_content()
 }
 
@@ -74,7 +74,7 @@ async fn delete_trust_rule(Admin(caller): Admin, id: Path<i64>) -> Result<HttpRe
 #[utoipa::path(tag = "Webhooks", responses((status = OK, body = Vec<WebhookView>)))]
 #[get("/webhooks")]
 async fn list_webhooks(Auditor(caller): Auditor) -> Result<Json<Vec<WebhookView>>> {
-    webhooks::list(&caller.app.store.pool, &caller.served).await.map(Json)
+    webhooks::list(&caller.app.database.pool, &caller.served).await.map(Json)
 }
 
 /// Create a webhook; its signing secret is shown this once

@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Admin, Auditor, Body, Overseer, Uploader};
-use crate::clock::Time;
+use crate::catalogue::releases::view;
 use crate::error::Result;
 use crate::inventory::fleet::{self, Compliance, Device, Readiness};
 use crate::inventory::groups::{self, Filter, Group};
 use crate::inventory::reports;
 use crate::inventory::uses::{Question, Use};
-use crate::releases::view;
+use crate::runtime::clock::Time;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(send_reports).service(list_groups).service(list_uses).service(export_uses).service(exempt_groups);
@@ -88,7 +88,7 @@ struct Exempted {
 #[utoipa::path(tag = "Inventory", request_body = Reports, responses((status = NO_CONTENT)))]
 #[post("/reports")]
 async fn send_reports(Uploader(caller): Uploader, Body(body): Body<Reports, 16>) -> Result<HttpResponse> {
-    reports::receive(&caller.app.store.pool, &caller.served, &caller.actor, body.reports, Time::now()).await?;
+    reports::receive(&caller.app.database, &caller.served, &caller.actor, body.reports, Time::now()).await?;
     super::no_content()
 }
 
@@ -97,8 +97,8 @@ async fn send_reports(Uploader(caller): Uploader, Body(body): Body<Reports, 16>)
 #[get("/inventory")]
 async fn list_groups(Overseer(caller): Overseer, filter: Query<Filter>, window: Query<Window>) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
-    let all = groups::groups(&inventory, &caller.served, &caller.actor, &filter);
-    let untrusted_indexes = groups::untrusted_indexes(&inventory, &caller.served, &caller.actor);
+    let all = groups::groups(&inventory, &caller.served.standings, &caller.actor, &filter);
+    let untrusted_indexes = groups::untrusted_indexes(&inventory, &caller.served.standings, &caller.actor);
     Ok(HttpResponse::Ok().json(GroupPage { total: all.len(), groups: window.of(all)?, untrusted_indexes }))
 }
 
@@ -111,9 +111,9 @@ async fn list_uses(
     window: Query<Window>,
 ) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
-    let found = question.answer(&inventory, &caller.served, &caller.actor)?;
+    let found = question.answer(&inventory, &caller.served.standings, &caller.actor)?;
     let [repositories, devices] = [Kind::Repository, Kind::Device].map(|kind| found.names(kind).len());
-    let uses = found.rows(&caller.served, window.offset, super::page_size(window.limit)?);
+    let uses = found.rows(&caller.served.standings, window.offset, super::page_size(window.limit)?);
     Ok(HttpResponse::Ok().json(UsePage { total: found.len(), repositories, devices, uses }))
 }
 
@@ -125,7 +125,7 @@ async fn export_uses(Overseer(caller): Overseer, question: Query<Question>) -> R
     Ok(HttpResponse::Ok()
         .content_type("text/csv; charset=utf-8")
         .insert_header((header::CONTENT_DISPOSITION, "attachment; filename=\"mcpolicy-uses.csv\""))
-        .body(question.answer(&inventory, &caller.served, &caller.actor)?.csv(&caller.served)?))
+        .body(question.answer(&inventory, &caller.served.standings, &caller.actor)?.csv(&caller.served.standings)?))
 }
 
 /// Exempt what fails in these groups for 30 days
@@ -133,9 +133,12 @@ async fn export_uses(Overseer(caller): Overseer, question: Query<Question>) -> R
 #[post("/inventory/exemptions")]
 async fn exempt_groups(Admin(caller): Admin, Body(body): Body<BulkExemption>) -> Result<HttpResponse> {
     let (inventory, filter) = (caller.app.inventory().await?, Filter { team: body.team, ..Filter::default() });
-    let entries = groups::failing(&inventory, &caller.served, &caller.actor, &filter, &body.subjects);
+    let entries = groups::failing(&inventory, &caller.served.standings, &caller.actor, &filter, &body.subjects);
     super::created(Exempted {
-        exemptions: caller.change(|change| groups::exempt(change, &caller.served, &entries, &body.reason)).await?.value,
+        exemptions: caller
+            .change(|change| groups::exempt(change, &caller.served.standings, &entries, &body.reason))
+            .await?
+            .value,
     })
 }
 
@@ -144,7 +147,7 @@ async fn exempt_groups(Admin(caller): Admin, Body(body): Body<BulkExemption>) ->
 #[get("/devices")]
 async fn list_devices(Overseer(caller): Overseer, window: Query<Window>) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
-    let all: Vec<_> = fleet::devices(&inventory, &caller.served, &caller.actor).collect();
+    let all: Vec<_> = fleet::devices(&inventory, &caller.served.standings, &caller.actor).collect();
     let behind = all.iter().filter(|device| device.is_behind).count();
     Ok(HttpResponse::Ok().json(DevicePage { total: all.len(), behind, devices: window.of(all)? }))
 }
@@ -154,12 +157,12 @@ async fn list_devices(Overseer(caller): Overseer, window: Query<Window>) -> Resu
 #[get("/releases/{id}/readiness")]
 async fn get_readiness_to_promote(Overseer(caller): Overseer, id: Path<i64>) -> Result<Json<Readiness>> {
     let record = view::visible(&caller.served, &caller.actor, *id)?;
-    Ok(Json(fleet::readiness(&*caller.app.inventory().await?, &caller.served, &caller.actor, &record)))
+    Ok(Json(fleet::readiness(&*caller.app.inventory().await?, &caller.served.standings, &caller.actor, &record)))
 }
 
 /// How many repositories passed on each of the last 90 days
 #[utoipa::path(tag = "Inventory", responses((status = OK, body = Vec<Compliance>)))]
 #[get("/compliance")]
 async fn get_compliance(Auditor(caller): Auditor) -> Result<Json<Vec<Compliance>>> {
-    fleet::trend(&caller.app.store.pool, &*caller.app.inventory().await?, &caller.served).await.map(Json)
+    fleet::trend(&caller.app.database.pool, &*caller.app.inventory().await?, &caller.served.standings).await.map(Json)
 }

@@ -12,10 +12,10 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use crate::app::App;
-use crate::auth;
+use crate::delivery::registry::Registry;
+use crate::delivery::{Served, View};
 use crate::error::{Error, Result};
-use crate::outputs::{Served, View};
-use crate::registry::Registry;
+use crate::runtime::keys;
 use crate::store::model::Link;
 
 pub fn configure_registry(config: &mut web::ServiceConfig) {
@@ -32,9 +32,9 @@ async fn contents(request: HttpRequest) -> Result<HttpResponse> {
 }
 
 fn open(request: &HttpRequest, key: &str) -> Result<(Arc<Served>, Arc<View>)> {
-    let served = App::of(request)?.store.served()?;
+    let served = App::of(request)?.replica.served()?;
     let link = served
-        .by_hash::<Link>(&auth::hash(key))
+        .by_hash::<Link>(&keys::hash(key))
         .ok_or_else(|| Error::missing("such link; it may have been deleted"))?;
     served.view(link.team.as_str()).map(|view| (served.clone(), view))
 }

@@ -25,10 +25,8 @@ use serde::Serialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-pub use extract::read_body;
-
-use crate::auth::bearer;
 use crate::error::{Error, Result};
+use crate::http::bearer;
 
 const PREFIX: &str = "/api/v1";
 

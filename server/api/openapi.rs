@@ -15,7 +15,7 @@ use crate::error::Document;
     components(schemas(
         Document,
         crate::audit::export::Format,
-        crate::clock::Time,
+        crate::runtime::clock::Time,
         crate::store::model::State,
         mcpolicy_policy::clients::Os
     ))

@@ -6,9 +6,9 @@ use serde::Serialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Admin, Auditor, Body};
-use crate::auth::bearer::Caller;
+use crate::access::people::{self, NewPerson, PersonEdit, PersonView};
 use crate::error::Result;
-use crate::people::{self, NewPerson, PersonEdit, PersonView};
+use crate::http::bearer::Caller;
 use crate::store::model::Person;
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -26,7 +26,7 @@ struct Invited {
 async fn invited(Caller { app, .. }: Caller, person: &Person) -> Result<HttpResponse> {
     super::created(Invited {
         person: person.into(),
-        invitation: people::invitation(&app.store, &app.public_url, person).await?,
+        invitation: people::invitation(&app.database.pool, &app.public_url, person).await?,
     })
 }
 

@@ -10,12 +10,12 @@ use serde_json::{Map, Value};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Admin, Auditor, Body};
+use crate::catalogue::settings;
+use crate::change::Change;
+use crate::commit::proposals::{self, ProposalView};
 use crate::error::Result;
-use crate::policy_file::{self, Plan, PolicyFile};
-use crate::proposals::{self, ProposalView};
-use crate::releases::provenance;
-use crate::settings;
-use crate::store::Change;
+use crate::workflows::policy_file::{self, Plan, PolicyFile};
+use crate::workflows::submission;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(get_settings).service(change_settings).service(export_policy).service(apply_policy);
@@ -73,7 +73,7 @@ async fn apply_policy(
     Ok(Json(if query.dry_run {
         apply(&mut Change::new(&caller.served, &caller.actor))?
     } else {
-        provenance::commit(caller.app, &caller.actor, query.accept_young, apply).await?.value
+        submission::commit(caller.app, &caller.actor, query.accept_young, apply).await?.value
     }))
 }
 

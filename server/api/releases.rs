@@ -9,15 +9,18 @@ use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Admin, Approver, Body, Reason, ReasonQuery, Reporter};
-use crate::auth::bearer::Caller;
+use crate::catalogue::releases::decide::{self, Approval, ForTeams};
+use crate::catalogue::releases::lifecycle::{self, Deprecation};
+use crate::catalogue::releases::submit::{self, Submission, Submitted};
+use crate::catalogue::releases::view::{self, ReleaseView};
+use crate::catalogue::releases::{current, upgrade};
+use crate::change::Change;
+use crate::commit::Committed;
+use crate::delivery::enforcement;
 use crate::error::Result;
-use crate::releases::decide::{self, Approval, ForTeams};
-use crate::releases::lifecycle::{self, Deprecation};
-use crate::releases::submit::{self, Submission, Submitted};
-use crate::releases::view::{self, ReleaseView};
-use crate::releases::{current, provenance, upgrade};
+use crate::http::bearer::Caller;
 use crate::store::model::{ReleaseRecord, State};
-use crate::store::{Change, Committed};
+use crate::workflows::submission;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(submit_releases).service(list_releases).service(get_release).service(approve_release);
@@ -71,9 +74,10 @@ struct ReleasePage {
 #[post("/releases")]
 async fn submit_releases(Reporter(caller): Reporter, Body(submission): Body<Submission>) -> Result<HttpResponse> {
     let submit = |change: &mut Change| submit::submit(change, &submission);
-    let done = provenance::commit(caller.app, &caller.actor, submission.accept_young, submit).await?;
+    let done = submission::commit(caller.app, &caller.actor, submission.accept_young, submit).await?;
     let aliases: BTreeSet<_> = done.value.iter().map(|release| &release.alias).collect();
-    let warnings = aliases.into_iter().map(|alias| current::warnings(&done.served, &caller.actor, alias));
+    let warnings =
+        aliases.into_iter().map(|alias| enforcement::side_by_side_warnings(&done.served, &caller.actor, alias));
     let warnings = warnings.collect::<Result<Vec<_>>>()?.concat();
     super::created(SubmissionResult { revision: done.served.head.revision, releases: done.value, warnings })
 }
@@ -113,7 +117,7 @@ fn step_result(caller: &Caller, done: Committed<Arc<ReleaseRecord>>) -> Result<J
     Ok(Json(StepResult {
         revision: done.served.head.revision,
         release: ReleaseView::new(&done.served, &caller.actor, &*done.served.get(done.value.id)?),
-        warnings: current::warnings(&done.served, &caller.actor, &done.value.alias)?,
+        warnings: enforcement::side_by_side_warnings(&done.served, &caller.actor, &done.value.alias)?,
     }))
 }
 
@@ -129,7 +133,7 @@ async fn approve_release(
     Body(approval): Body<Approval>,
 ) -> Result<Json<StepResult>> {
     let approve = |change: &mut Change| decide::approve(change, *id, &approval);
-    step_result(&caller, provenance::commit(caller.app, &caller.actor, approval.accept_young, approve).await?)
+    step_result(&caller, submission::commit(caller.app, &caller.actor, approval.accept_young, approve).await?)
 }
 
 /// Ask for the newer version that the watch has found
@@ -138,7 +142,7 @@ async fn approve_release(
 #[utoipa::path(tag = "Releases", responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/upgrade")]
 async fn request_upgrade(Reporter(caller): Reporter, id: Path<i64>) -> Result<Json<StepResult>> {
-    step_result(&caller, provenance::commit(caller.app, &caller.actor, false, |it| upgrade::request(it, *id)).await?)
+    step_result(&caller, submission::commit(caller.app, &caller.actor, false, |it| upgrade::request(it, *id)).await?)
 }
 
 /// Reject the waiting requests, with a reason that the requesters see

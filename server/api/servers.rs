@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Approver, Body};
-use crate::auth::Actor;
-use crate::auth::bearer::Caller;
+use crate::catalogue::releases::view::ReleaseView;
+use crate::catalogue::servers::{self, Listed, Search};
+use crate::change::Actor;
 use crate::error::Result;
-use crate::releases::view::ReleaseView;
-use crate::servers::{self, Listed, Search};
+use crate::http::bearer::Caller;
 use crate::store::Catalog;
 use crate::store::model::Details;
 

@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Admin, Auditor, Body, Reporter};
-use crate::auth::bearer::Caller;
+use crate::catalogue::releases::view;
 use crate::error::{Error, Result};
-use crate::releases::review::{self, Review};
-use crate::releases::view;
-use crate::sources::suggest::{self, Suggestion};
-use crate::sources::upstream::{self, Page, Search};
-use crate::sources::{self, NewSource, SourceView};
+use crate::http::bearer::Caller;
 use crate::store::model::Alert;
-use crate::watch::{self, Run};
+use crate::supply::review::{self, Review};
+use crate::supply::sources::{self, NewSource, SourceView};
+use crate::supply::suggest::{self, Suggestion};
+use crate::supply::upstream::{self, Page, Search};
+use crate::workflows::watch::{self, Run};
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(list_sources).service(set_source).service(suggest_sources).service(remove_source);
@@ -76,7 +76,7 @@ async fn review_snippet(Reporter(caller): Reporter, Body(body): Body<Snippet>) -
     let own = caller.served.view_for(&caller.actor, "-").ok();
     let reviews = review::read(&caller.served, own.as_ref().map(|view| &view.allowlist), &body.snippet);
     let mut reviews = reviews.map_err(|why| Error::invalid("snippet", why))?;
-    review::consult_indexes(caller.app, &caller.served, &mut Vec::from_iter(&mut reviews)).await;
+    review::consult_indexes(&caller.app.outbound, &caller.served, &mut Vec::from_iter(&mut reviews)).await;
     Ok(Json(reviews))
 }
 
@@ -84,7 +84,7 @@ async fn review_snippet(Reporter(caller): Reporter, Body(body): Body<Snippet>) -
 #[utoipa::path(tag = "Sources", params(Search), responses((status = OK, body = Page)))]
 #[get("/upstream/servers")]
 async fn search_upstream(Reporter(caller): Reporter, search: Query<Search>) -> Result<Json<Page>> {
-    upstream::search(caller.app, &caller.served, &search).await.map(Json)
+    upstream::search(&caller.app.outbound, &caller.served, &search).await.map(Json)
 }
 
 /// List what the watch has found about approved releases, the gravest kind first
@@ -103,7 +103,7 @@ async fn list_alerts(Caller { actor, served, .. }: Caller) -> Json<Vec<ReleaseAl
 #[utoipa::path(tag = "Sources", responses((status = OK, body = Vec<Run>)))]
 #[get("/watch")]
 async fn get_watch(Auditor(caller): Auditor) -> Result<Json<Vec<Run>>> {
-    watch::last_runs(&caller.app.store.pool, &caller.served).await.map(Json)
+    watch::last_runs(&caller.app.database.pool, &caller.served).await.map(Json)
 }
 
 /// Run the watch now
@@ -111,5 +111,5 @@ async fn get_watch(Auditor(caller): Auditor) -> Result<Json<Vec<Run>>> {
 #[post("/watch")]
 async fn run_watch(Admin(caller): Admin) -> Result<Json<Vec<Run>>> {
     watch::run_now(caller.app).await?;
-    watch::last_runs(&caller.app.store.pool, &caller.served).await.map(Json)
+    watch::last_runs(&caller.app.database.pool, &caller.served).await.map(Json)
 }

@@ -4,9 +4,10 @@ use actix_web::http::header;
 use actix_web::{HttpRequest, HttpResponse, get};
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use crate::access::signing_keys;
 use crate::app::App;
 use crate::error::Result;
-use crate::{observe, signing};
+use crate::http::observe;
 
 pub fn routes(config: &mut ServiceConfig) {
     config
@@ -30,7 +31,7 @@ async fn get_health() -> &'static str {
 #[utoipa::path(tag = "Status", responses((status = OK, body = String)))]
 #[get("/readyz")]
 async fn get_readiness(request: HttpRequest) -> Result<&'static str> {
-    App::of(&request)?.store.served().map(|_| "ok\n")
+    App::of(&request)?.replica.served().map(|_| "ok\n")
 }
 
 /// Metrics for Prometheus
@@ -45,6 +46,6 @@ async fn get_metrics(request: HttpRequest) -> Result<HttpResponse> {
 #[utoipa::path(tag = "Status", responses((status = OK, body = Object)))]
 #[get("/.well-known/jwks.json")]
 async fn get_public_keys(request: HttpRequest) -> Result<HttpResponse> {
-    let served = App::of(&request)?.store.served()?;
-    Ok(HttpResponse::Ok().insert_header((header::CACHE_CONTROL, "no-cache")).json(signing::public_keys(&served)))
+    let served = App::of(&request)?.replica.served()?;
+    Ok(HttpResponse::Ok().insert_header((header::CACHE_CONTROL, "no-cache")).json(signing_keys::public_keys(&served)))
 }

@@ -9,11 +9,11 @@ use serde::Serialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::extract::{Admin, Body};
-use crate::auth::bearer::Caller;
-use crate::clock::Time;
+use crate::catalogue::teams::{self, NewTeam, TeamEdit};
 use crate::error::Result;
+use crate::http::bearer::Caller;
+use crate::runtime::clock::Time;
 use crate::store::model::Team;
-use crate::teams::{self, NewTeam, TeamEdit};
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(list_teams).service(create_team).service(get_allowlist).service(edit_team).service(delete_team);

@@ -8,7 +8,7 @@ use sqlx::PgPool;
 
 use super::{Filter, Order, Pages};
 use crate::error::Result;
-use crate::spreadsheet;
+use crate::runtime::spreadsheet;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, utoipa::ToSchema)]
 #[schema(as = ExportFormat)]

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 
 use super::{Filter, Order, Pages};
-use crate::clock::{DAY, Time};
+use crate::catalogue::allowlists;
 use crate::error::{Error, Result};
-use crate::store::model::Grant;
+use crate::runtime::clock::{DAY, Time};
+use crate::store::model::GrantRecord;
 use crate::store::{Catalog, POLICY_KINDS};
 
 #[derive(Default, Deserialize, utoipa::IntoParams)]
@@ -29,7 +30,7 @@ pub struct Allowed {
     pub launch: String,
     pub current: bool,
     /// Who approved it, by the team that it was granted to.
-    pub grants: BTreeMap<String, Arc<Grant>>,
+    pub grants: BTreeMap<String, Arc<GrantRecord>>,
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -81,7 +82,7 @@ async fn rewind(
 }
 
 fn past(catalog: &Catalog, team: &Teams, time: Time) -> Past {
-    let allowlist = catalog.allowlist(team, "", time).ok();
+    let allowlist = allowlists::of(catalog, team, "", time).ok();
     let holders: Vec<_> = team.with_org().collect();
     let allowed = |(position, grant): (usize, &mcpolicy_policy::allowlist::Grant)| {
         let grants = catalog.releases.get(&grant.release.id).into_iter().flat_map(|record| record.grants.clone());

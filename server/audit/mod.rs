@@ -3,13 +3,14 @@
 pub mod export;
 pub mod history;
 pub mod verify;
+pub mod webhooks;
 
 use mcpolicy_policy::audit::Event;
 use serde::Deserialize;
 use sqlx::{PgConnection, PgPool, Postgres, QueryBuilder, Row};
 
-use crate::clock::Time;
 use crate::error::{Error, Result};
+use crate::runtime::clock::Time;
 
 #[derive(Clone, Default, Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]

@@ -8,7 +8,7 @@ use sqlx::PgPool;
 
 use super::{Filter, Order, Pages};
 use crate::error::Result;
-use crate::store::{self, Catalog, POLICY_KINDS};
+use crate::store::{Catalog, POLICY_KINDS, tables};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Verification {
@@ -23,7 +23,7 @@ pub struct Verification {
 
 pub async fn verify(pool: &PgPool, noted_head: Option<&str>) -> Result<Verification> {
     // Read anew, since it is the database that may have been tampered with.
-    let stored = store::read(pool, &Catalog::default()).await?;
+    let stored = tables::read(pool, &Catalog::default()).await?;
     let mut chain = Chain::new(noted_head);
     let problem = first_problem(pool, &stored, &mut chain).await?;
     Ok(Verification { intact: problem.is_none(), problem, revision: chain.revision, head: chain.head })

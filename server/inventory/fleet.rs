@@ -4,13 +4,11 @@ use mcpolicy_policy::inventory::Kind;
 use serde::Serialize;
 use sqlx::PgPool;
 
-use super::standing::{Standing, grants};
+use super::standing::{Standing, Standings, grants};
 use super::{Inventory, Reporter};
-use crate::app::App;
-use crate::auth::Actor;
-use crate::clock::{DAY, Time};
+use crate::change::Actor;
 use crate::error::Result;
-use crate::outputs::Served;
+use crate::runtime::clock::{DAY, Time};
 use crate::store::model::ReleaseRecord;
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -26,16 +24,20 @@ pub struct Device<'i> {
     pub last_seen: Time,
 }
 
-fn revision(served: &Served, device: &Reporter) -> Option<i64> {
-    device.deployed.filter(|deployed| deployed.epoch == served.head.epoch).map(|deployed| deployed.revision)
+fn revision(standings: &Standings, device: &Reporter) -> Option<i64> {
+    device.deployed.filter(|deployed| deployed.epoch == standings.head.epoch).map(|deployed| deployed.revision)
 }
 
-pub fn devices<'i>(inventory: &'i Inventory, served: &Served, actor: &'i Actor) -> impl Iterator<Item = Device<'i>> {
+pub fn devices<'i>(
+    inventory: &'i Inventory,
+    standings: &Standings,
+    actor: &'i Actor,
+) -> impl Iterator<Item = Device<'i>> {
     inventory.visible_to(actor).filter(|it| it.kind == Kind::Device).map(|it| Device {
         name: &it.name,
         team: it.team.as_str(),
-        revision: revision(served, it),
-        is_behind: revision(served, it) < Some(served.last_change_for(&it.team)),
+        revision: revision(standings, it),
+        is_behind: revision(standings, it) < Some(standings.last_change_for(&it.team)),
         servers: it.current().count(),
         last_seen: it.last_seen,
     })
@@ -49,12 +51,12 @@ pub struct Readiness {
     pub ready: usize,
 }
 
-pub fn readiness(inventory: &Inventory, served: &Served, actor: &Actor, record: &ReleaseRecord) -> Readiness {
+pub fn readiness(inventory: &Inventory, standings: &Standings, actor: &Actor, record: &ReleaseRecord) -> Readiness {
     let mut readiness = Readiness::default();
     for device in inventory.visible_to(actor).filter(|it| it.kind == Kind::Device) {
         if let Some(approved) = grants(record, device).map(|grant| grant.approved.revision).min() {
             readiness.devices += 1;
-            readiness.ready += usize::from(revision(served, device) >= Some(approved));
+            readiness.ready += usize::from(revision(standings, device) >= Some(approved));
         }
     }
     readiness
@@ -68,18 +70,19 @@ pub struct Compliance {
     pub passing: i64,
 }
 
-fn today(inventory: &Inventory, served: &Served) -> Compliance {
+fn today(inventory: &Inventory, standings: &Standings) -> Compliance {
     let mut today = Compliance { day: Time::now().start_of_day(), repositories: 0, passing: 0 };
     for it in inventory.reporters.values().filter(|it| it.kind == Kind::Repository) {
         today.repositories += 1;
-        today.passing += i64::from(it.current().all(|seen| served.standing(it, &seen.sighting) == Standing::Allowed));
+        today.passing +=
+            i64::from(it.current().all(|seen| standings.standing(it, &seen.sighting) == Standing::Allowed));
     }
     today
 }
 
 /// The last 90 days, oldest first. Today is as of now.
-pub async fn trend(pool: &PgPool, inventory: &Inventory, served: &Served) -> Result<Vec<Compliance>> {
-    let today = today(inventory, served);
+pub async fn trend(pool: &PgPool, inventory: &Inventory, standings: &Standings) -> Result<Vec<Compliance>> {
+    let today = today(inventory, standings);
     let earlier = sqlx::query_as!(
         Compliance,
         "SELECT day, repositories, passing FROM compliance WHERE day >= $1 AND day < $2 ORDER BY day",
@@ -101,6 +104,6 @@ pub async fn save(pool: &PgPool, Compliance { day, repositories, passing }: Comp
     Ok(())
 }
 
-pub async fn note_today(app: &App) -> Result<()> {
-    save(&app.store.pool, today(&*app.inventory().await?, &app.store.last_known())).await
+pub async fn note_today(pool: &PgPool, inventory: &Inventory, standings: &Standings) -> Result<()> {
+    save(pool, today(inventory, standings)).await
 }

@@ -7,14 +7,12 @@ use mcpolicy_policy::text::command_line;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
 
-use super::standing::Standing;
+use super::standing::{Standing, Standings};
 use super::{Inventory, Reporter};
-use crate::auth::Actor;
-use crate::clock::{DAY, Time};
+use crate::catalogue::exemptions::{self, NewExemption};
+use crate::change::{Actor, Change};
 use crate::error::{Error, Result};
-use crate::exemptions::{self, NewExemption};
-use crate::outputs::Served;
-use crate::store::Change;
+use crate::runtime::clock::{DAY, Time};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Group<'i> {
@@ -53,7 +51,12 @@ impl Filter {
 }
 
 /// The most widely used first.
-pub fn groups<'i>(inventory: &'i Inventory, served: &Served, actor: &'i Actor, filter: &Filter) -> Vec<Group<'i>> {
+pub fn groups<'i>(
+    inventory: &'i Inventory,
+    standings: &Standings,
+    actor: &'i Actor,
+    filter: &Filter,
+) -> Vec<Group<'i>> {
     let mut groups = HashMap::<&str, Group>::new();
     for (at, reporter) in filter.reporters(inventory, actor).enumerate() {
         for seen in reporter.current() {
@@ -76,12 +79,12 @@ pub fn groups<'i>(inventory: &'i Inventory, served: &Served, actor: &'i Actor, f
             if std::mem::replace(&mut group.last_reporter, at) != at {
                 *if reporter.kind == Kind::Device { &mut group.devices } else { &mut group.repositories } += 1;
             }
-            match served.standing(reporter, &seen.sighting) {
+            match standings.standing(reporter, &seen.sighting) {
                 Standing::Allowed => {}
                 Standing::Exempt => group.exempt += 1,
                 Standing::Failing => {
                     group.failing += 1;
-                    group.denied += usize::from(served.is_denied(&seen.sighting));
+                    group.denied += usize::from(standings.is_denied(&seen.sighting));
                 }
             }
             group
@@ -100,19 +103,23 @@ pub fn groups<'i>(inventory: &'i Inventory, served: &Served, actor: &'i Actor, f
 }
 
 /// The indexes that are named but not trusted, each with the number of entries that it affects.
-pub fn untrusted_indexes<'i>(inventory: &'i Inventory, served: &Served, actor: &'i Actor) -> BTreeMap<&'i str, usize> {
+pub fn untrusted_indexes<'i>(
+    inventory: &'i Inventory,
+    standings: &Standings,
+    actor: &'i Actor,
+) -> BTreeMap<&'i str, usize> {
     let mut indexes = BTreeMap::new();
     for url in inventory.visible_to(actor).flat_map(Reporter::current).flat_map(|seen| &seen.sighting.indexes) {
         *indexes.entry(url.as_str()).or_default() += 1;
     }
-    indexes.retain(|url, _| !served.settings().trusts(url));
+    indexes.retain(|url, _| !standings.settings().trusts(url));
     indexes
 }
 
 /// The failing entries of these groups.
 pub fn failing<'i>(
     inventory: &'i Inventory,
-    served: &Served,
+    standings: &Standings,
     actor: &'i Actor,
     filter: &Filter,
     subjects: &BTreeSet<String>,
@@ -120,7 +127,7 @@ pub fn failing<'i>(
     let all = filter
         .reporters(inventory, actor)
         .flat_map(|reporter| reporter.current().map(move |seen| (reporter, &seen.sighting)));
-    all.filter(|(reporter, it)| subjects.contains(&it.subject) && served.standing(reporter, it) == Standing::Failing)
+    all.filter(|(reporter, it)| subjects.contains(&it.subject) && standings.standing(reporter, it) == Standing::Failing)
         .collect()
 }
 
@@ -152,11 +159,16 @@ pub fn snippet(entries: &[(&Reporter, &Sighting)]) -> Result<String> {
 }
 
 /// Exempts these entries in their repositories for 30 days, and says how many it could.
-pub fn exempt(change: &mut Change, served: &Served, entries: &[(&Reporter, &Sighting)], reason: &str) -> Result<usize> {
+pub fn exempt(
+    change: &mut Change,
+    standings: &Standings,
+    entries: &[(&Reporter, &Sighting)],
+    reason: &str,
+) -> Result<usize> {
     change.actor.require_admin()?;
     let (until, mut count) = (change.now.plus(30 * DAY), 0);
     for (reporter, sighting) in entries.iter().filter(|(it, _)| it.kind == Kind::Repository && it.name.contains('/')) {
-        let Some(fingerprint) = served.exemptable(sighting) else { continue };
+        let Some(fingerprint) = standings.exemptable(sighting) else { continue };
         if change.exemption(&reporter.name, fingerprint).is_some() {
             continue;
         }

@@ -14,9 +14,9 @@ use mcpolicy_policy::inventory::{Deployed, Kind, Sighting};
 use serde::{Deserialize, Serialize};
 use sqlx::PgPool;
 
-use crate::auth::Actor;
-use crate::clock::Time;
+use crate::change::Actor;
 use crate::error::{Error, Result};
+use crate::runtime::clock::Time;
 
 /// A repository or a device. Stored as it is serialised here, so add fields with defaults and rename none.
 #[derive(Debug, Clone, Serialize, Deserialize)]

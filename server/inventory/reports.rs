@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use mcpolicy_policy::allowlist::repository_name;
 use mcpolicy_policy::inventory::{Kind, Report, Sighting, is_commit};
 use mcpolicy_policy::text::secret;
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgConnection;
 
-use super::{Reporter, Seen, key};
-use crate::app::App;
-use crate::auth::Actor;
-use crate::clock::{DAY, Time};
+use super::{Inventory, Reporter, Seen, key};
+use crate::change::Actor;
 use crate::error::{Error, Result};
+use crate::runtime::clock::{DAY, Time};
+use crate::runtime::text;
 use crate::store::Catalog;
-use crate::{db, text};
+use crate::store::database::Database;
 
 /// The most that one report may have. As many earlier ones are kept beside them.
 const SERVERS: usize = 5000;
@@ -111,10 +111,16 @@ async fn save(connection: &mut PgConnection, sequence: i64, reporters: HashMap<S
 }
 
 /// All or none.
-pub async fn receive(pool: &PgPool, catalog: &Catalog, actor: &Actor, reports: Vec<Report>, now: Time) -> Result<()> {
+pub async fn receive(
+    database: &Database,
+    catalog: &Catalog,
+    actor: &Actor,
+    reports: Vec<Report>,
+    now: Time,
+) -> Result<()> {
     let reports = reports.into_iter().map(|report| checked(catalog, actor, report)).collect::<Result<Vec<_>>>()?;
     let keys: Vec<_> = reports.iter().map(|report| key(report.kind, &report.name)).collect();
-    let mut transaction = db::begin_exclusive(pool).await?;
+    let mut transaction = database.begin_exclusive().await?;
     let sequence = lock(&mut transaction).await?;
     let mut reporters = load(&mut transaction, &keys).await?;
     for (key, report) in keys.into_iter().zip(reports) {
@@ -125,19 +131,18 @@ pub async fn receive(pool: &PgPool, catalog: &Catalog, actor: &Actor, reports: V
     Ok(transaction.commit().await?)
 }
 
-/// Forgets the reporters and servers that have not been seen for as long as the settings say.
-pub async fn prune(app: &App) -> Result<()> {
-    let (pool, days) = (&app.store.pool, app.store.last_known().settings().inventory_days);
+/// Forgets the reporters and servers that have not been seen for this many days.
+pub async fn prune(database: &Database, inventory: &Inventory, days: u16) -> Result<()> {
     // Whole days, so that replicas read everything again once a day at most.
     let cutoff = Time::now().start_of_day().plus(-i64::from(days) * DAY);
     let is_stale = |it: &Reporter| it.last_seen < cutoff || it.servers.iter().any(|seen| seen.last_seen < cutoff);
-    let inventory = app.inventory().await?;
+
     let keys: Vec<_> =
         inventory.reporters.iter().filter(|(_, it)| is_stale(it)).map(|(key, _)| key.to_string()).collect();
     if keys.is_empty() {
         return Ok(());
     }
-    let mut transaction = db::begin_exclusive(pool).await?;
+    let mut transaction = database.begin_exclusive().await?;
     let sequence = lock(&mut transaction).await?;
     let mut reporters = load(&mut transaction, &keys).await?;
     reporters.retain(|_, reporter| reporter.last_seen >= cutoff);

@@ -1,7 +1,7 @@
 //! How a reported entry stands under today's policy. A report has no values, so this goes by digests and names.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mcpolicy_policy::allowlist::block::Coverage;
 use mcpolicy_policy::allowlist::names_repository;
@@ -10,9 +10,8 @@ use mcpolicy_policy::resolve::package::Package;
 use serde::Serialize;
 
 use super::Reporter;
-use crate::outputs::Served;
 use crate::store::Catalog;
-use crate::store::model::{Grant, ReleaseRecord};
+use crate::store::model::{GrantRecord, ReleaseRecord};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -33,26 +32,41 @@ impl Standing {
     }
 }
 
-/// One revision's releases and exemptions, by the digests that reports have.
-pub struct Yardstick {
+/// One revision's policy, ready to be compared with reports.
+pub struct Standings {
+    catalog: Catalog,
+    /// Built on first use: most revisions are never compared.
+    digests: OnceLock<DigestIndex>,
+}
+
+impl std::ops::Deref for Standings {
+    type Target = Catalog;
+
+    fn deref(&self) -> &Catalog {
+        &self.catalog
+    }
+}
+
+/// Releases and exemptions, by the digests that reports have.
+struct DigestIndex {
     releases: HashMap<String, Vec<Arc<ReleaseRecord>>>,
     /// The repositories in which each entry is exempt.
     exemptions: HashMap<String, Vec<String>>,
     revoked: HashSet<String>,
 }
 
-impl Yardstick {
+impl DigestIndex {
     fn new(catalog: &Catalog) -> Self {
         let revoked = catalog.denials().revoked.iter().map(|it| core_digest(&it.release)).collect();
-        let mut yardstick = Self { releases: HashMap::new(), exemptions: HashMap::new(), revoked };
+        let mut index = Self { releases: HashMap::new(), exemptions: HashMap::new(), revoked };
         for record in catalog.releases.values().filter(|it| !it.grants.is_empty() && !catalog.is_blocked(it.id)) {
-            yardstick.releases.entry(words_digest(record)).or_default().push(record.clone());
+            index.releases.entry(words_digest(record)).or_default().push(record.clone());
         }
         for it in catalog.exemptions.values() {
-            yardstick.exemptions.entry(it.fingerprint.clone()).or_default().push(it.repository.clone());
+            index.exemptions.entry(it.fingerprint.clone()).or_default().push(it.repository.clone());
         }
-        yardstick.exemptions.values_mut().for_each(|repositories| repositories.sort());
-        yardstick
+        index.exemptions.values_mut().for_each(|repositories| repositories.sort());
+        index
     }
 
     fn exempts(&self, repository: &str, fingerprint: &str) -> bool {
@@ -65,7 +79,7 @@ impl Yardstick {
 }
 
 /// The grants by which a reporter's teams hold a release.
-pub fn grants<'r>(record: &'r ReleaseRecord, reporter: &Reporter) -> impl Iterator<Item = &'r Arc<Grant>> {
+pub fn grants<'r>(record: &'r ReleaseRecord, reporter: &Reporter) -> impl Iterator<Item = &'r Arc<GrantRecord>> {
     reporter.team.with_org().filter_map(|team| record.grants.get(team))
 }
 
@@ -83,9 +97,13 @@ pub fn covers(coverage: &Coverage, sighting: &Sighting) -> bool {
         || sighting.hosts.iter().any(|host| coverage.covers_host(host))
 }
 
-impl Served {
-    fn yardstick(&self) -> &Yardstick {
-        self.yardstick.get_or_init(|| Yardstick::new(self))
+impl Standings {
+    pub fn new(catalog: Catalog) -> Self {
+        Self { catalog, digests: OnceLock::new() }
+    }
+
+    fn digests(&self) -> &DigestIndex {
+        self.digests.get_or_init(|| DigestIndex::new(self))
     }
 
     fn is_shadowed(&self, sighting: &Sighting) -> bool {
@@ -94,7 +112,7 @@ impl Served {
 
     /// Whether an entry is blocked or revoked.
     pub fn is_denied(&self, sighting: &Sighting) -> bool {
-        sighting.digests.as_ref().is_some_and(|digests| self.yardstick().revoked.contains(&digests.core))
+        sighting.digests.as_ref().is_some_and(|digests| self.digests().revoked.contains(&digests.core))
             || self.denials().blocks.iter().any(|block| covers(&block.coverage, sighting))
     }
 
@@ -109,8 +127,8 @@ impl Served {
         reporter: &'s Reporter,
         sighting: &'s Sighting,
     ) -> impl Iterator<Item = &'s Arc<ReleaseRecord>> {
-        let releases = &self.yardstick().releases;
-        let is_here = |grant: &Arc<Grant>| {
+        let releases = &self.digests().releases;
+        let is_here = |grant: &Arc<GrantRecord>| {
             let named = &grant.terms.repositories;
             reporter.kind == Kind::Device
                 || named.is_empty()
@@ -136,7 +154,7 @@ impl Served {
             return Standing::Allowed;
         }
         let mut fingerprint = sighting.digests.iter().flat_map(|digests| &digests.entry);
-        let is_exempt = fingerprint.any(|it| self.yardstick().exempts(&reporter.name, it));
+        let is_exempt = fingerprint.any(|it| self.digests().exempts(&reporter.name, it));
         if is_exempt && self.exemptable(sighting).is_some() { Standing::Exempt } else { Standing::Failing }
     }
 }

@@ -7,15 +7,14 @@ use mcpolicy_policy::inventory::{Kind, Sighting, core_digest};
 use mcpolicy_policy::resolve::Target;
 use serde::{Deserialize, Serialize};
 
-use super::standing::{Standing, covers};
+use super::standing::{Standing, Standings, covers};
 use super::{Inventory, Reporter, Seen};
-use crate::auth::Actor;
-use crate::blocks::NewBlock;
-use crate::clock::Time;
+use crate::catalogue::blocks::NewBlock;
+use crate::catalogue::releases::view;
+use crate::change::Actor;
 use crate::error::{Error, Result};
-use crate::outputs::Served;
-use crate::releases::view;
-use crate::spreadsheet;
+use crate::runtime::clock::Time;
+use crate::runtime::spreadsheet;
 use crate::store::model::{BlockRecord, Team};
 
 /// Exactly one of these, except that `versions` goes with `package`.
@@ -81,7 +80,7 @@ impl Question {
         self.release.is_some() || self.block.is_some()
     }
 
-    fn test<'t>(&'t self, served: &'t Served, actor: &Actor) -> Result<(String, Test<'t>)> {
+    fn test<'t>(&'t self, standings: &'t Standings, actor: &Actor) -> Result<(String, Test<'t>)> {
         let Self { subject, enforce, retire, revoke, package, versions, host, release, block } = self;
         let texts = [subject, enforce, package, host].into_iter().flatten().count();
         if texts + [retire, revoke, release, block].into_iter().flatten().count() != 1 {
@@ -93,15 +92,15 @@ impl Question {
             return Ok((format!("Who has `{subject}`"), Box::new(move |_, it| it.subject == *subject)));
         }
         if let Some(team) = enforce {
-            served.get::<Team>(team)?;
+            standings.get::<Team>(team)?;
 
             let test = move |reporter: &Reporter, it: &Sighting| {
-                reporter.team.names(team) && served.standing(reporter, it) == Standing::Failing
+                reporter.team.names(team) && standings.standing(reporter, it) == Standing::Failing
             };
             return Ok((format!("What fails while `{team}` is enforced"), Box::new(test)));
         }
         if let Some(id) = block {
-            let coverage = served.get::<BlockRecord>(*id)?.block.coverage.clone();
+            let coverage = standings.get::<BlockRecord>(*id)?.block.coverage.clone();
             return Ok((format!("Who was exposed to `{coverage}`"), covered_by(coverage)));
         }
         let Some(id) = retire.or(*revoke).or(*release) else {
@@ -114,12 +113,12 @@ impl Question {
             .coverage()?;
             return Ok((format!("Who breaks if `{coverage}` is blocked"), covered_by(coverage)));
         };
-        let record = view::visible(served, actor, id)?;
+        let record = view::visible(standings, actor, id)?;
         let (label, core) = (record.label(), core_digest(&record));
         let is_it = move |it: &Sighting| it.digests.as_ref().is_some_and(|digests| digests.core == core);
         if retire.is_some() {
             let test = move |reporter: &Reporter, it: &Sighting| {
-                is_it(it) && served.releases_for(reporter, it).map(|it| it.id).eq([id])
+                is_it(it) && standings.releases_for(reporter, it).map(|it| it.id).eq([id])
             };
             return Ok((format!("Who breaks if {label} is retired"), Box::new(test)));
         }
@@ -144,16 +143,16 @@ impl Question {
         Ok((format!("Who was exposed to {label}"), Box::new(move |reporter, it| is_it(it) || same_code(reporter, it))))
     }
 
-    pub fn answer<'i>(&self, inventory: &'i Inventory, served: &Served, actor: &'i Actor) -> Result<Uses<'i>> {
-        let ((title, test), has_past) = (self.test(served, actor)?, self.is_about_the_past());
+    pub fn answer<'i>(&self, inventory: &'i Inventory, standings: &Standings, actor: &'i Actor) -> Result<Uses<'i>> {
+        let ((title, test), has_past) = (self.test(standings, actor)?, self.is_about_the_past());
         let all =
             inventory.visible_to(actor).flat_map(|reporter| reporter.servers.iter().map(move |seen| (reporter, seen)));
         let mut found: Vec<_> =
             all.filter(|(reporter, seen)| (seen.is_current || has_past) && test(reporter, &seen.sighting)).collect();
         found.sort_by_key(|(reporter, _)| reporter.kind);
-        let block = self.block.and_then(|id| served.blocks.get(&id));
-        let blocked = block.into_iter().flat_map(|it| crate::blocks::hits(served, &it.block.coverage));
-        let releases = self.release.and_then(|id| served.releases.get(&id)).into_iter().chain(blocked);
+        let block = self.block.and_then(|id| standings.blocks.get(&id));
+        let blocked = block.into_iter().flat_map(|it| crate::catalogue::blocks::hits(standings, &it.block.coverage));
+        let releases = self.release.and_then(|id| standings.releases.get(&id)).into_iter().chain(blocked);
         Ok(Uses { title, found, secrets: releases.flat_map(|record| record.spec.secrets.iter().cloned()).collect() })
     }
 }
@@ -180,7 +179,7 @@ impl<'i> Uses<'i> {
         self.found.iter().flat_map(|(_, seen)| self.credentials_of(&seen.sighting)).collect()
     }
 
-    pub fn rows(&self, served: &Served, skip: usize, take: usize) -> Vec<Use<'i>> {
+    pub fn rows(&self, standings: &Standings, skip: usize, take: usize) -> Vec<Use<'i>> {
         let row = |&(reporter, Seen { sighting, is_current, first_seen, last_seen }): &(&'i Reporter, &'i Seen)| Use {
             kind: reporter.kind,
             name: &reporter.name,
@@ -190,7 +189,7 @@ impl<'i> Uses<'i> {
             server: &sighting.name,
             subject: &sighting.subject,
             version: sighting.version.as_deref(),
-            standing: is_current.then(|| served.standing(reporter, sighting)),
+            standing: is_current.then(|| standings.standing(reporter, sighting)),
             rules: &sighting.rules,
             credentials: self.credentials_of(sighting).cloned().collect(),
             first_seen: *first_seen,
@@ -199,7 +198,7 @@ impl<'i> Uses<'i> {
         self.found.iter().skip(skip).take(take).map(row).collect()
     }
 
-    pub fn csv(&self, served: &Served) -> Result<Vec<u8>> {
+    pub fn csv(&self, standings: &Standings) -> Result<Vec<u8>> {
         let columns = [
             "kind",
             "name",
@@ -225,7 +224,7 @@ impl<'i> Uses<'i> {
         };
         Ok([
             spreadsheet::heading(&columns)?,
-            spreadsheet::rows(self.rows(served, 0, usize::MAX).into_iter().map(cells))?,
+            spreadsheet::rows(self.rows(standings, 0, usize::MAX).into_iter().map(cells))?,
         ]
         .concat())
     }

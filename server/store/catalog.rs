@@ -1,89 +1,19 @@
 //! Every record at one revision, with indexes. A clone shares all that is not changed afterwards.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::str::FromStr;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdSet;
+use mcpolicy_policy::allowlist::block::{Block, Coverage};
 use mcpolicy_policy::allowlist::settings::Settings;
-use mcpolicy_policy::allowlist::{Denials, ORG, block};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use mcpolicy_policy::allowlist::{self, Denials, ORG, Revocation, Teams};
+use mcpolicy_policy::release::Release;
 
-use super::derived::{Freshness, Listing};
+use super::indexes::Indexes;
 use super::model::*;
-use crate::clock::Time;
+use super::record::{Record, Table};
 use crate::error::{Error, Result};
-
-pub type Table<R> = OrdMap<<R as Record>::Key, Arc<R>>;
-
-pub trait Record: Clone + Serialize + DeserializeOwned + Indexed + 'static {
-    /// Its name in the database, the audit log and messages.
-    const KIND: &'static str;
-    type Key: Ord + Clone + Display + FromStr;
-
-    fn key(&self) -> Self::Key;
-    fn table(catalog: &Catalog) -> &Table<Self>;
-    fn table_mut(catalog: &mut Catalog) -> &mut Table<Self>;
-}
-
-pub trait Indexed {
-    /// Adds the record to the catalog's indexes, or takes it out.
-    fn index(&self, _: &mut Catalog, _is_added: bool) {}
-}
-
-macro_rules! records {
-    ($($table:ident: $record:ident = $kind:literal, $key:ty = |$it:pat_param| $key_of:expr;)*) => {
-        #[derive(Clone, Default)]
-        pub struct Catalog {
-            pub head: Head,
-            $(pub $table: Table<$record>,)*
-            pub(super) index: Indexes,
-        }
-
-        $(impl Record for $record {
-            const KIND: &'static str = $kind;
-            type Key = $key;
-
-            fn key(&self) -> $key {
-                let $it = self;
-                $key_of
-            }
-
-            fn table(catalog: &Catalog) -> &Table<Self> {
-                &catalog.$table
-            }
-
-            fn table_mut(catalog: &mut Catalog) -> &mut Table<Self> {
-                &mut catalog.$table
-            }
-        })*
-
-        impl Catalog {
-            /// Stores a record that is given as JSON, or removes it.
-            pub fn load(&mut self, kind: &str, key: &str, body: Option<&str>) -> Result<()> {
-                match kind {
-                    $($kind => self.load_as::<$record>(key, body),)*
-                    _ => Err(Error::internal(format!("a record of the kind `{kind}` is from a newer version"))),
-                }
-            }
-
-            /// The kind and key of every record.
-            pub fn keys(&self) -> Vec<(&'static str, String)> {
-                std::iter::empty()$(.chain(self.$table.keys().map(|key| ($kind, key.to_string()))))*.collect()
-            }
-
-            /// A record as JSON; `null` if there is none.
-            pub fn json(&self, kind: &str, key: &str) -> Result<serde_json::Value> {
-                Ok(match kind {
-                    $($kind => serde_json::to_value(key.parse().ok().and_then(|key: $key| self.$table.get(&key)))?,)*
-                    _ => serde_json::Value::Null,
-                })
-            }
-        }
-    };
-}
+use crate::runtime::clock::Time;
 
 records! {
     organisation: Organisation = "settings", String = |_| ORG.into();
@@ -121,120 +51,8 @@ pub struct Head {
     pub audit_head: String,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Indexes {
-    pub by_alias: Groups<String>,
-    /// Releases by the teams that they are granted to.
-    pub by_team: Groups<String>,
-    /// Releases by their packages and hosts.
-    pub by_artifact: Groups<String>,
-    /// Exemptions by their repository.
-    pub by_repository: Groups<String>,
-    pub by_expiry: OrdSet<(Time, i64)>,
-    pub waiting: OrdSet<i64>,
-    pub revoked: OrdSet<i64>,
-    /// The releases that a block covers.
-    pub blocked: OrdSet<i64>,
-    /// Tokens and links by their hash.
-    pub credentials: imbl::HashMap<String, i64>,
-    pub denials: Arc<OnceLock<Arc<Denials>>>,
-    pub exemptions: Arc<OnceLock<Arc<Vec<mcpolicy_policy::allowlist::Exemption>>>>,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Groups<K: Ord + Clone>(OrdSet<(K, i64)>);
-
-impl Groups<String> {
-    pub fn ids(&self, key: &str) -> impl DoubleEndedIterator<Item = i64> + use<'_> {
-        self.0.range((key.to_owned(), i64::MIN)..=(key.to_owned(), i64::MAX)).map(|(_, id)| *id)
-    }
-
-    /// Those of every key that begins with this.
-    pub fn ids_under(&self, start: &str) -> BTreeSet<i64> {
-        let rest = self.0.range((start.to_owned(), i64::MIN)..);
-        rest.take_while(|(key, _)| key.starts_with(start)).map(|(_, id)| *id).collect()
-    }
-}
-
-fn set<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, is_added: bool) {
-    if is_added {
-        set.insert(item)
-    } else {
-        set.remove(&item)
-    };
-}
-
-impl Indexed for ReleaseRecord {
-    fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        let is_blocked = if is_added { catalog.block_on(self).is_some() } else { catalog.is_blocked(self.id) };
-        let index = &mut catalog.index;
-        set(&mut index.by_alias.0, (self.alias.clone(), self.id), is_added);
-        block::keys(self.resolution()).for_each(|key| set(&mut index.by_artifact.0, (key, self.id), is_added));
-        self.grants.keys().for_each(|team| set(&mut index.by_team.0, (team.clone(), self.id), is_added));
-        self.next_expiry().into_iter().for_each(|time| set(&mut index.by_expiry, (time, self.id), is_added));
-        set(&mut index.waiting, self.id, is_added && self.waiting().next().is_some());
-        set(&mut index.revoked, self.id, is_added && self.state == State::Revoked);
-        set(&mut index.blocked, self.id, is_added && is_blocked);
-        if is_blocked || self.state == State::Revoked {
-            index.denials = Arc::default();
-        }
-    }
-}
-
-impl Indexed for BlockRecord {
-    fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        let covered = catalog.covered_by(&self.block.coverage);
-        let covered: Vec<_> =
-            covered.map(|record| (record.id, is_added || catalog.block_on(record).is_some())).collect();
-        covered.into_iter().for_each(|(id, is_blocked)| set(&mut catalog.index.blocked, id, is_blocked));
-        catalog.index.denials = Arc::default();
-    }
-}
-
-impl Indexed for Exemption {
-    fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        set(&mut catalog.index.by_repository.0, (self.repository.clone(), self.id), is_added);
-        catalog.index.exemptions = Arc::default();
-    }
-}
-
-fn index_credential(catalog: &mut Catalog, hash: &str, id: i64, is_added: bool) {
-    let credentials = &mut catalog.index.credentials;
-    if is_added {
-        credentials.insert(hash.into(), id)
-    } else {
-        credentials.remove(hash)
-    };
-}
-
-impl Indexed for Token {
-    fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        index_credential(catalog, &self.secret, self.id, is_added);
-    }
-}
-
-impl Indexed for Link {
-    fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        index_credential(catalog, &self.secret, self.id, is_added);
-    }
-}
-
-impl Indexed for Organisation {}
-impl Indexed for Team {}
-impl Indexed for Server {}
-impl Indexed for Proposal {}
-impl Indexed for Person {}
-impl Indexed for TrustRule {}
-impl Indexed for SingleSignOn {}
-impl Indexed for Webhook {}
-impl Indexed for SigningKey {}
-impl Indexed for Source {}
-impl Indexed for Alerts {}
-impl Indexed for Listing {}
-impl Indexed for Freshness {}
-
 impl Catalog {
-    pub(super) fn set<R: Record>(&mut self, key: R::Key, record: Option<R>) {
+    pub fn set<R: Record>(&mut self, key: R::Key, record: Option<R>) {
         if let Some(old) = R::table_mut(self).remove(&key) {
             old.index(self, false);
         }
@@ -291,5 +109,124 @@ impl Catalog {
             Some(team) => Err(Error::invalid(field, format!("there is no team `{}`; create it first", team.as_ref()))),
             None => Ok(()),
         }
+    }
+
+    fn records(
+        &self,
+        ids: impl DoubleEndedIterator<Item = i64>,
+    ) -> impl DoubleEndedIterator<Item = &Arc<ReleaseRecord>> {
+        ids.filter_map(|id| self.releases.get(&id))
+    }
+
+    /// A server's releases, oldest first.
+    pub fn releases_of(&self, alias: &str) -> impl DoubleEndedIterator<Item = &Arc<ReleaseRecord>> + use<'_> {
+        self.records(self.index.by_alias.ids(alias))
+    }
+
+    /// The releases that a team has a grant of its own for.
+    pub fn granted_to(&self, team: &str) -> impl Iterator<Item = &Arc<ReleaseRecord>> + use<'_> {
+        self.records(self.index.by_team.ids(team))
+    }
+
+    /// The releases with a request that waits, oldest first.
+    pub fn waiting(&self) -> impl Iterator<Item = &Arc<ReleaseRecord>> {
+        self.records(self.index.waiting.iter().copied())
+    }
+
+    /// The releases with a grant or a sunset that runs out by this time, soonest first.
+    pub fn expiring(&self, by: Time) -> impl Iterator<Item = &Arc<ReleaseRecord>> {
+        self.records(self.index.by_expiry.range(..=(by, i64::MAX)).map(|(_, id)| *id))
+    }
+
+    pub fn covered_by<'c>(&'c self, coverage: &Coverage) -> impl Iterator<Item = &'c Arc<ReleaseRecord>> {
+        let candidates = self.records(self.index.by_artifact.ids_under(&coverage.key()).into_iter());
+        candidates.filter(|record| coverage.covers(record.resolution()))
+    }
+
+    /// The ids of the releases that a block covers.
+    pub fn blocked_releases(&self) -> &OrdSet<i64> {
+        &self.index.blocked
+    }
+
+    pub fn is_blocked(&self, release: i64) -> bool {
+        self.index.blocked.contains(&release)
+    }
+
+    pub fn block_on(&self, release: &Release) -> Option<&Block> {
+        self.blocks.values().map(|record| &record.block).find(|block| block.coverage.covers(release.resolution()))
+    }
+
+    pub fn denials(&self) -> &Arc<Denials> {
+        self.index.denials.get_or_init(|| {
+            let mut revoked: Vec<_> = self.records(self.index.revoked.iter().copied()).collect();
+            revoked.sort_by_key(|record| std::cmp::Reverse(record.entered.revision));
+            let revocation = |record: &Arc<ReleaseRecord>| Revocation {
+                release: record.release.clone(),
+                reason: record.entered.reason.clone(),
+            };
+            let was_shipped =
+                |record: &&Arc<ReleaseRecord>| record.state.is_allowed() || record.state == State::Retired;
+            Arc::new(Denials::new(
+                self.blocks.values().map(|record| record.block.clone()).collect(),
+                revoked.into_iter().map(revocation).collect(),
+                self.records(self.index.blocked.iter().copied())
+                    .filter(was_shipped)
+                    .map(|r| r.release.clone())
+                    .collect(),
+            ))
+        })
+    }
+
+    /// The current release of the first of these teams that has its own, or else that of `org`.
+    pub fn current(&self, alias: &str, teams: &[&str]) -> Option<i64> {
+        let current = &self.servers.get(alias)?.current;
+        teams.iter().chain(&[ORG]).find_map(|team| current.get(*team).copied())
+    }
+
+    /// The oldest revision at which a team, or several joined by `+`, had today's policy.
+    pub fn last_change_for(&self, team: &Teams) -> i64 {
+        team.with_org().filter_map(|team| self.freshness.get(team)).map(|it| it.revision).max().unwrap_or(0)
+    }
+
+    /// None once nobody holds the release.
+    pub fn alerts_of(&self, release: i64) -> &[Alert] {
+        let is_held = || self.releases.get(&release).is_some_and(|record| !record.grants.is_empty());
+        self.alerts.get(&release).filter(|_| is_held()).map_or(&[], |alerts| &alerts.alerts)
+    }
+
+    /// With their releases, the gravest kind first.
+    pub fn open_alerts(&self) -> Vec<(&Arc<ReleaseRecord>, &Alert)> {
+        let records = self.alerts.keys().filter_map(|id| self.releases.get(id));
+        let mut open: Vec<_> =
+            records.flat_map(|it| self.alerts_of(it.id).iter().map(move |alert| (it, alert))).collect();
+        open.sort_by_key(|(_, alert)| alert.kind);
+        open
+    }
+
+    pub fn source(&self, kind: SourceKind) -> Option<&Arc<Source>> {
+        self.sources.values().find(|source| source.kind == kind)
+    }
+
+    pub fn has_index(&self) -> bool {
+        [SourceKind::Npm, SourceKind::Pypi, SourceKind::Oci].into_iter().any(|kind| self.source(kind).is_some())
+    }
+
+    /// Whether an address is the organisation's own npm or PyPI index.
+    pub fn is_default_index(&self, url: &str) -> bool {
+        let mut indexes = [SourceKind::Npm, SourceKind::Pypi].into_iter().filter_map(|kind| self.source(kind));
+        indexes
+            .any(|index| index.url.trim_end_matches("/simple") == url.trim_end_matches('/').trim_end_matches("/simple"))
+    }
+
+    /// The exemptions as every team's policy carries them.
+    pub fn policy_exemptions(&self) -> &Arc<Vec<allowlist::Exemption>> {
+        self.index.exemptions.get_or_init(|| {
+            let exemptions = self.exemptions.values().map(|exemption| allowlist::Exemption {
+                repository: exemption.repository.clone(),
+                fingerprint: exemption.fingerprint.clone(),
+                until: exemption.until.0,
+            });
+            Arc::new(exemptions.collect())
+        })
     }
 }

@@ -5,9 +5,10 @@ use askama::Template;
 use super::form::unknown_action;
 use super::parts::*;
 use super::visit::{Done, Visit, cookie, redirect};
-use crate::auth::ticket::{Holder, SIGN_IN_COOKIE, Ticket};
+use crate::access::people;
+use crate::access::ticket::{Holder, Ticket};
 use crate::error::{Error, Result};
-use crate::people;
+use crate::http::sign_in::SIGN_IN_COOKIE;
 
 #[derive(Template)]
 #[template(path = "account.html")]
@@ -23,7 +24,7 @@ pub async fn act(v: &Visit) -> Result<Done> {
     let app = v.app;
     match v.posted.action().0 {
         "sign-out" => {
-            Ticket::take(&app.store.pool, &v.sign_in_key).await?;
+            Ticket::take(&app.database.pool, &v.sign_in_key).await?;
             Ok(Done::Respond(redirect("/login").cookie_0_18(cookie(app, SIGN_IN_COOKIE, "", 0)).finish()))
         }
         "password" => {

@@ -12,12 +12,12 @@ use serde_json::{Map, Value as Json, json};
 use super::form::{Fields, unknown_action};
 use super::parts::*;
 use super::visit::{Done, Visit};
-use crate::auth::Actor;
+use crate::catalogue::releases::submit::{self, Submission};
+use crate::catalogue::releases::view;
+use crate::change::Actor;
 use crate::error::{Error, Result};
-use crate::releases::review::{self, Review, SERVERS};
-use crate::releases::submit::{self, Submission};
-use crate::releases::view;
 use crate::store::model::{ReleaseRecord, SourceKind};
+use crate::supply::review::{self, Review, SERVERS};
 
 #[derive(Template)]
 #[template(path = "add.html")]
@@ -95,7 +95,7 @@ impl Editor {
             entry[group][name.trim()] = value.trim().into();
         }
         let more: Map<String, Json> =
-            crate::input::read(self.more.as_bytes()).map_err(|error| problem("more", error.detail))?;
+            crate::runtime::input::read(self.more.as_bytes()).map_err(|error| problem("more", error.detail))?;
         for (key, value) in more {
             if entry.get(&key).is_some_and(|own| *own != json!({})) {
                 return Err(problem("more", format!("`{key}` is also given above; keep one")));
@@ -176,7 +176,7 @@ pub async fn show(v: &Visit) -> Result<String> {
     };
     let (unreadable, mut servers) = (servers.as_ref().err().cloned(), servers.unwrap_or_default());
     let mut reviews: Vec<_> = servers.iter_mut().filter_map(|(_, review)| review.as_mut().ok()).collect();
-    review::consult_indexes(v.app, &v.served, &mut reviews).await;
+    review::consult_indexes(&v.app.outbound, &v.served, &mut reviews).await;
     for (editor, review) in &mut servers {
         if let Some(review) = review.as_ref().ok().filter(|review| review.is_pinned_anew) {
             *editor = Editor::of(review);
@@ -209,7 +209,11 @@ pub async fn act(v: &Visit) -> Result<Done> {
     let is_direct = submit::is_direct(&v.actor, &v.served);
     let submission = Submission {
         teams: form.all("teams"),
-        reason: if is_direct { form.text("reason") } else { crate::text::required("reason", form.text("reason"))? },
+        reason: if is_direct {
+            form.text("reason")
+        } else {
+            crate::runtime::text::required("reason", form.text("reason"))?
+        },
         owner: form.text("owner"),
         optional: form.is_ticked("optional"),
         expires: form.parsed("expires")?,

@@ -13,7 +13,8 @@ const FILES: [(&str, &str, &str); 3] = [
 
 /// Goes into the assets' URLs, so that browsers can keep them until they change.
 pub fn version() -> &'static str {
-    static VERSION: LazyLock<String> = LazyLock::new(|| crate::auth::hash(&FILES.map(|(_, _, text)| text).concat()));
+    static VERSION: LazyLock<String> =
+        LazyLock::new(|| crate::runtime::keys::hash(&FILES.map(|(_, _, text)| text).concat()));
     &VERSION[..10]
 }
 

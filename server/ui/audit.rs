@@ -6,7 +6,7 @@ use mcpolicy_policy::audit::{Edit, Event};
 use super::parts::*;
 use super::visit::{Done, Visit};
 use crate::audit::{self, Changes, Filter, Order, verify};
-use crate::auth::Actor;
+use crate::change::Actor;
 use crate::error::{Error, Result};
 
 const KINDS: [&str; 17] = [
@@ -52,7 +52,7 @@ pub async fn list(v: &Visit) -> Result<String> {
     let (since, until, before) = (v.query.parsed("since")?, v.query.parsed("until")?, v.query.number("before")?);
     let filter = Filter { actor, action, team, server, since, until, before, ..Filter::default() };
     let mut events =
-        audit::page(&v.app.store.pool, &filter, Order::NewestFirst, Changes::Without, PAGE_SIZE + 1).await?;
+        audit::page(&v.app.database.pool, &filter, Order::NewestFirst, Changes::Without, PAGE_SIZE + 1).await?;
     let has_more = events.len() > PAGE_SIZE;
     events.truncate(PAGE_SIZE);
     let older = events.last().filter(|_| has_more).map(|last| v.query.with("before", last.revision));
@@ -61,7 +61,7 @@ pub async fn list(v: &Visit) -> Result<String> {
 
 pub async fn act(v: &Visit) -> Result<Done> {
     v.actor.require_auditor()?;
-    let verification = verify::verify(&v.app.store.pool, v.posted.optional("head").as_deref()).await?;
+    let verification = verify::verify(&v.app.database.pool, v.posted.optional("head").as_deref()).await?;
     match verification.problem {
         Some(problem) => Err(Error::conflict(format!("the log does not hold: {problem}"))),
         None => Ok(Done::Go(
@@ -73,6 +73,6 @@ pub async fn act(v: &Visit) -> Result<Done> {
 
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_auditor()?;
-    let mut event = audit::event(&v.app.store.pool, v.id("revision")?, Changes::With).await?;
+    let mut event = audit::event(&v.app.database.pool, v.id("revision")?, Changes::With).await?;
     Ok(Page { v, changes: paged(&v.query, std::mem::take(&mut event.changes)), event }.render()?)
 }

@@ -10,7 +10,7 @@ use super::form::{Fields, unknown_action};
 use super::parts::*;
 use super::uses::Impact;
 use super::visit::{Done, Visit};
-use crate::blocks::{self, NewBlock};
+use crate::catalogue::blocks::{self, NewBlock};
 use crate::error::{Error, Result};
 use crate::store::model::{BlockRecord, ReleaseRecord};
 
@@ -32,7 +32,7 @@ struct Page<'a> {
 }
 
 fn read(form: &Fields) -> Result<(NewBlock, Coverage)> {
-    let name = crate::text::required("name", form.text("name"))?;
+    let name = crate::runtime::text::required("name", form.text("name"))?;
     let mut new = NewBlock { versions: form.optional("versions"), reason: form.text("reason"), ..NewBlock::default() };
     match form.raw("kind") {
         _ if name.starts_with("pkg:") => new.package = Some(name),

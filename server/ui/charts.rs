@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use askama::Template;
 
 use super::parts::count;
-use crate::clock::DAY;
 use crate::inventory::fleet::{Compliance, Device};
+use crate::runtime::clock::DAY;
 
 const WIDTH: i64 = 440;
 const HEIGHT: i64 = 100;

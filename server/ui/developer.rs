@@ -7,7 +7,7 @@ use mcpolicy_policy::release::Variable;
 
 use super::parts::*;
 use super::visit::Visit;
-use crate::auth::Actor;
+use crate::change::Actor;
 use crate::error::{Error, Result};
 
 #[derive(Template)]

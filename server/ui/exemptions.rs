@@ -8,10 +8,10 @@ use mcpolicy_policy::snippet;
 use super::form::unknown_action;
 use super::parts::*;
 use super::visit::{Done, Visit};
-use crate::clock::{DAY, Time};
+use crate::catalogue::exemptions::{self, NewExemption};
+use crate::change::Change;
 use crate::error::{Error, Result};
-use crate::exemptions::{self, NewExemption};
-use crate::store::Change;
+use crate::runtime::clock::{DAY, Time};
 use crate::store::model::Exemption;
 
 #[derive(Template)]

@@ -7,13 +7,15 @@ use askama::Template;
 use super::form::{Fields, Form};
 use super::parts::*;
 use super::visit::{cookie, html, posted_fields, redirect};
+use crate::access::people;
+use crate::access::ticket::{Holder, Ticket};
 use crate::app::App;
-use crate::auth::ticket::{Holder, SIGN_IN_COOKIE, Ticket};
-use crate::auth::{Actor, oidc};
-use crate::clock::MINUTE;
+use crate::change::Actor;
 use crate::error::{Error, Result};
-use crate::people;
+use crate::http::sign_in::SIGN_IN_COOKIE;
+use crate::runtime::clock::MINUTE;
 use crate::store::model::Person;
+use crate::workflows::sign_on;
 
 /// Ties the return from the identity provider to the browser that left.
 const ATTEMPT_COOKIE: &str = "mcpolicy-sso";
@@ -23,7 +25,7 @@ pub fn configure(config: &mut web::ServiceConfig) {
         .route("/login", web::to(|request, payload| shown(login(request, payload))))
         .route("/welcome/{key}", web::to(|request, payload| shown(welcome(request, payload))))
         .route("/sso/start", web::get().to(|request| shown(leave_for_provider(request))))
-        .route(oidc::CALLBACK_PATH, web::get().to(|request| shown(return_from_provider(request))));
+        .route(sign_on::CALLBACK_PATH, web::get().to(|request| shown(return_from_provider(request))));
 }
 
 async fn shown(page: impl Future<Output = Result<HttpResponse>>) -> HttpResponse {
@@ -69,7 +71,7 @@ fn next_page(request: &HttpRequest) -> Result<String> {
 
 pub async fn sign_in(app: &App, person: &Person, next: &str) -> Result<HttpResponse> {
     let ticket = Ticket::SignIn(Holder::of(person));
-    let key = ticket.issue(&app.store.pool).await?;
+    let key = ticket.issue(&app.database.pool).await?;
     Ok(redirect(next).cookie_0_18(cookie(app, SIGN_IN_COOKIE, &key, ticket.lifetime())).finish())
 }
 
@@ -79,7 +81,7 @@ fn status(error: Option<&Error>) -> StatusCode {
 
 async fn login(request: HttpRequest, payload: web::Payload) -> Result<HttpResponse> {
     let (app, next) = (App::of(&request)?, next_page(&request)?);
-    let (posted, served) = (posted_fields(app, &request, payload).await?, app.store.served()?);
+    let (posted, served) = (posted_fields(app, &request, payload).await?, app.replica.served()?);
     let mut error = None;
     if request.method() == Method::POST {
         match app
@@ -103,9 +105,9 @@ async fn login(request: HttpRequest, payload: web::Payload) -> Result<HttpRespon
 async fn welcome(request: HttpRequest, payload: web::Payload) -> Result<HttpResponse> {
     let app = App::of(&request)?;
     let posted = posted_fields(app, &request, payload).await?;
-    let ticket = Ticket::find(&app.store.pool, request.match_info().query("key")).await?;
-    app.store.refresh().await?;
-    let served = app.store.served()?;
+    let ticket = Ticket::find(&app.database.pool, request.match_info().query("key")).await?;
+    app.replica.refresh().await?;
+    let served = app.replica.served()?;
     let spent = || {
         Error::new(
             StatusCode::NOT_FOUND,
@@ -133,7 +135,7 @@ async fn set_password(app: &App, invited: Option<std::sync::Arc<Person>>, posted
     let hash = app.passwords.hash(posted.raw("password")).await?;
     let done = match invited {
         Some(person) => {
-            app.store
+            app.replica
                 .change(&Actor::Person(person.clone()), |change| {
                     people::set_password(change, &Holder::of(&person), hash)
                 })
@@ -141,7 +143,7 @@ async fn set_password(app: &App, invited: Option<std::sync::Arc<Person>>, posted
         }
         None => {
             let (email, name) = (posted.raw("email"), posted.raw("name"));
-            app.store
+            app.replica
                 .change(&Actor::System("the set-up link"), |change| people::set_up(change, email, name, hash))
                 .await
         }
@@ -152,7 +154,7 @@ async fn set_password(app: &App, invited: Option<std::sync::Arc<Person>>, posted
 async fn leave_for_provider(request: HttpRequest) -> Result<HttpResponse> {
     let app = App::of(&request)?;
     app.passwords.admit(app.client_address(&request))?;
-    let (address, state) = oidc::begin(app, &next_page(&request)?).await?;
+    let (address, state) = sign_on::begin(app, &next_page(&request)?).await?;
     Ok(redirect(&address).cookie_0_18(cookie(app, ATTEMPT_COOKIE, &state, 10 * MINUTE)).finish())
 }
 
@@ -164,6 +166,6 @@ async fn return_from_provider(request: HttpRequest) -> Result<HttpResponse> {
     if let Some(code) = query.optional("error") {
         return Err(Error::unauthenticated(format!("the identity provider refused the sign-in with `{code:.64}`")));
     }
-    let (person, next) = oidc::finish(app, query.raw("state"), query.raw("code")).await?;
+    let (person, next) = sign_on::finish(app, query.raw("state"), query.raw("code")).await?;
     sign_in(app, &person, &next).await
 }

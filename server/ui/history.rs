@@ -6,9 +6,9 @@ use mcpolicy_policy::allowlist::{Mode, Teams};
 use super::parts::*;
 use super::visit::Visit;
 use crate::audit::history::{self, Comparison, Past, When};
-use crate::auth::Actor;
-use crate::clock::Time;
+use crate::change::Actor;
 use crate::error::{Error, Result};
+use crate::runtime::clock::Time;
 
 #[derive(Template)]
 #[template(path = "history.html")]
@@ -26,7 +26,7 @@ enum Answer {
 }
 
 async fn answer(v: &Visit, team: &str, date: &str) -> Result<Answer> {
-    let (pool, team) = (&v.app.store.pool, &Teams::from(team));
+    let (pool, team) = (&v.app.database.pool, &Teams::from(team));
     Ok(match v.query.number("from")? {
         Some(from) => Answer::Comparison(history::compare(pool, &v.served, team, from, v.query.number("to")?).await?),
         None => Answer::Past(

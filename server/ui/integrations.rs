@@ -5,13 +5,13 @@ use askama::Template;
 use super::form::{Fields, unknown_action};
 use super::parts::*;
 use super::visit::{Done, Revealed, Visit};
-use crate::auth::Actor;
-use crate::auth::ci::{self, NewTrustRule};
-use crate::auth::oidc::{self, SsoSettings};
+use crate::access::ci::{self, NewTrustRule};
+use crate::access::signing_keys::{self, KeyView};
+use crate::access::sso::{self, SsoSettings};
+use crate::audit::webhooks::{self, NewWebhook, WebhookView};
+use crate::change::Actor;
 use crate::error::{Error, Result};
-use crate::signing::{self, KeyView};
 use crate::store::model::{GroupRule, Role, SingleSignOn};
-use crate::webhooks::{self, NewWebhook, WebhookView};
 
 #[derive(Template)]
 #[template(path = "integrations.html")]
@@ -32,8 +32,8 @@ pub async fn show(v: &Visit) -> Result<String> {
         format!("{} = {} {}", rule.group, rule.role.as_str(), Vec::from_iter(rule.teams.clone()).join(" "))
     };
     let groups = sso.groups.iter().map(|rule| line(rule).trim_end().to_owned() + "\n").collect();
-    let webhooks = webhooks::list(&v.app.store.pool, &v.served).await?;
-    Ok(Page { v, sso, groups, teams: v.teams(Actor::reads), webhooks, keys: signing::list(&v.served) }.render()?)
+    let webhooks = webhooks::list(&v.app.database.pool, &v.served).await?;
+    Ok(Page { v, sso, groups, teams: v.teams(Actor::reads), webhooks, keys: signing_keys::list(&v.served) }.render()?)
 }
 
 /// `GROUP = ROLE TEAM…` on each line. A directory's group names may themselves hold `=`.
@@ -71,8 +71,8 @@ fn sso_settings(form: &Fields) -> Result<SsoSettings> {
 pub async fn act(v: &Visit) -> Result<Done> {
     let form = &v.posted;
     match form.action() {
-        ("sso", _) => v.apply(|change| oidc::configure(change, &sso_settings(form)?)).await,
-        ("sso-off", _) => v.apply(oidc::switch_off).await,
+        ("sso", _) => v.apply(|change| sso::configure(change, &sso_settings(form)?)).await,
+        ("sso-off", _) => v.apply(sso::switch_off).await,
         ("trust", _) => {
             let [audience, owner_id, repository] =
                 ["audience", "owner_id", "repository"].map(|name| form.optional(name));
@@ -107,8 +107,8 @@ pub async fn act(v: &Visit) -> Result<Done> {
             })
         }
         ("unhook", id) => v.apply(|change| webhooks::delete(change, id)).await,
-        ("rotate", _) => v.apply(|change| signing::rotate(change, form.parsed("signs_from")?)).await,
-        ("drop-key", id) => v.apply(|change| signing::delete(change, id)).await,
+        ("rotate", _) => v.apply(|change| signing_keys::rotate(change, form.parsed("signs_from")?)).await,
+        ("drop-key", id) => v.apply(|change| signing_keys::delete(change, id)).await,
         _ => Err(unknown_action()),
     }
 }

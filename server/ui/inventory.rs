@@ -6,7 +6,7 @@ use askama::Template;
 
 use super::parts::*;
 use super::visit::{Done, Visit};
-use crate::auth::Actor;
+use crate::change::Actor;
 use crate::error::Result;
 use crate::inventory::fleet::{self, Device};
 use crate::inventory::groups::{self, Filter, Group};
@@ -51,8 +51,8 @@ fn filter(v: &Visit) -> Filter {
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_overseer(&v.served)?;
     let inventory = v.inventory().await?;
-    let groups = paged(&v.query, groups::groups(&inventory, &v.served, &v.actor, &filter(v)));
-    let indexes = groups::untrusted_indexes(&inventory, &v.served, &v.actor);
+    let groups = paged(&v.query, groups::groups(&inventory, &v.served.standings, &v.actor, &filter(v)));
+    let indexes = groups::untrusted_indexes(&inventory, &v.served.standings, &v.actor);
     Ok(Page { v, is_empty: inventory.is_empty(), groups, indexes, teams: v.teams(Actor::reads) }.render()?)
 }
 
@@ -60,7 +60,7 @@ pub async fn show(v: &Visit) -> Result<String> {
 pub async fn snippet(v: &Visit) -> Result<String> {
     groups::snippet(&groups::failing(
         &*v.inventory().await?,
-        &v.served,
+        &v.served.standings,
         &v.actor,
         &filter(v),
         &v.posted.all("subjects"),
@@ -69,8 +69,8 @@ pub async fn snippet(v: &Visit) -> Result<String> {
 
 pub async fn act(v: &Visit) -> Result<Done> {
     let inventory = v.inventory().await?;
-    let entries = groups::failing(&inventory, &v.served, &v.actor, &filter(v), &v.posted.all("subjects"));
-    let done = v.change(|change| groups::exempt(change, &v.served, &entries, v.posted.raw("reason"))).await?;
+    let entries = groups::failing(&inventory, &v.served.standings, &v.actor, &filter(v), &v.posted.all("subjects"));
+    let done = v.change(|change| groups::exempt(change, &v.served.standings, &entries, v.posted.raw("reason"))).await?;
     Ok(Done::Go(v.request.uri().to_string(), format!("exempted {} for 30 days", count(done.value, "entry"))))
 }
 
@@ -86,7 +86,7 @@ pub async fn devices(v: &Visit) -> Result<String> {
     v.actor.require_overseer(&v.served)?;
     let (inventory, wanted, only_behind) =
         (v.inventory().await?, v.query.text("q").to_lowercase(), v.query.is_ticked("behind"));
-    let mut all = fleet::devices(&inventory, &v.served, &v.actor).peekable();
+    let mut all = fleet::devices(&inventory, &v.served.standings, &v.actor).peekable();
     let is_empty = all.peek().is_none();
     let found = all.filter(|it| (it.is_behind || !only_behind) && (it.name.contains(&wanted) || it.team == wanted));
     Ok(Devices { v, is_empty, devices: paged(&v.query, found) }.render()?)

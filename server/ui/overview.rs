@@ -10,13 +10,13 @@ use super::charts::{Revisions, Trend};
 use super::parts::*;
 use super::visit::Visit;
 use crate::audit::{self, Changes, Filter, Order};
-use crate::clock::{DAY, Time};
+use crate::catalogue::releases::view;
+use crate::catalogue::servers;
 use crate::error::Result;
 use crate::inventory::fleet::{self, Device};
-use crate::releases::view;
-use crate::servers;
+use crate::runtime::clock::{DAY, Time};
 use crate::store::model::{AlertKind, ReleaseRecord};
-use crate::watch::{self, Run};
+use crate::workflows::watch::{self, Run};
 
 const SHOWN: usize = 5;
 
@@ -122,15 +122,15 @@ fn concerns(v: &Visit, devices: &[Device], runs: &[Run]) -> Vec<Concern> {
 pub async fn show(v: &Visit) -> Result<String> {
     let limit = if v.actor.audits() { SHOWN } else { 0 };
     let events =
-        audit::page(&v.app.store.pool, &Filter::default(), Order::NewestFirst, Changes::Without, limit).await?;
+        audit::page(&v.app.database.pool, &Filter::default(), Order::NewestFirst, Changes::Without, limit).await?;
     let is_theirs = |alias: &&String| {
         let mut allowed = v.served.releases_of(alias).filter(|record| !v.served.is_blocked(record.id));
         allowed.any(|record| record.grants.keys().any(|team| v.actor.reads(team)))
     };
     let servers = v.served.servers.keys().filter(is_theirs).count();
-    let (pool, inventory) = (&v.app.store.pool, v.inventory().await?);
-    let devices: Vec<_> = fleet::devices(&inventory, &v.served, &v.actor).collect();
-    let days = if v.actor.audits() { fleet::trend(pool, &inventory, &v.served).await? } else { Vec::new() };
+    let (pool, inventory) = (&v.app.database.pool, v.inventory().await?);
+    let devices: Vec<_> = fleet::devices(&inventory, &v.served.standings, &v.actor).collect();
+    let days = if v.actor.audits() { fleet::trend(pool, &inventory, &v.served.standings).await? } else { Vec::new() };
     let page = Page {
         v,
         servers,

@@ -11,7 +11,7 @@ use similar::{ChangeTag, TextDiff};
 
 pub use super::assets::version;
 
-use crate::clock::{DAY, Time};
+use crate::runtime::clock::{DAY, Time};
 
 /// A message whose backticks mark code.
 #[derive(Template)]

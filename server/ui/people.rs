@@ -7,9 +7,9 @@ use askama::Template;
 use super::form::unknown_action;
 use super::parts::*;
 use super::visit::{Done, Revealed, Visit};
-use crate::auth::Actor;
+use crate::access::people::{self, NewPerson, PersonEdit};
+use crate::change::Actor;
 use crate::error::Result;
-use crate::people::{self, NewPerson, PersonEdit};
 use crate::store::model::Person;
 
 const ROLES: [(&str, &str); 4] = [
@@ -52,7 +52,7 @@ pub async fn list(v: &Visit) -> Result<String> {
 async fn invitation(v: &Visit, person: &Person) -> Result<Done> {
     Ok(Done::Reveal(Revealed {
         title: format!("The link for `{}`", person.email),
-        value: people::invitation(&v.app.store, &v.app.public_url, person).await?,
+        value: people::invitation(&v.app.database.pool, &v.app.public_url, person).await?,
         advice: "Send it to them. It sets their password, and works once, for 7 days.".into(),
     }))
 }

@@ -10,16 +10,16 @@ use super::form::{Form, unknown_action};
 use super::parts::*;
 use super::uses::Impact;
 use super::visit::{Done, Visit};
-use crate::auth::Actor;
+use crate::catalogue::releases::decide::{self, Approval, ForTeams};
+use crate::catalogue::releases::lifecycle::{self, Deprecation};
+use crate::catalogue::releases::view::{self, ReleaseView};
+use crate::catalogue::releases::{current, submit, upgrade};
+use crate::change::Actor;
 use crate::error::Result;
 use crate::inventory::Inventory;
 use crate::inventory::fleet::{self, Readiness};
-use crate::releases::decide::{self, Approval, ForTeams};
-use crate::releases::lifecycle::{self, Deprecation};
-use crate::releases::view::{self, ReleaseView};
-use crate::releases::{current, submit, upgrade};
+use crate::runtime::text;
 use crate::store::model::{AlertKind, ReleaseRecord, State};
-use crate::text;
 
 /// A release with the forms for what the visitor may do to it.
 #[derive(Template)]
@@ -71,7 +71,7 @@ impl<'a> Card<'a> {
     }
 
     fn readiness(&self) -> Readiness {
-        fleet::readiness(self.inventory, &self.v.served, &self.v.actor, self.record)
+        fleet::readiness(self.inventory, &self.v.served.standings, &self.v.actor, self.record)
     }
 
     fn has_young(&self) -> bool {
@@ -171,7 +171,7 @@ pub async fn act(v: &Visit) -> Result<Done> {
         "revoke" => v.apply(|change| lifecycle::revoke(change, id, &reason)).await,
         "withdraw" => {
             let alias = v.served.get::<ReleaseRecord>(id)?.alias.clone();
-            let withdraw = |change: &mut crate::store::Change| {
+            let withdraw = |change: &mut crate::change::Change| {
                 teams.iter().try_for_each(|team| lifecycle::withdraw(change, team, id, &reason))
             };
             // An approver may see nothing of it afterwards.

@@ -7,9 +7,9 @@ use askama::Template;
 use super::form::unknown_action;
 use super::parts::*;
 use super::visit::{Done, Visit};
+use crate::catalogue::releases::{decide, view};
+use crate::commit::proposals::{self, ProposalView};
 use crate::error::Result;
-use crate::proposals::{self, ProposalView};
-use crate::releases::{decide, view};
 use crate::store::model::{ReleaseRecord, Request};
 
 #[derive(Template)]

@@ -8,12 +8,12 @@ use askama::Template;
 use super::parts::*;
 use super::release::Card;
 use super::visit::{Done, Visit};
-use crate::auth::Actor;
+use crate::catalogue::servers::{self, Listed, Search};
+use crate::change::Actor;
+use crate::delivery::enforcement;
 use crate::error::Result;
 use crate::inventory::Inventory;
 use crate::inventory::fleet::{self, Readiness};
-use crate::releases::current;
-use crate::servers::{self, Listed, Search};
 use crate::store::model::{Details, ReleaseRecord, Server, State};
 
 #[derive(Template)]
@@ -86,7 +86,7 @@ fn upgrade<'a>(v: &Visit, inventory: &Inventory, listed: &Listed<'a>) -> Option<
         old,
         new,
         step,
-        readiness: fleet::readiness(inventory, &v.served, &v.actor, new),
+        readiness: fleet::readiness(inventory, &v.served.standings, &v.actor, new),
     })
 }
 
@@ -106,7 +106,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         server: listed.server,
         cards: Paged { items: items.into_iter().map(|record| Card::new(v, &inventory, record)).collect(), pager },
         upgrade,
-        warnings: current::warnings(&v.served, &v.actor, alias)?,
+        warnings: enforcement::side_by_side_warnings(&v.served, &v.actor, alias)?,
         may_describe: servers::may_describe(&v.served, &v.actor, alias),
         next_release: address("/add", [("snippet", newest.unwrap_or_default())]),
     };

@@ -9,10 +9,11 @@ use mcpolicy_policy::clients;
 use super::form::{Fields, unknown_action};
 use super::parts::*;
 use super::visit::{Done, Visit};
+use crate::catalogue::settings;
+use crate::change::Change;
 use crate::error::{Error, Result};
-use crate::policy_file::{self, Plan};
-use crate::store::Change;
-use crate::{input, settings};
+use crate::runtime::input;
+use crate::workflows::policy_file::{self, Plan};
 
 #[derive(Template)]
 #[template(path = "settings.html")]
@@ -88,7 +89,7 @@ pub async fn act(v: &Visit) -> Result<Done> {
         Ok(())
     };
     match form.action().0 {
-        "apply" if form.raw("planned") == crate::auth::hash(form.raw("file")) => {
+        "apply" if form.raw("planned") == crate::runtime::keys::hash(form.raw("file")) => {
             Ok(Done::went("/settings", v.submit(|change| apply_file(change, form)).await?))
         }
         "apply" => apply_file(&mut Change::new(&v.served, &v.actor), form).map(|_| Done::Stay),

@@ -6,12 +6,12 @@ use super::form::unknown_action;
 use super::parts::*;
 use super::visit::{Done, Visit};
 use crate::error::Result;
-use crate::releases::review::Review;
-use crate::sources::suggest::{self, Suggestion};
-use crate::sources::upstream::{self, Search};
-use crate::sources::{self, NewSource};
 use crate::store::model::SourceKind;
-use crate::watch::{self, Run};
+use crate::supply::review::Review;
+use crate::supply::sources::{self, NewSource};
+use crate::supply::suggest::{self, Suggestion};
+use crate::supply::upstream::{self, Search};
+use crate::workflows::watch::{self, Run};
 
 const KINDS: [(&str, &str); 5] = [
     ("npm", "npm index"),
@@ -34,7 +34,7 @@ pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_auditor()?;
     let suggestions =
         if v.actor.is_admin() && v.query.is_ticked("suggest") { Some(suggest::suggestions().await?) } else { None };
-    Ok(Page { v, runs: watch::last_runs(&v.app.store.pool, &v.served).await?, suggestions }.render()?)
+    Ok(Page { v, runs: watch::last_runs(&v.app.database.pool, &v.served).await?, suggestions }.render()?)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
@@ -78,5 +78,5 @@ pub async fn discover(v: &Visit) -> Result<String> {
         cursor: v.query.raw("cursor").into(),
         all_versions: v.query.is_ticked("all_versions"),
     };
-    Ok(Discover { v, found: upstream::search(v.app, &v.served, &search).await }.render()?)
+    Ok(Discover { v, found: upstream::search(&v.app.outbound, &v.served, &search).await }.render()?)
 }

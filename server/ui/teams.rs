@@ -10,13 +10,13 @@ use super::form::unknown_action;
 use super::parts::*;
 use super::uses::Impact;
 use super::visit::{Done, Revealed, Visit};
-use crate::auth::Actor;
-use crate::enforcement::{self, ClientReport, ManagedFile};
+use crate::access::links::{self, NewLink};
+use crate::catalogue::teams::{self, NewTeam, TeamEdit};
+use crate::change::Actor;
+use crate::delivery::enforcement::{self, ClientReport, ManagedFile};
+use crate::delivery::registry::Registry;
 use crate::error::Result;
-use crate::registry::Registry;
 use crate::store::model::{Link, Team};
-use crate::teams::{self, NewTeam, TeamEdit};
-use crate::tokens::{self, NewLink};
 
 const MODES: [(&str, &str); 2] = [("enforce", "Enforce"), ("monitor", "Monitor")];
 
@@ -124,7 +124,7 @@ pub async fn act(v: &Visit) -> Result<Done> {
         ("delete", _) => v.apply_and_go("/teams", |change| teams::delete(change, team)).await,
         ("link", _) => {
             let new = NewLink { name: form.text("name"), gallery: form.is_ticked("gallery") };
-            let link = v.change(|change| tokens::create_link(change, team, &new, &v.app.public_url)).await?.value;
+            let link = v.change(|change| links::create(change, team, &new, &v.app.public_url)).await?.value;
             let advice = "Anyone who has it can read this team's servers. Paste it as it is wherever a client asks for a \
                 registry's URL, or add `/.mcp.json` for the config.";
             let advice = advice.into();
@@ -134,7 +134,7 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 advice,
             }))
         }
-        ("unlink", id) => v.apply(|change| tokens::delete_link(change, id)).await,
+        ("unlink", id) => v.apply(|change| links::delete(change, id)).await,
         _ => Err(unknown_action()),
     }
 }

@@ -5,10 +5,10 @@ use askama::Template;
 use super::form::unknown_action;
 use super::parts::*;
 use super::visit::{Done, Revealed, Visit};
-use crate::auth::{Actor, EVERY_TEAM};
-use crate::clock::{DAY, Time};
+use crate::access::tokens::{self, NewToken, TokenView};
+use crate::change::{Actor, EVERY_TEAM};
 use crate::error::Result;
-use crate::tokens::{self, NewToken, TokenView};
+use crate::runtime::clock::{DAY, Time};
 
 #[derive(Template)]
 #[template(path = "tokens.html")]

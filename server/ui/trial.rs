@@ -9,7 +9,7 @@ use mcpolicy_policy::text::{Lines, secret};
 
 use super::parts::*;
 use super::visit::{Done, Visit};
-use crate::auth::Actor;
+use crate::change::Actor;
 use crate::error::{Error, Result};
 
 #[derive(Template)]

@@ -47,7 +47,7 @@ impl Impact {
     pub fn new(v: &Visit, inventory: &Inventory, fields: &[(&str, String)]) -> Self {
         let query = address("", fields.iter().cloned());
         let uses = Fields::parse(&query.as_bytes()[1..])
-            .and_then(|it| question(&it)?.answer(inventory, &v.served, &v.actor))
+            .and_then(|it| question(&it)?.answer(inventory, &v.served.standings, &v.actor))
             .ok();
         let names =
             [Kind::Repository, Kind::Device].map(|kind| uses.as_ref().map(|it| it.names(kind)).unwrap_or_default());
@@ -72,7 +72,10 @@ struct Page<'a> {
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_overseer(&v.served)?;
     let (inventory, question) = (v.inventory().await?, question(&v.query)?);
-    let uses = question.answer(&inventory, &v.served, &v.actor)?;
-    let rows = Paged { items: uses.rows(&v.served, skipped(&v.query), PAGE_SIZE), pager: pager(&v.query, uses.len()) };
+    let uses = question.answer(&inventory, &v.served.standings, &v.actor)?;
+    let rows = Paged {
+        items: uses.rows(&v.served.standings, skipped(&v.query), PAGE_SIZE),
+        pager: pager(&v.query, uses.len()),
+    };
     Ok(Page { v, uses: &uses, rows, is_exposure: question.is_about_the_past() }.render()?)
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use actix_web::cookie_0_18::{Cookie, SameSite, time::Duration};
+use actix_web::cookie_0_18::time::Duration;
+use actix_web::cookie_0_18::{Cookie, SameSite};
 use actix_web::http::{Method, StatusCode, header};
 use actix_web::{HttpRequest, HttpResponse, HttpResponseBuilder, web};
 use askama::Template;
@@ -12,13 +13,15 @@ use super::form::{Fields, Form};
 use super::guest;
 use super::parts::*;
 use crate::app::App;
-use crate::auth::{self, Actor, ticket};
+use crate::change::{Actor, Change};
+use crate::commit::Committed;
+use crate::delivery::Served;
 use crate::error::{Error, Result};
+use crate::http::sign_in;
 use crate::inventory::Inventory;
-use crate::outputs::Served;
-use crate::releases::provenance;
+use crate::runtime::keys;
 use crate::store::model::Person;
-use crate::store::{Change, Committed};
+use crate::workflows::submission;
 
 const NOTICE_COOKIE: &str = "mcpolicy-notice";
 
@@ -91,7 +94,7 @@ impl Visit {
     }
 
     pub async fn change<T>(&self, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Committed<T>> {
-        self.app.store.change(&self.actor, use_case).await
+        self.app.replica.change(&self.actor, use_case).await
     }
 
     /// Makes a change, and comes back to this page with its summary.
@@ -109,7 +112,7 @@ impl Visit {
 
     /// Makes a change that may request or approve releases.
     pub async fn submit<T>(&self, use_case: impl Fn(&mut Change) -> Result<T>) -> Result<Committed<T>> {
-        provenance::commit(self.app, &self.actor, self.posted.is_ticked("accept_young"), use_case).await
+        submission::commit(self.app, &self.actor, self.posted.is_ticked("accept_young"), use_case).await
     }
 
     /// Empty for those who may see none of it.
@@ -138,8 +141,9 @@ impl Visit {
 
     /// How many things wait for the visitor's decision.
     pub fn to_decide(&self) -> usize {
-        let is_theirs =
-            |record: &&Arc<_>| !crate::releases::decide::decidable(&self.actor, &self.served, record).is_empty();
+        let is_theirs = |record: &&Arc<_>| {
+            !crate::catalogue::releases::decide::decidable(&self.actor, &self.served, record).is_empty()
+        };
         let proposals =
             self.served.proposals.values().filter(|it| self.actor.is_admin() && it.proposer != self.person.id);
         self.served.waiting().filter(is_theirs).count() + proposals.count()
@@ -165,7 +169,7 @@ pub async fn serve(
             Ok(Done::Stay) => {}
             Ok(Done::Reveal(revealed)) => {
                 (visit.revealed, visit.posted, visit.served) =
-                    (Some(revealed), Fields::default(), visit.app.store.last_known());
+                    (Some(revealed), Fields::default(), visit.app.replica.last_known());
             }
             Err(held) if held.status == StatusCode::ACCEPTED => return go(visit.app, "/requests", &held.detail),
             Err(error) => (status, visit.error) = (error.status, Some(error)),
@@ -187,8 +191,8 @@ pub async fn serve(
 
 async fn admit(request: &HttpRequest, payload: web::Payload) -> Result<Option<Visit>> {
     let app = App::of(request)?;
-    let Some(sign_in) = ticket::sign_in_of(app, &*app.store.served()?, request).await? else { return Ok(None) };
-    let form_token = auth::hash(&format!("form {}", sign_in.key));
+    let Some(sign_in) = sign_in::of_request(app, &*app.replica.served()?, request).await? else { return Ok(None) };
+    let form_token = keys::hash(&format!("form {}", sign_in.key));
     let posted = posted_fields(app, request, payload).await?;
     if request.method() == Method::POST
         && verify_slices_are_equal(posted.raw("form-token").as_bytes(), form_token.as_bytes()).is_err()
@@ -197,7 +201,7 @@ async fn admit(request: &HttpRequest, payload: web::Payload) -> Result<Option<Vi
     }
     Ok(Some(Visit {
         app,
-        served: app.store.served()?,
+        served: app.replica.served()?,
         actor: Actor::Person(sign_in.person.clone()),
         person: sign_in.person,
         request: request.clone(),
@@ -231,7 +235,7 @@ pub async fn posted_fields(app: &App, request: &HttpRequest, payload: web::Paylo
     {
         return Err(Error::forbidden("this form was sent from another site"));
     }
-    Fields::parse(&crate::api::read_body(request, &mut payload.into_inner(), 1).await?)
+    Fields::parse(&crate::http::body::read_body(request, &mut payload.into_inner(), 1).await?)
 }
 
 pub fn html(status: StatusCode) -> HttpResponseBuilder {

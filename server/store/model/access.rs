@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Stamp;
-use crate::clock::Time;
+use crate::runtime::clock::Time;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -65,7 +65,8 @@ impl Person {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Scope {
+#[schema(as = Scope)]
+pub enum TokenScope {
     /// Checks, configs, managed settings and snapshots. Every scope includes it.
     Read,
     /// Also files requests and reports.
@@ -76,7 +77,7 @@ pub enum Scope {
     Admin,
 }
 
-impl Scope {
+impl TokenScope {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Read => "read",
@@ -91,7 +92,7 @@ impl Scope {
 pub struct Token {
     pub id: i64,
     pub name: String,
-    pub scopes: BTreeSet<Scope>,
+    pub scopes: BTreeSet<TokenScope>,
     /// `*` stands for every team.
     pub teams: BTreeSet<String>,
     /// For a personal token, the person whose rights cap it and with whom it ends.

@@ -4,10 +4,12 @@
 //! A top-level field named `secret` is kept out of the audit log.
 
 mod access;
+mod derived;
 mod policy;
 mod supply;
 
 pub use access::*;
+pub use derived::*;
 pub use policy::*;
 pub use supply::*;
 

@@ -8,11 +8,12 @@ use mcpolicy_policy::allowlist::block::Block;
 use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::audit::Edit;
 use mcpolicy_policy::release::Release;
+use mcpolicy_policy::resolve::package::Package;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Provenance, is_default};
-use crate::clock::Time;
+use crate::runtime::clock::Time;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Team {
@@ -48,10 +49,18 @@ pub struct Server {
     pub current: BTreeMap<String, i64>,
 }
 
+/// The namespace of the servers that have no registry name of their own.
+pub const OWN_NAMESPACE: &str = "internal.mcpolicy";
+
 impl Server {
     /// The teams whose own current release is another than in `old`.
     pub fn moved_since<'s>(&'s self, old: &'s Self) -> impl Iterator<Item = &'s String> {
         old.current.keys().chain(self.current.keys()).filter(|team| old.current.get(*team) != self.current.get(*team))
+    }
+
+    pub fn registry_name(&self) -> String {
+        let given = Some(&self.details.registry_name).filter(|name| !name.is_empty());
+        given.cloned().unwrap_or_else(|| format!("{OWN_NAMESPACE}/{}", self.alias))
     }
 }
 
@@ -110,7 +119,8 @@ pub struct Terms {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct Grant {
+#[schema(as = Grant)]
+pub struct GrantRecord {
     pub terms: Terms,
     pub approved: Stamp,
 }
@@ -142,7 +152,7 @@ pub struct ReleaseRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     pub sunset: Option<Time>,
     /// By team. Empty unless the state allows it. Behind a pointer, since a map makes room for eleven at once.
-    pub grants: BTreeMap<String, Arc<Grant>>,
+    pub grants: BTreeMap<String, Arc<GrantRecord>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<Request>,
     /// What the indexes said of its packages when they were first asked. A package that is not here is unverified.
@@ -166,6 +176,16 @@ impl ReleaseRecord {
     /// When a grant or the release itself next runs out.
     pub fn next_expiry(&self) -> Option<Time> {
         self.grants.values().filter_map(|grant| grant.terms.expires).chain(self.sunset).min()
+    }
+
+    pub fn provenance_of(&self, package: &Package) -> Option<&Provenance> {
+        let is_its_version = |it: &&Provenance| package.ecosystem.exact(&it.version) == package.exact;
+        self.provenance.iter().filter(|it| it.package == package.purl()).find(is_its_version)
+    }
+
+    pub fn set_provenance(&mut self, provenance: Provenance) {
+        self.provenance.retain(|it| (&it.package, &it.version) != (&provenance.package, &provenance.version));
+        self.provenance.push(provenance);
     }
 
     /// The alias with the version, or else with the id, for a message.

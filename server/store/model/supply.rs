@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use mcpolicy_policy::allowlist::settings::Settings;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Stamp, is_default};
-use crate::clock::Time;
+use crate::runtime::clock::{DAY, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -89,6 +90,14 @@ pub struct Provenance {
     /// That it is deprecated or yanked, and why.
     #[serde(skip_serializing_if = "is_default")]
     pub withdrawn: Option<String>,
+}
+
+impl Provenance {
+    /// Whether it was published less than the minimum age ago.
+    pub fn is_young(&self, settings: &Settings) -> bool {
+        let days = i64::from(settings.minimum_age_days);
+        days > 0 && self.published.is_some_and(|time| Time::now() < time.plus(days * DAY))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]

@@ -94,7 +94,10 @@ fn nuget(text: &str) -> Result<Vec<Shadow>, quick_xml::Error> {
                 for attribute in element.attributes() {
                     let attribute = attribute?;
                     if attribute.key.local_name().as_ref().eq_ignore_ascii_case("value") {
-                        let effect = Effect::Index { scope: None, url: attribute.unescape_value()?.into_owned() };
+                        let effect = Effect::Index {
+                            scope: None,
+                            url: attribute.normalized_value(quick_xml::XmlVersion::Implicit1_0)?.into_owned(),
+                        };
                         shadows.push(Shadow { line: lines.line(offset), key: "packageSources".into(), effect });
                     }
                 }

@@ -1,0 +1,113 @@
+//! CI jobs that prove who they are with the ID token of GitHub Actions or GitLab, and so need no stored secret.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use super::issuers::Issuers;
+use crate::change::{Actor, Change, CiJob};
+use crate::error::{Error, Result};
+use crate::runtime::outbound::{self, Outbound};
+use crate::runtime::text;
+use crate::store::Catalog;
+use crate::store::model::TrustRule;
+
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTrustRule {
+    /// Such as `https://token.actions.githubusercontent.com` or `https://gitlab.com`.
+    pub issuer: String,
+    /// The service's public URL by default, which is what the Action asks for.
+    pub audience: Option<String>,
+    /// The GitHub organisation, or the GitLab group with its subgroups.
+    pub owner: String,
+    /// The owner's numeric id. With it, the rule does not pass to whoever takes the name later.
+    pub owner_id: Option<String>,
+    /// A repository's path below the owner; every one by default.
+    pub repository: Option<String>,
+    pub team: String,
+}
+
+pub fn trust(change: &mut Change, new: &NewTrustRule, public_url: &str) -> Result<TrustRule> {
+    change.actor.require_admin()?;
+    change.require_teams("team", [&new.team])?;
+    outbound::address("issuer", &new.issuer)?;
+    let path = |field, text: &str| {
+        let path = text::name(field, text.trim().trim_matches('/'))?.to_lowercase();
+        let is_plain = path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+        if is_plain {
+            Ok(path)
+        } else {
+            Err(Error::invalid(field, "write a name as the forge spells it, with no wildcard"))
+        }
+    };
+    let rule = TrustRule {
+        id: change.next_id(),
+        issuer: new.issuer.trim().into(),
+        audience: text::name("audience", new.audience.as_deref().unwrap_or(public_url))?,
+        owner: path("owner", &new.owner)?,
+        owner_id: new.owner_id.as_deref().map(|id| text::name("owner_id", id)).transpose()?,
+        repository: new
+            .repository
+            .as_deref()
+            .filter(|name| *name != "*")
+            .map_or(Ok("*".into()), |name| path("repository", name))?,
+        team: new.team.clone(),
+        made: change.stamp(),
+    };
+    change
+        .log_step("trust-rule.created", format!("let CI of `{}/{}` read `{}`", rule.owner, rule.repository, rule.team));
+    change.put(rule.clone());
+    Ok(rule)
+}
+
+pub fn distrust(change: &mut Change, id: i64) -> Result<()> {
+    change.actor.require_admin()?;
+    let rule = change.remove::<TrustRule>(id)?;
+    change.log_step(
+        "trust-rule.deleted",
+        format!("stopped trusting CI of `{}/{}` for `{}`", rule.owner, rule.repository, rule.team),
+    );
+    Ok(())
+}
+
+pub async fn identify(issuers: &Issuers, outbound: &Outbound, catalog: &Catalog, token: &str) -> Result<Actor> {
+    // Unverified claims only choose among the admins' rules, so a token never names an address to call.
+    let claimed = jsonwebtoken::dangerous::insecure_decode::<Json>(token).map(|data| data.claims).unwrap_or_default();
+    let rules: Vec<_> = catalog.trust_rules.values().filter(|rule| rule.admits(&claimed)).collect();
+    let Some(first) = rules.first() else {
+        return Err(Error::unauthenticated("no trust rule has this ID token's issuer, audience, owner and repository"));
+    };
+    let claims = issuers.verify(outbound, token, &first.issuer, &first.audience).await?;
+    let repository = format!("{}/{}", forge_host(&first.issuer), path_of(&claims));
+    let event = claims["event_name"].as_str().or(claims["pipeline_source"].as_str()).unwrap_or_default();
+    let is_pull_request = event.contains("pull_request") || event.starts_with("merge_");
+    Ok(Actor::Ci(Arc::new(CiJob {
+        repository,
+        teams: rules.iter().map(|rule| rule.team.clone()).collect(),
+        is_pull_request,
+    })))
+}
+
+fn path_of(claims: &Json) -> String {
+    claims["repository"].as_str().or(claims["project_path"].as_str()).unwrap_or_default().to_lowercase()
+}
+
+fn forge_host(issuer: &str) -> String {
+    let host = url::Url::parse(issuer).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default();
+    host.trim_start_matches("token.actions.").replace("githubusercontent.com", "github.com")
+}
+
+impl TrustRule {
+    fn admits(&self, claims: &Json) -> bool {
+        let audiences = claims["aud"].as_array().map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
+        let path = path_of(claims);
+        let name = path.strip_prefix(&self.owner).and_then(|rest| rest.strip_prefix('/'));
+        let owner_id = claims["repository_owner_id"].as_str().or(claims["namespace_id"].as_str());
+        claims["iss"] == self.issuer
+            && audiences.iter().any(|audience| *audience == self.audience)
+            && name.is_some_and(|name| self.repository == "*" || self.repository == name)
+            && self.owner_id.as_deref().is_none_or(|id| Some(id) == owner_id)
+    }
+}

@@ -1,0 +1,42 @@
+//! A release's life: submitted, decided, made current, and taken away.
+
+pub mod current;
+pub mod decide;
+pub mod lifecycle;
+pub mod packages;
+pub mod submit;
+pub mod upgrade;
+pub mod view;
+
+use mcpolicy_policy::release::Release;
+
+use crate::error::{Error, Result};
+use crate::store::Catalog;
+use crate::store::model::ReleaseRecord;
+
+/// Refuses a launch that has been revoked, under any alias or spelling, or that a block covers.
+pub fn require_not_taken_away(catalog: &Catalog, release: &Release) -> Result<()> {
+    if let Some(block) = catalog.block_on(release) {
+        return Err(Error::conflict(format!(
+            "`{}` is blocked as `{}`: {}",
+            release.alias, block.coverage, block.reason
+        )));
+    }
+    require_not_revoked(catalog, release)
+}
+
+fn require_not_revoked(catalog: &Catalog, release: &Release) -> Result<()> {
+    let identity = release.identity();
+    match catalog.denials().revocations_of(&identity.core).find(|other| other.release.identity().full == identity.full)
+    {
+        Some(revocation) => Err(Error::conflict(format!(
+            "the launch of `{}` was revoked as release {} ({}); only an admin's approval of that release, with a reason, brings it back",
+            release.alias, revocation.release.id, revocation.reason
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn wrong_state(record: &ReleaseRecord, step: &str) -> Error {
+    Error::conflict(format!("{} is {}, so it cannot be {step}", record.label(), record.state.as_str()))
+}

@@ -1,0 +1,41 @@
+//! Asks for the newer version that the watch has found.
+
+use std::sync::Arc;
+
+use mcpolicy_policy::release::{Launch, repin};
+
+use super::{submit, view};
+use crate::change::Change;
+use crate::error::{Error, Result};
+use crate::store::model::{AlertKind, ReleaseRecord};
+
+/// The same launch at the newer version, for the teams that hold the old one. It is a request even from an admin, so that
+/// it is looked at before it is approved.
+pub fn request(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>> {
+    let old = view::visible(change, change.actor, id)?;
+    let newer = change.alerts_of(id).iter().filter(|alert| alert.kind == AlertKind::NewerVersion);
+    let upgraded = newer.fold(old.launch().argv().to_vec(), |argv, alert| {
+        let package = old.resolution().packages.iter().find(|package| package.purl() == alert.package);
+        package.and_then(|package| repin(&argv, package, &alert.id)).unwrap_or(argv)
+    });
+    let mut spec = old.spec.clone();
+    match &mut spec.launch {
+        Launch::Stdio { argv, .. } if *argv != upgraded => *argv = upgraded,
+        _ => {
+            return Err(Error::conflict(format!(
+                "no newer version of {} is known that could be filled in",
+                old.label()
+            )));
+        }
+    }
+    change.set_reason(&format!("an upgrade from {}", old.label()))?;
+    let id = submit::record(change, &old.alias, spec, Default::default())?;
+    let new = change.get::<ReleaseRecord>(id)?;
+    let teams: Vec<_> =
+        old.grants.keys().filter(|team| change.actor.reports(team) && !new.grants.contains_key(*team)).collect();
+    if teams.is_empty() && new.grants.is_empty() {
+        return Err(Error::forbidden("none of your teams holds this release"));
+    }
+    submit::request(change, &new, &teams)?;
+    change.get(id)
+}

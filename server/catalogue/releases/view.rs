@@ -1,0 +1,92 @@
+//! A release as one actor may see it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use mcpolicy_policy::release::Pin;
+use serde::Serialize;
+use serde_json::Value as Json;
+
+use super::packages::CheckedPackage;
+use crate::change::Actor;
+use crate::error::{Error, Result};
+use crate::runtime::clock::Time;
+use crate::store::Catalog;
+use crate::store::model::{Alert, GrantRecord, ReleaseRecord, Request, Stamp, State};
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = Release)]
+pub struct ReleaseView {
+    pub id: i64,
+    pub alias: String,
+    pub state: State,
+    /// The step that led to this state.
+    pub entered: Stamp,
+    pub sunset: Option<Time>,
+    /// The id of a block that covers it.
+    pub block: Option<i64>,
+    /// The command line or URL.
+    pub launch: String,
+    pub version: Option<String>,
+    /// The entry that would be submitted to get this release.
+    #[schema(value_type = Object)]
+    pub entry: Json,
+    pub pin: Pin,
+    /// What a reviewer should know.
+    pub risks: Vec<String>,
+    /// What the indexes said of each of its packages.
+    pub packages: Vec<CheckedPackage>,
+    /// What the watch has found since.
+    pub alerts: Vec<Alert>,
+    /// By team.
+    pub grants: BTreeMap<String, Arc<GrantRecord>>,
+    /// The teams that have it as their own current release.
+    pub current: Vec<String>,
+    pub requests: Vec<Request>,
+}
+
+impl ReleaseView {
+    pub fn new(catalog: &Catalog, actor: &Actor, record: &ReleaseRecord) -> Self {
+        let current = catalog.servers.get(&record.alias).into_iter().flat_map(|server| &server.current);
+        let grants = record.grants.iter().filter(|(team, _)| actor.reads(team));
+        Self {
+            id: record.id,
+            alias: record.alias.clone(),
+            state: record.state,
+            entered: record.entered.clone(),
+            sunset: record.sunset,
+            block: catalog.block_on(record).map(|block| block.id),
+            launch: record.launch().line(),
+            version: record.version(),
+            entry: record.spec.to_entry(),
+            pin: record.pin(),
+            risks: record.spec.risks(record.resolution()),
+            packages: CheckedPackage::all(catalog, record),
+            alerts: catalog.alerts_of(record.id).to_vec(),
+            grants: grants.map(|(team, grant)| (team.clone(), grant.clone())).collect(),
+            current: current
+                .filter(|(team, id)| **id == record.id && actor.reads(team))
+                .map(|(team, _)| team.clone())
+                .collect(),
+            requests: record.requests.iter().filter(|request| sees_request(actor, request)).cloned().collect(),
+        }
+    }
+}
+
+pub fn sees_request(actor: &Actor, request: &Request) -> bool {
+    actor.reports(&request.team) || actor.audits()
+}
+
+/// Revoked launches are in every team's snapshot, so they are no secret.
+pub fn sees(actor: &Actor, record: &ReleaseRecord) -> bool {
+    actor.audits()
+        || record.state == State::Revoked
+        || record.grants.keys().any(|team| actor.reads(team))
+        || record.requests.iter().any(|request| sees_request(actor, request))
+        || (actor.reads_every_team() && record.state != State::Requested)
+}
+
+pub fn visible(catalog: &Catalog, actor: &Actor, id: i64) -> Result<Arc<ReleaseRecord>> {
+    let record = catalog.get::<ReleaseRecord>(id)?;
+    if sees(actor, &record) { Ok(record) } else { Err(Error::forbidden("this release belongs to other teams")) }
+}

@@ -1,0 +1,151 @@
+//! This replica's state, and the one way in which it changes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use tokio::time::timeout;
+
+use super::{derived, event, invariants, proposals};
+use crate::audit::{self, webhooks};
+use crate::change::{Actor, Change};
+use crate::delivery::Served;
+use crate::error::{Error, Result};
+use crate::runtime::clock::{MINUTE, Time};
+use crate::store::database::Database;
+use crate::store::{Catalog, tables};
+
+/// How long reads go on without word from the database.
+const GRACE: i64 = 15 * MINUTE;
+/// How long a change waits for its turn, and then for the database. It outlasts a lock that a frozen replica holds.
+const PATIENCE: Duration = Duration::from_secs(45);
+
+pub struct Replica {
+    database: Database,
+    served: ArcSwap<Served>,
+    /// When the database last showed the served state to be the newest.
+    confirmed: AtomicI64,
+    /// Keeps this replica's writers from each holding a connection while they wait for the row lock.
+    writer: tokio::sync::Mutex<()>,
+    public_url: Arc<str>,
+}
+
+pub struct Committed<T> {
+    pub value: T,
+    /// The state that includes the change.
+    pub served: Arc<Served>,
+    /// What was done; empty if nothing differed.
+    pub summary: String,
+}
+
+impl Replica {
+    pub async fn open(database: Database, public_url: &str) -> Result<Self> {
+        let replica = Self::empty(database, public_url);
+        replica.refresh().await?;
+        Ok(replica)
+    }
+
+    fn empty(database: Database, public_url: &str) -> Self {
+        let public_url: Arc<str> = public_url.into();
+        let served = ArcSwap::from_pointee(Served::new(Catalog::default(), public_url.clone()));
+        Self { database, served, confirmed: AtomicI64::new(0), writer: Default::default(), public_url }
+    }
+
+    /// The state to answer from, unless it may be out of date for too long.
+    pub fn served(&self) -> Result<Arc<Served>> {
+        if self.confirmed().plus(GRACE) < Time::now() {
+            return Err(Error::unavailable("the database has been away for more than 15 minutes"));
+        }
+        Ok(self.last_known())
+    }
+
+    pub fn last_known(&self) -> Arc<Served> {
+        self.served.load_full()
+    }
+
+    pub fn confirmed(&self) -> Time {
+        Time(self.confirmed.load(Ordering::Acquire))
+    }
+
+    fn publish(&self, catalog: Catalog, as_of: Time) -> Arc<Served> {
+        let new = Arc::new(Served::new(catalog, self.public_url.clone()));
+        let position = |served: &Served| (served.head.epoch, served.head.revision, !served.head.id.is_empty());
+        self.served.rcu(|old| if position(&new) > position(old) { new.clone() } else { old.clone() });
+        self.confirmed.fetch_max(as_of.0, Ordering::Release);
+        new
+    }
+
+    /// Takes in what other replicas have written.
+    pub async fn refresh(&self) -> Result<()> {
+        let (known, asked_at) = (self.last_known(), Time::now());
+        let newest = sqlx::query!("SELECT id, epoch, revision FROM instance").fetch_one(&self.database.pool).await?;
+        if (&newest.id, newest.epoch, newest.revision) == (&known.head.id, known.head.epoch, known.head.revision) {
+            self.confirmed.fetch_max(asked_at.0, Ordering::Release);
+            return Ok(());
+        }
+        self.publish(tables::read(&self.database.pool, &known).await?, asked_at);
+        Ok(())
+    }
+
+    /// Runs a use case on the newest state and commits all that it did, with its audit event, or nothing. It returns
+    /// once this replica serves the result.
+    pub async fn change<T>(
+        &self,
+        actor: &Actor,
+        use_case: impl FnOnce(&mut Change) -> Result<T>,
+    ) -> Result<Committed<T>> {
+        let turn = timeout(PATIENCE, self.writer.lock()).await;
+        let _turn = turn.map_err(|_| Error::unavailable("other changes are holding up the database; try again"))?;
+        // A connection whose other end has vanished never fails, and would keep this turn for good.
+        let committed = timeout(PATIENCE, self.commit(actor, use_case)).await;
+        committed.map_err(|_| Error::unavailable("the database did not answer; see whether the change was made"))?
+    }
+
+    async fn commit<T>(&self, actor: &Actor, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Committed<T>> {
+        let mut transaction = self.database.begin_exclusive().await?;
+        tables::lock(&mut transaction).await?;
+        let locked_at = Time::now();
+        let before = tables::catch_up(&mut transaction, &self.last_known()).await?;
+        // Whoever was disabled or demoted while this request waited gets no last change in.
+        let actor = &actor.refreshed(&before)?;
+
+        let mut change = Change::new(&before, actor);
+        let mut outcome = Ok(use_case(&mut change)?);
+        invariants::uphold(&mut change)?;
+        if proposals::is_needed(&change) {
+            let (proposal, notice) = proposals::propose(&change)?;
+            (change, outcome) = (proposal, Err(notice));
+        }
+        derived::note(&mut change);
+        let edits = change.edits()?;
+        if edits.is_empty() {
+            transaction.rollback().await?;
+            let served = self.publish(before.clone(), locked_at);
+            return outcome.map(|value| Committed { value, served, summary: String::new() });
+        }
+        let listeners = webhooks::listeners(&change);
+        let (after, event) = event::seal(change, &edits);
+        tables::save(&mut transaction, &after.head, &edits).await?;
+        audit::append(&mut transaction, &event).await?;
+        webhooks::enqueue(&mut transaction, listeners, event.revision).await?;
+        transaction.commit().await?;
+        tracing::info!(revision = event.revision, actor = event.actor, action = event.action, "changed");
+        let served = self.publish(after, locked_at);
+        outcome.map(|value| Committed { value, served, summary: event.summary })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[actix_web::test]
+    async fn reads_fail_once_the_database_has_been_silent_for_15_minutes_and_resume_with_it() {
+        let replica = Replica::empty(Database::unconnected(Default::default()), "");
+        replica.publish(Catalog::default(), Time::now().plus(-16 * MINUTE));
+        assert_eq!(replica.served().err().unwrap().status, 503);
+        replica.publish(Catalog::default(), Time::now().plus(-14 * MINUTE));
+        assert!(replica.served().is_ok());
+    }
+}

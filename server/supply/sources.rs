@@ -1,0 +1,130 @@
+//! The package indexes, advisory endpoint and upstream registry that an admin has set. None is set by default.
+
+use std::sync::Arc;
+
+use mcpolicy_policy::resolve::package::Package;
+use mcpolicy_policy::text::secret;
+use reqwest::RequestBuilder;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use url::Url;
+
+use crate::change::Change;
+use crate::error::{Error, Result};
+use crate::runtime::outbound;
+use crate::store::Catalog;
+use crate::store::model::{Credential, Source, SourceKind, Stamp};
+
+#[derive(Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewSource {
+    pub kind: SourceKind,
+    pub url: String,
+    /// For an image registry that mirrors another, the host in the images' names. By default, that of `url`.
+    pub images: Option<String>,
+    /// For an image registry whose tokens come from another host, that host's address.
+    pub token_url: Option<String>,
+    pub username: Option<String>,
+    /// Sent with the user name or, without one, as a bearer token. Never shown again.
+    #[schema(write_only)]
+    pub password: Option<String>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = Source)]
+pub struct SourceView {
+    pub id: i64,
+    pub kind: SourceKind,
+    pub url: String,
+    /// For an image registry, the host in the names of its images. Empty for images that name none.
+    pub images: String,
+    pub has_credential: bool,
+    pub made: Stamp,
+}
+
+impl From<&Source> for SourceView {
+    fn from(source: &Source) -> Self {
+        let Source { id, kind, url, images, made, secret, .. } = source.clone();
+        Self { id, kind, url, images, has_credential: secret.is_some(), made }
+    }
+}
+
+/// An image's host with any port, and the rest of its name.
+pub(super) fn split_image(image: &Package) -> (&str, &str) {
+    image.id.split_once('/').filter(|_| image.host().is_some()).unwrap_or(("", &image.id))
+}
+
+/// Replaces the source of the same kind, or for the same images.
+pub fn set(change: &mut Change, new: &NewSource) -> Result<SourceView> {
+    change.actor.require_admin()?;
+    let url = outbound::address("url", &new.url)?;
+    if url.query().is_some() || url.fragment().is_some() {
+        return Err(Error::invalid("url", "write the address with no query; a credential goes into `password`"));
+    }
+    let host = new.images.as_deref().unwrap_or(url.authority()).trim();
+    let images = if new.kind == SourceKind::Oci {
+        split_image(&Package::image(&format!("{host}/a/b"))).0.into()
+    } else {
+        String::new()
+    };
+    let token_url = new.token_url.as_deref().map(|address| outbound::address("token_url", address)).transpose()?;
+    if new.username.is_some() && new.password.is_none()
+        || new.password.iter().any(|text| text.contains(char::is_control))
+    {
+        return Err(Error::invalid("password", "give the password or token, on one line"));
+    }
+    let earlier = change.sources.values().find(|source| source.kind == new.kind && source.images == images);
+    let source = Source {
+        id: earlier.map(|earlier| earlier.id).unwrap_or_else(|| change.next_id()),
+        kind: new.kind,
+        url: url.as_str().trim_end_matches('/').into(),
+        images,
+        token_origin: token_url.map(|url| url.origin().ascii_serialization()),
+        made: change.stamp(),
+        secret: new.password.clone().map(|password| Credential { username: new.username.clone(), password }),
+    };
+    change.log_step("source.changed", format!("set `{}` as the {}", source.url, source.kind.title()));
+    let view = (&source).into();
+    change.put(source);
+    Ok(view)
+}
+
+pub fn remove(change: &mut Change, id: i64) -> Result<()> {
+    change.actor.require_admin()?;
+    let source = change.remove::<Source>(id)?;
+    change.log_step("source.removed", format!("removed the {} `{}`", source.kind.title(), source.url));
+    Ok(())
+}
+
+impl Source {
+    /// An address below this one. Each segment is escaped, so that no name from a request can lead elsewhere.
+    pub(super) fn at<'s>(&self, segments: impl IntoIterator<Item = &'s str>) -> Result<Url, String> {
+        let mut url = Url::parse(&self.url).map_err(|error| error.to_string())?;
+        url.path_segments_mut().map_err(|()| "its address has no path")?.pop_if_empty().extend(segments);
+        Ok(url)
+    }
+
+    pub(super) fn sign(&self, request: RequestBuilder) -> RequestBuilder {
+        match &self.secret {
+            Some(Credential { username: Some(username), password }) => request.basic_auth(username, Some(password)),
+            Some(Credential { username: None, password }) => request.bearer_auth(password),
+            None => request,
+        }
+    }
+}
+
+/// Another service's text as one short line that can be stored.
+pub(super) fn line(text: &str) -> String {
+    text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(200).collect()
+}
+
+/// The first of these that is a text. A publisher's prose or address may hold a credential.
+pub(super) fn first_text<'j>(values: impl IntoIterator<Item = &'j Json>) -> Option<String> {
+    values.into_iter().filter_map(Json::as_str).map(|text| line(&secret::mask(text))).find(|text| !text.is_empty())
+}
+
+/// The source that has a package.
+pub(super) fn index_of<'c>(catalog: &'c Catalog, package: &Package) -> Option<&'c Arc<Source>> {
+    let serves = |source: &&Arc<Source>| source.kind != SourceKind::Oci || source.images == split_image(package).0;
+    catalog.sources.values().filter(|source| source.kind.as_str() == package.ecosystem.as_str()).find(serves)
+}

@@ -1,0 +1,93 @@
+//! A visit to the identity provider: OpenID Connect's code flow with PKCE.
+
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+use url::form_urlencoded::byte_serialize;
+
+use crate::access::sso;
+use crate::access::ticket::{Attempt, Ticket};
+use crate::app::App;
+use crate::change::Actor;
+use crate::error::{Error, Result};
+use crate::runtime::keys::{hash, random_key};
+use crate::runtime::outbound;
+use crate::store::model::{Person, SingleSignOn};
+
+pub const CALLBACK_PATH: &str = "/sso/callback";
+
+fn settings(app: &App) -> Result<Arc<SingleSignOn>> {
+    app.replica.served()?.sso().cloned().ok_or_else(|| Error::missing("single sign-on here"))
+}
+
+fn endpoint(address: Option<&String>) -> Result<&str> {
+    address.map(String::as_str).ok_or_else(|| Error::unavailable("the issuer does not offer the code flow"))
+}
+
+/// The provider's address to send the browser to, and the state that must come back with it.
+pub async fn begin(app: &App, next: &str) -> Result<(String, String)> {
+    let sso = settings(app)?;
+    let provider = app.issuers.discover(&app.outbound, &sso.issuer, None).await?;
+    let mut address = outbound::address("issuer", endpoint(provider.authorization_endpoint.as_ref())?)?;
+    let attempt = Attempt { nonce: random_key()?, verifier: random_key()?, next: next.into() };
+    address.query_pairs_mut().extend_pairs([
+        ("response_type", "code"),
+        ("client_id", &sso.client_id),
+        ("redirect_uri", &format!("{}{CALLBACK_PATH}", app.public_url)),
+        ("scope", &sso.scopes),
+        ("nonce", &attempt.nonce),
+        ("code_challenge", &hash(&attempt.verifier)),
+        ("code_challenge_method", "S256"),
+    ]);
+    let state = Ticket::Attempt(attempt).issue(&app.database.pool).await?;
+    address.query_pairs_mut().append_pair("state", &state);
+    Ok((address.into(), state))
+}
+
+/// The person who has come back, and the page that they were going to.
+pub async fn finish(app: &App, state: &str, code: &str) -> Result<(Arc<Person>, String)> {
+    let Some(Ticket::Attempt(attempt)) = Ticket::take(&app.database.pool, state).await? else {
+        return Err(Error::unauthenticated("this sign-in has expired or was already used; start again"));
+    };
+    let sso = settings(app)?;
+    let claims = redeem(app, &sso, &attempt, code).await?;
+    let committed =
+        app.replica.change(&Actor::System("single sign-on"), |change| sso::admit(change, &sso, &claims)).await?;
+    Ok((committed.value?, attempt.next))
+}
+
+async fn redeem(app: &App, sso: &SingleSignOn, attempt: &Attempt, code: &str) -> Result<Json> {
+    let failed =
+        |why: String| Error::unauthenticated(format!("the identity provider did not confirm the sign-in: {why}"));
+    let provider = app.issuers.discover(&app.outbound, &sso.issuer, None).await?;
+    let redirect_uri = format!("{}{CALLBACK_PATH}", app.public_url);
+    let mut form = vec![("grant_type", "authorization_code"), ("code", code), ("redirect_uri", &redirect_uri)];
+    form.push(("code_verifier", &attempt.verifier));
+    let mut request = app.outbound.post(endpoint(provider.token_endpoint.as_ref())?);
+    let encoded = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
+    match &sso.secret {
+        Some(secret) => request = request.with(|it| it.basic_auth(encoded(&sso.client_id), Some(encoded(secret)))),
+        None => form.push(("client_id", &sso.client_id)),
+    }
+    let tokens: Json = request.with(|it| it.form(&form)).json().await.map_err(failed)?;
+    let id_token = tokens["id_token"].as_str().unwrap_or_default();
+    let mut claims = app.issuers.verify(&app.outbound, id_token, &sso.issuer, &sso.client_id).await?;
+    let has_other_audiences = claims["aud"].as_array().is_some_and(|audiences| audiences.len() > 1);
+    let is_ours = claims.get("azp").map_or(!has_other_audiences, |party| *party == sso.client_id);
+    if claims["nonce"] != attempt.nonce || !is_ours || !claims["sub"].is_string() {
+        return Err(Error::unauthenticated("the ID token is refused: it was made for another sign-in"));
+    }
+    // Some providers keep the ID token small and give the rest only on request.
+    let is_complete = claims.get("email").is_some() && claims.get(&sso.groups_claim).is_some();
+    if let (false, Some(address), Some(token)) =
+        (is_complete, &provider.userinfo_endpoint, tokens["access_token"].as_str())
+    {
+        let more: Json = app.outbound.get(address).with(|it| it.bearer_auth(token)).json().await.map_err(failed)?;
+        if let (true, Json::Object(more), Some(claims)) = (more["sub"] == claims["sub"], more, claims.as_object_mut()) {
+            for (name, value) in more {
+                claims.entry(name).or_insert(value);
+            }
+        }
+    }
+    Ok(claims)
+}
