@@ -94,22 +94,27 @@ impl ResponseError for Error {
     }
 
     fn error_response(&self) -> HttpResponse {
-        let mut response = HttpResponse::build(self.status);
-        match self.status {
-            StatusCode::UNAUTHORIZED => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                response.insert_header((header::RETRY_AFTER, "10"))
-            }
-            _ => &mut response,
-        };
-        response.content_type("application/problem+json").json(Document {
-            r#type: "about:blank",
-            title: self.status.canonical_reason().unwrap_or_default(),
-            status: self.status.as_u16(),
-            detail: &self.detail,
-            errors: &self.fields,
-        })
+        problem_response(self.status, &self.detail, &self.fields)
     }
+}
+
+pub fn problem_response(status: StatusCode, detail: &str, errors: &[Problem]) -> HttpResponse {
+    let mut response = HttpResponse::build(status);
+    match status {
+        StatusCode::UNAUTHORIZED => response.insert_header((header::WWW_AUTHENTICATE, "Bearer")),
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+            response.insert_header((header::RETRY_AFTER, "10"))
+        }
+        _ => &mut response,
+    };
+    let title = status.canonical_reason().unwrap_or_default();
+    response.content_type("application/problem+json").json(Document {
+        r#type: "about:blank",
+        title,
+        status: status.as_u16(),
+        detail,
+        errors,
+    })
 }
 
 impl From<Problem> for Error {

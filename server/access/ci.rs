@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::runtime::outbound::{self, Outbound};
 use crate::runtime::text;
 use crate::store::Catalog;
-use crate::store::model::TrustRule;
+use crate::store::model::{Action, TrustRule};
 
 #[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,8 +56,10 @@ pub fn trust(change: &mut Change, new: &NewTrustRule, public_url: &str) -> Resul
         team: new.team.clone(),
         made: change.stamp(),
     };
-    change
-        .log_step("trust-rule.created", format!("let CI of `{}/{}` read `{}`", rule.owner, rule.repository, rule.team));
+    change.log_step(
+        Action::TrustRuleCreated,
+        format!("let CI of `{}/{}` read `{}`", rule.owner, rule.repository, rule.team),
+    );
     change.put(rule.clone());
     Ok(rule)
 }
@@ -66,7 +68,7 @@ pub fn distrust(change: &mut Change, id: i64) -> Result<()> {
     change.actor.require_admin()?;
     let rule = change.remove::<TrustRule>(id)?;
     change.log_step(
-        "trust-rule.deleted",
+        Action::TrustRuleDeleted,
         format!("stopped trusting CI of `{}/{}` for `{}`", rule.owner, rule.repository, rule.team),
     );
     Ok(())

@@ -9,7 +9,7 @@ use crate::change::Change;
 use crate::error::Result;
 use crate::runtime::keys::{hash, random_key};
 use crate::runtime::text;
-use crate::store::model::{Link, Stamp, Team};
+use crate::store::model::{Action, Link, Stamp, Team};
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(as = Link)]
@@ -49,7 +49,7 @@ pub fn create(change: &mut Change, team: &str, new: &NewLink, public_url: &str) 
         made: change.stamp(),
         secret: hash(&key),
     };
-    change.log_step("link.created", format!("created the link `{}` for `{team}`", link.name));
+    change.log_step(Action::LinkCreated, format!("created the link `{}` for `{team}`", link.name));
     let view = LinkView { url: Some(format!("{public_url}/l/{key}")), ..LinkView::from(&link) };
     change.put(link);
     if new.gallery {
@@ -61,7 +61,7 @@ pub fn create(change: &mut Change, team: &str, new: &NewLink, public_url: &str) 
 pub fn delete(change: &mut Change, id: i64) -> Result<()> {
     let link = change.remove::<Link>(id)?;
     change.actor.require_approver(&link.team)?;
-    change.log_step("link.deleted", format!("deleted the link `{}` of `{}`", link.name, link.team));
+    change.log_step(Action::LinkDeleted, format!("deleted the link `{}` of `{}`", link.name, link.team));
     let is_gallery = |team: &&Arc<Team>| {
         team.gallery_url.iter().any(|url| url.rsplit('/').next().map(hash).as_ref() == Some(&link.secret))
     };

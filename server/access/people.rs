@@ -10,7 +10,7 @@ use super::ticket::{Holder, Ticket};
 use crate::change::{Change, who_can_act_as};
 use crate::error::{Error, Result};
 use crate::runtime::text;
-use crate::store::model::{Person, Role, Token};
+use crate::store::model::{Action, Person, Role, Token};
 
 #[derive(Default, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -124,7 +124,7 @@ pub fn add(change: &mut Change, new: &NewPerson) -> Result<Arc<Person>> {
     };
     // One who may decide is held as a proposal, and gets their link later.
     let person = save(change, if new.role < Role::Approver { invited(change, person) } else { person })?;
-    change.log_step("person.added", format!("added `{}` as {}", person.email, standing(&person)));
+    change.log_step(Action::PersonAdded, format!("added `{}` as {}", person.email, standing(&person)));
     Ok(person)
 }
 
@@ -148,13 +148,13 @@ pub fn edit(change: &mut Change, id: i64, edit: &PersonEdit) -> Result<Arc<Perso
     let person = save(change, person)?;
     match (old.disabled, person.disabled) {
         (false, true) => {
-            change.log_step("person.disabled", format!("disabled `{}`", person.email));
+            change.log_step(Action::PersonDisabled, format!("disabled `{}`", person.email));
             return end_credentials(change, id);
         }
         (true, false) => {
-            change.log_step("person.enabled", format!("enabled `{}` as {}", person.email, standing(&person)))
+            change.log_step(Action::PersonEnabled, format!("enabled `{}` as {}", person.email, standing(&person)))
         }
-        _ => change.log_step("person.changed", format!("`{}` is now {}", person.email, standing(&person))),
+        _ => change.log_step(Action::PersonChanged, format!("`{}` is now {}", person.email, standing(&person))),
     }
     Ok(person)
 }
@@ -182,7 +182,7 @@ pub fn reinvite(change: &mut Change, id: i64) -> Result<Arc<Person>> {
             "this link would let you act as a second person; run `mcpolicy recover` on the server instead",
         ));
     }
-    change.log_step("person.invited", format!("made a link for `{}` to set a password", person.email));
+    change.log_step(Action::PersonInvited, format!("made a link for `{}` to set a password", person.email));
     save(change, invited(change, Person { generation: person.generation + 1, ..Person::clone(&person) }))
 }
 
@@ -202,7 +202,7 @@ pub async fn invitation(pool: &PgPool, public_url: &str, person: &Person) -> Res
 pub fn set_password(change: &mut Change, holder: &Holder, hash: String) -> Result<Arc<Person>> {
     let person =
         holder.person(change).ok_or_else(|| Error::missing("such link any more; ask an admin for a new one"))?;
-    change.log_step("person.password-set", format!("`{}` set a password", person.email));
+    change.log_step(Action::PersonPasswordSet, format!("`{}` set a password", person.email));
     change
         .update::<Person>(person.id, |person| (person.secret, person.generation) = (Some(hash), person.generation + 1))
 }
@@ -212,13 +212,13 @@ pub fn set_up(change: &mut Change, email: &str, name: &str, hash: String) -> Res
     if change.admins().next().is_some() {
         return Err(Error::missing("set-up to do any more; sign in"));
     }
-    let person = recover(change, email, Role::Admin, "person.added")?;
+    let person = recover(change, email, Role::Admin, Action::PersonAdded)?;
     let name = text::line("name", name)?;
     change.update::<Person>(person.id, |person| (person.name, person.secret) = (name, Some(hash)))
 }
 
 /// Gives an address an account with at least this role, whatever it had before.
-pub fn recover(change: &mut Change, address: &str, role: Role, action: &str) -> Result<Arc<Person>> {
+pub fn recover(change: &mut Change, address: &str, role: Role, action: Action) -> Result<Arc<Person>> {
     let email = email(address)?;
     let known = change.person_by_email(&email).map(|person| Person::clone(person));
     let known = known.unwrap_or_else(|| Person { id: change.next_id(), email, ..Person::default() });

@@ -14,7 +14,7 @@ use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::clock::{DAY, Time};
 use crate::store::Catalog;
-use crate::store::model::SigningKey;
+use crate::store::model::{Action, SigningKey};
 
 #[derive(Serialize, utoipa::ToSchema)]
 #[schema(as = SigningKey)]
@@ -51,7 +51,7 @@ pub fn rotate(change: &mut Change, signs_from: Option<Time>) -> Result<i64> {
     change.actor.require_admin()?;
     let key = generate(change.next_id(), signs_from.unwrap_or_default().max(change.now))?;
     let id = key.id;
-    change.log_step("key.created", format!("added a signing key that signs from {}", key.signs_from.readable()));
+    change.log_step(Action::KeyCreated, format!("added a signing key that signs from {}", key.signs_from.readable()));
     change.put(key);
     Ok(id)
 }
@@ -62,7 +62,7 @@ pub fn delete(change: &mut Change, id: i64) -> Result<()> {
         return Err(Error::conflict("this key is signing; add a new one first"));
     }
     change.remove::<SigningKey>(id)?;
-    change.log_step("key.deleted", format!("withdrew signing key {id}"));
+    change.log_step(Action::KeyDeleted, format!("withdrew signing key {id}"));
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use super::people;
 use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::{outbound, text};
-use crate::store::model::{GroupRule, Person, Role, SingleSignOn};
+use crate::store::model::{Action, GroupRule, Person, Role, SingleSignOn};
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +53,7 @@ pub fn configure(change: &mut Change, new: &SsoSettings) -> Result<()> {
     if !scopes.split(' ').any(|scope| scope == "openid") {
         return Err(Error::invalid("scopes", "the scopes must include `openid`"));
     }
-    change.log_step("sso.changed", format!("set up single sign-on with `{issuer}`"));
+    change.log_step(Action::SsoChanged, format!("set up single sign-on with `{issuer}`"));
     change.put(SingleSignOn {
         issuer,
         client_id: text::required("client_id", new.client_id.trim().into())?,
@@ -71,7 +71,7 @@ pub fn switch_off(change: &mut Change) -> Result<()> {
     if !change.admins().any(|admin| admin.secret.is_some()) && change.admins().next().is_some() {
         return Err(Error::conflict("no admin has a password, so nobody could sign in; set one first"));
     }
-    change.log_step("sso.removed", "switched single sign-on off".into());
+    change.log_step(Action::SsoRemoved, "switched single sign-on off".into());
     Ok(())
 }
 
@@ -106,7 +106,8 @@ pub fn admit(change: &mut Change, sso: &SingleSignOn, claims: &Json) -> Result<R
         person.name = name;
     }
     let id = person.id;
-    change.log_step("person.synced", format!("`{}` is {} by their groups", person.email, people::standing(&person)));
+    change
+        .log_step(Action::PersonSynced, format!("`{}` is {} by their groups", person.email, people::standing(&person)));
     change.put(person);
     if rules.is_empty() && !is_last_admin {
         people::end_credentials(change, id)?;

@@ -11,7 +11,7 @@ use crate::runtime::clock::{DAY, Time};
 use crate::runtime::keys::{hash, random_key};
 use crate::runtime::text;
 use crate::store::Catalog;
-use crate::store::model::{Stamp, Token, TokenScope};
+use crate::store::model::{Action, Stamp, Token, TokenScope};
 
 #[derive(Default, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -109,7 +109,7 @@ pub fn create_with_key(change: &mut Change, new: &NewToken, key: &str) -> Result
         made: change.stamp(),
         secret: hash(key),
     };
-    change.log_step("token.created", format!("created the token `{}`", token.name));
+    change.log_step(Action::TokenCreated, format!("created the token `{}`", token.name));
     let view = TokenView { token: Some(key.into()), ..TokenView::new(change, &token) };
     change.put(token);
     Ok(view)
@@ -121,6 +121,6 @@ pub fn delete(change: &mut Change, id: i64) -> Result<()> {
     if !owns(change.actor, &token) {
         change.actor.require_admin()?;
     }
-    change.log_step("token.deleted", format!("deleted the token `{}`", token.name));
+    change.log_step(Action::TokenDeleted, format!("deleted the token `{}`", token.name));
     Ok(())
 }

@@ -1,10 +1,11 @@
 //! Tokens, links and signing keys.
 
 use actix_web::web::{Json, Path};
-use actix_web::{HttpResponse, delete, get, post};
+use actix_web::{delete, get, post};
 use serde::Deserialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Admin, Approver, Auditor, Body};
 use crate::access::links::{self, LinkView, NewLink};
 use crate::access::signing_keys::{self, KeyView};
@@ -37,16 +38,15 @@ async fn list_tokens(Auditor(caller): Auditor) -> Json<Vec<TokenView>> {
 /// Create a token, which is shown this once
 #[utoipa::path(tag = "Tokens", request_body = NewToken, responses((status = CREATED, body = TokenView)))]
 #[post("/tokens")]
-async fn create_token(Admin(caller): Admin, Body(new): Body<NewToken>) -> Result<HttpResponse> {
-    super::created(caller.change(|change| tokens::create(change, &new)).await?.value)
+async fn create_token(Admin(caller): Admin, Body(new): Body<NewToken>) -> Answer {
+    caller.change(|change| tokens::create(change, &new)).await.map(answer::created)
 }
 
 /// Delete a token
 #[utoipa::path(tag = "Tokens", responses((status = NO_CONTENT)))]
 #[delete("/tokens/{id}")]
-async fn delete_token(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| tokens::delete(change, *id)).await?;
-    super::no_content()
+async fn delete_token(Admin(caller): Admin, id: Path<i64>) -> Answer {
+    caller.change(|change| tokens::delete(change, *id)).await.map(answer::no_content)
 }
 
 /// List a team's links
@@ -61,16 +61,15 @@ async fn list_links(Caller { actor, served, .. }: Caller, team: Path<String>) ->
 /// Create a read-only URL for one team, which is shown this once
 #[utoipa::path(tag = "Tokens", request_body = NewLink, responses((status = CREATED, body = LinkView)))]
 #[post("/teams/{team}/links")]
-async fn create_link(Approver(caller): Approver, team: Path<String>, Body(new): Body<NewLink>) -> Result<HttpResponse> {
-    super::created(caller.change(|change| links::create(change, &team, &new, &caller.app.public_url)).await?.value)
+async fn create_link(Approver(caller): Approver, team: Path<String>, Body(new): Body<NewLink>) -> Answer {
+    caller.change(|change| links::create(change, &team, &new, &caller.app.public_url)).await.map(answer::created)
 }
 
 /// Delete a link
 #[utoipa::path(tag = "Tokens", responses((status = NO_CONTENT)))]
 #[delete("/links/{id}")]
-async fn delete_link(Approver(caller): Approver, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| links::delete(change, *id)).await?;
-    super::no_content()
+async fn delete_link(Approver(caller): Approver, id: Path<i64>) -> Answer {
+    caller.change(|change| links::delete(change, *id)).await.map(answer::no_content)
 }
 
 /// List the keys that sign snapshots
@@ -85,15 +84,16 @@ async fn list_keys(Auditor(caller): Auditor) -> Json<Vec<KeyView>> {
 /// The old one stays published until its last snapshot has expired.
 #[utoipa::path(tag = "Signing keys", request_body = Rotation, responses((status = CREATED, body = KeyView)))]
 #[post("/keys")]
-async fn rotate_key(Admin(caller): Admin, Body(rotation): Body<Rotation>) -> Result<HttpResponse> {
-    let done = caller.change(|change| signing_keys::rotate(change, rotation.signs_from)).await?;
-    super::created(signing_keys::list(&done.served).into_iter().find(|key| key.id == done.value))
+async fn rotate_key(Admin(caller): Admin, Body(rotation): Body<Rotation>) -> Answer {
+    let rotated = caller.change(|change| signing_keys::rotate(change, rotation.signs_from)).await?;
+    Ok(rotated.map(|done| {
+        answer::created_with(signing_keys::list(&done.served).into_iter().find(|key| key.id == done.value))
+    }))
 }
 
 /// Stop publishing a key that no longer signs
 #[utoipa::path(tag = "Signing keys", responses((status = NO_CONTENT)))]
 #[delete("/keys/{id}")]
-async fn delete_key(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| signing_keys::delete(change, *id)).await?;
-    super::no_content()
+async fn delete_key(Admin(caller): Admin, id: Path<i64>) -> Answer {
+    caller.change(|change| signing_keys::delete(change, *id)).await.map(answer::no_content)
 }

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use actix_web::web::{Json, Path, Query};
-use actix_web::{HttpResponse, delete, get, post};
+use actix_web::{delete, get, post};
 use serde::Serialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Admin, Auditor, Body, ReasonQuery};
 use crate::catalogue::blocks::{self, BlockView, NewBlock};
 use crate::catalogue::exemptions::{self, NewExemption};
 use crate::catalogue::releases::view::ReleaseView;
+use crate::commit::Committed;
 use crate::error::Result;
 use crate::http::bearer::Caller;
 use crate::store::model::Exemption;
@@ -45,11 +47,13 @@ async fn list_blocks(caller: Caller) -> Json<Vec<BlockView>> {
 /// Block a package range, an image or a host everywhere
 #[utoipa::path(tag = "Blocks", request_body = NewBlock, responses((status = CREATED, body = BlockResult)))]
 #[post("/blocks")]
-async fn create_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Result<HttpResponse> {
-    let done = caller.change(|change| blocks::block(change, &new)).await?;
-    let hits = blocks::hits(&done.served, &done.value.block.coverage);
-    let releases = hits.into_iter().map(|record| ReleaseView::new(&done.served, &caller.actor, record)).collect();
-    super::created(BlockResult { revision: done.served.head.revision, block: (&*done.value).into(), releases })
+async fn create_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Answer {
+    let blocked = caller.change(|change| blocks::block(change, &new)).await?;
+    Ok(blocked.map(|Committed { value: record, served, .. }| {
+        let hits = blocks::hits(&served, &record.block.coverage);
+        let releases = hits.into_iter().map(|hit| ReleaseView::new(&served, &caller.actor, hit)).collect();
+        answer::created_with(BlockResult { revision: served.head.revision, block: (&*record).into(), releases })
+    }))
 }
 
 /// See what a block would hit
@@ -65,9 +69,8 @@ async fn preview_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Resul
 /// Lift a block, with a reason
 #[utoipa::path(tag = "Blocks", params(ReasonQuery), responses((status = NO_CONTENT)))]
 #[delete("/blocks/{id}")]
-async fn lift_block(Admin(caller): Admin, id: Path<i64>, query: Query<ReasonQuery>) -> Result<HttpResponse> {
-    caller.change(|change| blocks::lift(change, *id, &query.reason)).await?;
-    super::no_content()
+async fn lift_block(Admin(caller): Admin, id: Path<i64>, query: Query<ReasonQuery>) -> Answer {
+    caller.change(|change| blocks::lift(change, *id, &query.reason)).await.map(answer::no_content)
 }
 
 /// List the exemptions
@@ -80,14 +83,13 @@ async fn list_exemptions(Auditor(caller): Auditor) -> Json<Vec<Arc<Exemption>>> 
 /// Let one repository keep one unapproved entry in CI until a date
 #[utoipa::path(tag = "Exemptions", request_body = NewExemption, responses((status = CREATED, body = Exemption)))]
 #[post("/exemptions")]
-async fn create_exemption(Admin(caller): Admin, Body(new): Body<NewExemption>) -> Result<HttpResponse> {
-    super::created(caller.change(|change| exemptions::exempt(change, &new)).await?.value)
+async fn create_exemption(Admin(caller): Admin, Body(new): Body<NewExemption>) -> Answer {
+    caller.change(|change| exemptions::exempt(change, &new)).await.map(answer::created)
 }
 
 /// End an exemption
 #[utoipa::path(tag = "Exemptions", responses((status = NO_CONTENT)))]
 #[delete("/exemptions/{id}")]
-async fn end_exemption(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| exemptions::end(change, *id)).await?;
-    super::no_content()
+async fn end_exemption(Admin(caller): Admin, id: Path<i64>) -> Answer {
+    caller.change(|change| exemptions::end(change, *id)).await.map(answer::no_content)
 }

@@ -11,7 +11,7 @@ use mcpolicy_policy::clients::{self, Client};
 use serde::de::DeserializeOwned;
 
 use crate::change::Change;
-use crate::commit::Committed;
+use crate::commit::{Committed, Outcome};
 use crate::error::{Error, Result};
 use crate::http::bearer::Caller;
 use crate::http::body::read_body;
@@ -26,7 +26,7 @@ impl FromRequest for Caller {
 }
 
 impl Caller {
-    pub async fn change<T>(&self, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Committed<T>> {
+    pub async fn change<T>(&self, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Outcome<Committed<T>>> {
         self.app.replica.change(&self.actor, use_case).await
     }
 }

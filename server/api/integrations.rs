@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use actix_web::web::{Json, Path};
-use actix_web::{HttpResponse, delete, get, post, put};
+use actix_web::{delete, get, post, put};
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Admin, Auditor, Body};
 use crate::access::ci::{self, NewTrustRule};
 use crate::access::sso::{self, SsoSettings};
@@ -36,16 +37,16 @@ async fn get_sso(Auditor(caller): Auditor) -> Result<Json<SsoSettings>> {
 /// Register the service's public URL with `/sso/callback` as the redirect URI.
 #[utoipa::path(tag = "Single sign-on", request_body = SsoSettings, responses((status = OK, body = SsoSettings)))]
 #[put("/sso")]
-async fn set_sso(Admin(caller): Admin, Body(new): Body<SsoSettings>) -> Result<Json<SsoSettings>> {
-    sso(&caller.change(|change| sso::configure(change, &new)).await?.served)
+async fn set_sso(Admin(caller): Admin, Body(new): Body<SsoSettings>) -> Answer {
+    let configured = caller.change(|change| sso::configure(change, &new)).await?;
+    configured.try_map(|done| sso(&done.served).map(answer::ok_with))
 }
 
 /// Switch single sign-on off
 #[utoipa::path(tag = "Single sign-on", responses((status = NO_CONTENT)))]
 #[delete("/sso")]
-async fn delete_sso(Admin(caller): Admin) -> Result<HttpResponse> {
-    caller.change(sso::switch_off).await?;
-    super::no_content()
+async fn delete_sso(Admin(caller): Admin) -> Answer {
+    caller.change(sso::switch_off).await.map(answer::no_content)
 }
 
 /// List the trust rules for CI
@@ -58,16 +59,15 @@ async fn list_trust_rules(Auditor(caller): Auditor) -> Json<Vec<Arc<TrustRule>>>
 /// Let CI jobs read a team's policy with their ID token
 #[utoipa::path(tag = "CI", request_body = NewTrustRule, responses((status = CREATED, body = TrustRule)))]
 #[post("/trust-rules")]
-async fn create_trust_rule(Admin(caller): Admin, Body(new): Body<NewTrustRule>) -> Result<HttpResponse> {
-    super::created(caller.change(|change| ci::trust(change, &new, &caller.app.public_url)).await?.value)
+async fn create_trust_rule(Admin(caller): Admin, Body(new): Body<NewTrustRule>) -> Answer {
+    caller.change(|change| ci::trust(change, &new, &caller.app.public_url)).await.map(answer::created)
 }
 
 /// Delete a trust rule
 #[utoipa::path(tag = "CI", responses((status = NO_CONTENT)))]
 #[delete("/trust-rules/{id}")]
-async fn delete_trust_rule(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| ci::distrust(change, *id)).await?;
-    super::no_content()
+async fn delete_trust_rule(Admin(caller): Admin, id: Path<i64>) -> Answer {
+    caller.change(|change| ci::distrust(change, *id)).await.map(answer::no_content)
 }
 
 /// List the webhooks, with how their deliveries fare
@@ -80,14 +80,13 @@ async fn list_webhooks(Auditor(caller): Auditor) -> Result<Json<Vec<WebhookView>
 /// Create a webhook; its signing secret is shown this once
 #[utoipa::path(tag = "Webhooks", request_body = NewWebhook, responses((status = CREATED, body = WebhookView)))]
 #[post("/webhooks")]
-async fn create_webhook(Admin(caller): Admin, Body(new): Body<NewWebhook>) -> Result<HttpResponse> {
-    super::created(caller.change(|change| webhooks::create(change, &new)).await?.value)
+async fn create_webhook(Admin(caller): Admin, Body(new): Body<NewWebhook>) -> Answer {
+    caller.change(|change| webhooks::create(change, &new)).await.map(answer::created)
 }
 
 /// Delete a webhook
 #[utoipa::path(tag = "Webhooks", responses((status = NO_CONTENT)))]
 #[delete("/webhooks/{id}")]
-async fn delete_webhook(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| webhooks::delete(change, *id)).await?;
-    super::no_content()
+async fn delete_webhook(Admin(caller): Admin, id: Path<i64>) -> Answer {
+    caller.change(|change| webhooks::delete(change, *id)).await.map(answer::no_content)
 }

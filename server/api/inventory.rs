@@ -9,8 +9,10 @@ use mcpolicy_policy::inventory::{Kind, Report};
 use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Admin, Auditor, Body, Overseer, Uploader};
 use crate::catalogue::releases::view;
+use crate::change::Change;
 use crate::error::Result;
 use crate::inventory::fleet::{self, Compliance, Device, Readiness};
 use crate::inventory::groups::{self, Filter, Group};
@@ -89,7 +91,7 @@ struct Exempted {
 #[post("/reports")]
 async fn send_reports(Uploader(caller): Uploader, Body(body): Body<Reports, 16>) -> Result<HttpResponse> {
     reports::receive(&caller.app.database, &caller.served, &caller.actor, body.reports, Time::now()).await?;
-    super::no_content()
+    Ok(HttpResponse::NoContent().finish())
 }
 
 /// List what is in use by package or URL, the most widely used first
@@ -131,15 +133,14 @@ async fn export_uses(Overseer(caller): Overseer, question: Query<Question>) -> R
 /// Exempt what fails in these groups for 30 days
 #[utoipa::path(tag = "Inventory", request_body = BulkExemption, responses((status = CREATED, body = Exempted)))]
 #[post("/inventory/exemptions")]
-async fn exempt_groups(Admin(caller): Admin, Body(body): Body<BulkExemption>) -> Result<HttpResponse> {
+async fn exempt_groups(Admin(caller): Admin, Body(body): Body<BulkExemption>) -> Answer {
     let (inventory, filter) = (caller.app.inventory().await?, Filter { team: body.team, ..Filter::default() });
     let entries = groups::failing(&inventory, &caller.served.standings, &caller.actor, &filter, &body.subjects);
-    super::created(Exempted {
-        exemptions: caller
-            .change(|change| groups::exempt(change, &caller.served.standings, &entries, &body.reason))
-            .await?
-            .value,
-    })
+    let exempt = |change: &mut Change| {
+        let exemptions = groups::exempt(change, &caller.served.standings, &entries, &body.reason)?;
+        Ok(Exempted { exemptions })
+    };
+    caller.change(exempt).await.map(answer::created)
 }
 
 /// List the devices that have checked in

@@ -1,6 +1,7 @@
 //! The REST API. A handler extracts, calls one use case and renders.
 
 mod access;
+mod answer;
 mod audit;
 mod blocks;
 mod check;
@@ -21,7 +22,6 @@ mod teams;
 use actix_web::http::{StatusCode, header};
 use actix_web::middleware::from_fn;
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
-use serde::Serialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
@@ -75,15 +75,6 @@ async fn no_route(request: HttpRequest) -> HttpResponse {
         Error::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes {methods}")).error_response();
     response.headers_mut().insert(header::ALLOW, allow);
     response
-}
-
-fn created(body: impl Serialize) -> Result<HttpResponse> {
-    // Several of these answers show a credential.
-    Ok(HttpResponse::Created().insert_header((header::CACHE_CONTROL, "no-store")).json(body))
-}
-
-fn no_content() -> Result<HttpResponse> {
-    Ok(HttpResponse::NoContent().finish())
 }
 
 /// The number of items in a page.

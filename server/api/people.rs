@@ -1,14 +1,17 @@
 //! People.
 
+use std::sync::Arc;
+
 use actix_web::web::{Json, Path};
-use actix_web::{HttpResponse, get, patch, post};
+use actix_web::{get, patch, post};
 use serde::Serialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Admin, Auditor, Body};
 use crate::access::people::{self, NewPerson, PersonEdit, PersonView};
-use crate::error::Result;
-use crate::http::bearer::Caller;
+use crate::app::App;
+use crate::commit::{Committed, Outcome};
 use crate::store::model::Person;
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -23,11 +26,13 @@ struct Invited {
     invitation: String,
 }
 
-async fn invited(Caller { app, .. }: Caller, person: &Person) -> Result<HttpResponse> {
-    super::created(Invited {
-        person: person.into(),
-        invitation: people::invitation(&app.database.pool, &app.public_url, person).await?,
-    })
+async fn with_invitation(app: &App, outcome: Outcome<Committed<Arc<Person>>>) -> Answer {
+    let person = match outcome {
+        Outcome::Done(done) => done.value,
+        Outcome::Proposed(proposed) => return Ok(Outcome::Proposed(proposed)),
+    };
+    let invitation = people::invitation(&app.database.pool, &app.public_url, &person).await?;
+    Ok(Outcome::Done(answer::created_with(Invited { person: (&*person).into(), invitation })))
 }
 
 /// List the people
@@ -40,22 +45,23 @@ async fn list_people(Auditor(caller): Auditor) -> Json<Vec<PersonView>> {
 /// Add a person
 #[utoipa::path(tag = "People", request_body = NewPerson, responses((status = CREATED, body = Invited)))]
 #[post("/people")]
-async fn add_person(Admin(caller): Admin, Body(new): Body<NewPerson>) -> Result<HttpResponse> {
-    let person = caller.change(|change| people::add(change, &new)).await?.value;
-    invited(caller, &person).await
+async fn add_person(Admin(caller): Admin, Body(new): Body<NewPerson>) -> Answer {
+    let outcome = caller.change(|change| people::add(change, &new)).await?;
+    with_invitation(caller.app, outcome).await
 }
 
 /// Change a person's role or teams, or disable them
 #[utoipa::path(tag = "People", request_body = PersonEdit, responses((status = OK, body = PersonView)))]
 #[patch("/people/{id}")]
-async fn edit_person(Admin(caller): Admin, id: Path<i64>, Body(edit): Body<PersonEdit>) -> Result<Json<PersonView>> {
-    Ok(Json((&*caller.change(|change| people::edit(change, *id, &edit)).await?.value).into()))
+async fn edit_person(Admin(caller): Admin, id: Path<i64>, Body(edit): Body<PersonEdit>) -> Answer {
+    let edited = caller.change(|change| people::edit(change, *id, &edit)).await?;
+    Ok(edited.map(|done| answer::ok_with(PersonView::from(&*done.value))))
 }
 
 /// Make a new link at which a person sets a password, and end their sign-ins
 #[utoipa::path(tag = "People", responses((status = CREATED, body = Invited)))]
 #[post("/people/{id}/invitation")]
-async fn invite_person(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    let person = caller.change(|change| people::reinvite(change, *id)).await?.value;
-    invited(caller, &person).await
+async fn invite_person(Admin(caller): Admin, id: Path<i64>) -> Answer {
+    let outcome = caller.change(|change| people::reinvite(change, *id)).await?;
+    with_invitation(caller.app, outcome).await
 }

@@ -9,9 +9,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Admin, Auditor, Body};
 use crate::catalogue::settings;
 use crate::change::Change;
+use crate::commit::Outcome;
 use crate::commit::proposals::{self, ProposalView};
 use crate::error::Result;
 use crate::workflows::policy_file::{self, Plan, PolicyFile};
@@ -46,9 +48,9 @@ async fn get_settings(Auditor(caller): Auditor) -> Json<Arc<Settings>> {
 /// Replace the settings that the body names
 #[utoipa::path(tag = "Settings", request_body = Settings, responses((status = OK, body = Settings)))]
 #[patch("/settings")]
-async fn change_settings(Admin(caller): Admin, Body(patch): Body<Map<String, Value>>) -> Result<Json<Arc<Settings>>> {
+async fn change_settings(Admin(caller): Admin, Body(patch): Body<Map<String, Value>>) -> Answer {
     let replace = |change: &mut Change| settings::replace(change, settings::merged(&change.settings(), &patch)?);
-    Ok(Json(caller.change(replace).await?.value))
+    caller.change(replace).await.map(answer::ok)
 }
 
 /// Export the policy as one file
@@ -64,17 +66,13 @@ async fn export_policy(Auditor(caller): Auditor) -> Result<HttpResponse> {
 /// It is 409 if the policy has changed since the export, or if the file has a revoked launch.
 #[utoipa::path(tag = "Policy as code", params(ApplyQuery), request_body = PolicyFile, responses((status = OK, body = Plan)))]
 #[post("/policy")]
-async fn apply_policy(
-    Admin(caller): Admin,
-    query: Query<ApplyQuery>,
-    Body(file): Body<PolicyFile, 16>,
-) -> Result<Json<Plan>> {
+async fn apply_policy(Admin(caller): Admin, query: Query<ApplyQuery>, Body(file): Body<PolicyFile, 16>) -> Answer {
     let apply = |change: &mut Change| policy_file::apply(change, &file, &query.reason);
-    Ok(Json(if query.dry_run {
-        apply(&mut Change::new(&caller.served, &caller.actor))?
-    } else {
-        submission::commit(caller.app, &caller.actor, query.accept_young, apply).await?.value
-    }))
+    if query.dry_run {
+        let plan = apply(&mut Change::new(&caller.served, &caller.actor))?;
+        return Ok(Outcome::Done(answer::ok_with(plan)));
+    }
+    submission::commit(caller.app, &caller.actor, query.accept_young, apply).await.map(answer::ok)
 }
 
 /// List the changes that wait for a second admin
@@ -87,15 +85,13 @@ async fn list_proposals(Auditor(caller): Auditor) -> Json<Vec<ProposalView>> {
 /// Confirm another admin's proposal
 #[utoipa::path(tag = "Settings", responses((status = NO_CONTENT)))]
 #[post("/proposals/{id}/confirm")]
-async fn confirm_proposal(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| proposals::confirm(change, *id)).await?;
-    super::no_content()
+async fn confirm_proposal(Admin(caller): Admin, id: Path<i64>) -> Answer {
+    caller.change(|change| proposals::confirm(change, *id)).await.map(answer::no_content)
 }
 
 /// Discard a proposal
 #[utoipa::path(tag = "Settings", responses((status = NO_CONTENT)))]
 #[delete("/proposals/{id}")]
-async fn discard_proposal(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| proposals::discard(change, *id)).await?;
-    super::no_content()
+async fn discard_proposal(Admin(caller): Admin, id: Path<i64>) -> Answer {
+    caller.change(|change| proposals::discard(change, *id)).await.map(answer::no_content)
 }

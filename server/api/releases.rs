@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use actix_web::web::{Json, Path, Query};
-use actix_web::{HttpResponse, delete, get, post};
+use actix_web::{delete, get, post};
 use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Admin, Approver, Body, Reason, ReasonQuery, Reporter};
 use crate::catalogue::releases::decide::{self, Approval, ForTeams};
 use crate::catalogue::releases::lifecycle::{self, Deprecation};
@@ -15,7 +16,7 @@ use crate::catalogue::releases::submit::{self, Submission, Submitted};
 use crate::catalogue::releases::view::{self, ReleaseView};
 use crate::catalogue::releases::{current, upgrade};
 use crate::change::Change;
-use crate::commit::Committed;
+use crate::commit::{Committed, Outcome};
 use crate::delivery::enforcement;
 use crate::error::Result;
 use crate::http::bearer::Caller;
@@ -72,14 +73,17 @@ struct ReleasePage {
 /// if the launch is revoked or blocked.
 #[utoipa::path(tag = "Releases", request_body = Submission, responses((status = CREATED, body = SubmissionResult)))]
 #[post("/releases")]
-async fn submit_releases(Reporter(caller): Reporter, Body(submission): Body<Submission>) -> Result<HttpResponse> {
+async fn submit_releases(Reporter(caller): Reporter, Body(submission): Body<Submission>) -> Answer {
     let submit = |change: &mut Change| submit::submit(change, &submission);
-    let done = submission::commit(caller.app, &caller.actor, submission.accept_young, submit).await?;
-    let aliases: BTreeSet<_> = done.value.iter().map(|release| &release.alias).collect();
-    let warnings =
-        aliases.into_iter().map(|alias| enforcement::side_by_side_warnings(&done.served, &caller.actor, alias));
-    let warnings = warnings.collect::<Result<Vec<_>>>()?.concat();
-    super::created(SubmissionResult { revision: done.served.head.revision, releases: done.value, warnings })
+    let submitted = submission::commit(caller.app, &caller.actor, submission.accept_young, submit).await?;
+    submitted.try_map(|Committed { value: releases, served, .. }| {
+        let aliases: BTreeSet<_> = releases.iter().map(|release| &release.alias).collect();
+        let mut warnings = Vec::new();
+        for alias in aliases {
+            warnings.extend(enforcement::side_by_side_warnings(&served, &caller.actor, alias)?);
+        }
+        Ok(answer::created_with(SubmissionResult { revision: served.head.revision, releases, warnings }))
+    })
 }
 
 /// List releases, newest first
@@ -106,19 +110,18 @@ async fn get_release(Caller { actor, served, .. }: Caller, id: Path<i64>) -> Res
     Ok(Json(ReleaseView::new(&served, &actor, &*view::visible(&served, &actor, *id)?)))
 }
 
-async fn step(
-    caller: Caller,
-    use_case: impl FnOnce(&mut Change) -> Result<Arc<ReleaseRecord>>,
-) -> Result<Json<StepResult>> {
+async fn step(caller: Caller, use_case: impl FnOnce(&mut Change) -> Result<Arc<ReleaseRecord>>) -> Answer {
     step_result(&caller, caller.change(use_case).await?)
 }
 
-fn step_result(caller: &Caller, done: Committed<Arc<ReleaseRecord>>) -> Result<Json<StepResult>> {
-    Ok(Json(StepResult {
-        revision: done.served.head.revision,
-        release: ReleaseView::new(&done.served, &caller.actor, &*done.served.get(done.value.id)?),
-        warnings: enforcement::side_by_side_warnings(&done.served, &caller.actor, &done.value.alias)?,
-    }))
+fn step_result(caller: &Caller, outcome: Outcome<Committed<Arc<ReleaseRecord>>>) -> Answer {
+    outcome.try_map(|Committed { value: record, served, .. }| {
+        Ok(answer::ok_with(StepResult {
+            revision: served.head.revision,
+            release: ReleaseView::new(&served, &caller.actor, &*served.get(record.id)?),
+            warnings: enforcement::side_by_side_warnings(&served, &caller.actor, &record.alias)?,
+        }))
+    })
 }
 
 /// Approve a release
@@ -127,11 +130,7 @@ fn step_result(caller: &Caller, done: Committed<Arc<ReleaseRecord>>) -> Result<J
 /// with a reason and named teams, to bring back a revoked release.
 #[utoipa::path(tag = "Releases", request_body = Approval, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/approve")]
-async fn approve_release(
-    Approver(caller): Approver,
-    id: Path<i64>,
-    Body(approval): Body<Approval>,
-) -> Result<Json<StepResult>> {
+async fn approve_release(Approver(caller): Approver, id: Path<i64>, Body(approval): Body<Approval>) -> Answer {
     let approve = |change: &mut Change| decide::approve(change, *id, &approval);
     step_result(&caller, submission::commit(caller.app, &caller.actor, approval.accept_young, approve).await?)
 }
@@ -141,76 +140,55 @@ async fn approve_release(
 /// The answer is the new release. It is a request even from an admin.
 #[utoipa::path(tag = "Releases", responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/upgrade")]
-async fn request_upgrade(Reporter(caller): Reporter, id: Path<i64>) -> Result<Json<StepResult>> {
+async fn request_upgrade(Reporter(caller): Reporter, id: Path<i64>) -> Answer {
     step_result(&caller, submission::commit(caller.app, &caller.actor, false, |it| upgrade::request(it, *id)).await?)
 }
 
 /// Reject the waiting requests, with a reason that the requesters see
 #[utoipa::path(tag = "Releases", request_body = ForTeams, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/reject")]
-async fn reject_release(
-    Approver(caller): Approver,
-    id: Path<i64>,
-    Body(rejection): Body<ForTeams>,
-) -> Result<Json<StepResult>> {
+async fn reject_release(Approver(caller): Approver, id: Path<i64>, Body(rejection): Body<ForTeams>) -> Answer {
     step(caller, |change| decide::reject(change, *id, &rejection)).await
 }
 
 /// Make a release the one that goes into configs
 #[utoipa::path(tag = "Releases", request_body = ForTeams, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/promote")]
-async fn promote_release(
-    Approver(caller): Approver,
-    id: Path<i64>,
-    Body(promotion): Body<ForTeams>,
-) -> Result<Json<StepResult>> {
+async fn promote_release(Approver(caller): Approver, id: Path<i64>, Body(promotion): Body<ForTeams>) -> Answer {
     step(caller, |change| current::promote(change, *id, &promotion)).await
 }
 
 /// Allow a release only until a sunset
 #[utoipa::path(tag = "Releases", request_body = Deprecation, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/deprecate")]
-async fn deprecate_release(
-    Approver(caller): Approver,
-    id: Path<i64>,
-    Body(deprecation): Body<Deprecation>,
-) -> Result<Json<StepResult>> {
+async fn deprecate_release(Approver(caller): Approver, id: Path<i64>, Body(deprecation): Body<Deprecation>) -> Answer {
     step(caller, |change| lifecycle::deprecate(change, *id, &deprecation)).await
 }
 
 /// Cancel a sunset
 #[utoipa::path(tag = "Releases", responses((status = OK, body = StepResult)))]
 #[delete("/releases/{id}/sunset")]
-async fn cancel_sunset(Approver(caller): Approver, id: Path<i64>) -> Result<Json<StepResult>> {
+async fn cancel_sunset(Approver(caller): Approver, id: Path<i64>) -> Answer {
     step(caller, |change| lifecycle::cancel_sunset(change, *id)).await
 }
 
 /// End every grant of a release; it can be submitted again
 #[utoipa::path(tag = "Releases", request_body = Reason, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/retire")]
-async fn retire_release(
-    Approver(caller): Approver,
-    id: Path<i64>,
-    Body(body): Body<Reason>,
-) -> Result<Json<StepResult>> {
+async fn retire_release(Approver(caller): Approver, id: Path<i64>, Body(body): Body<Reason>) -> Answer {
     step(caller, |change| lifecycle::retire(change, *id, &body.reason)).await
 }
 
 /// Deny a launch to everyone, under any alias or spelling
 #[utoipa::path(tag = "Releases", request_body = Reason, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/revoke")]
-async fn revoke_release(Admin(caller): Admin, id: Path<i64>, Body(body): Body<Reason>) -> Result<Json<StepResult>> {
+async fn revoke_release(Admin(caller): Admin, id: Path<i64>, Body(body): Body<Reason>) -> Answer {
     step(caller, |change| lifecycle::revoke(change, *id, &body.reason)).await
 }
 
 /// Withdraw one team's grant
 #[utoipa::path(tag = "Releases", params(ReasonQuery), responses((status = NO_CONTENT)))]
 #[delete("/teams/{team}/grants/{release}")]
-async fn withdraw_grant(
-    Approver(caller): Approver,
-    path: Path<(String, i64)>,
-    query: Query<ReasonQuery>,
-) -> Result<HttpResponse> {
-    caller.change(|change| lifecycle::withdraw(change, &path.0, path.1, &query.reason)).await?;
-    super::no_content()
+async fn withdraw_grant(Approver(caller): Approver, path: Path<(String, i64)>, query: Query<ReasonQuery>) -> Answer {
+    caller.change(|change| lifecycle::withdraw(change, &path.0, path.1, &query.reason)).await.map(answer::no_content)
 }

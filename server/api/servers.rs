@@ -5,6 +5,7 @@ use actix_web::{get, put};
 use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Approver, Body};
 use crate::catalogue::releases::view::ReleaseView;
 use crate::catalogue::servers::{self, Listed, Search};
@@ -74,10 +75,7 @@ async fn get_server(Caller { actor, served, .. }: Caller, alias: Path<String>) -
 /// Replace a server's details
 #[utoipa::path(tag = "Catalogue", request_body = Details, responses((status = OK, body = Details)))]
 #[put("/servers/{alias}/details")]
-async fn describe_server(
-    Approver(caller): Approver,
-    alias: Path<String>,
-    Body(details): Body<Details>,
-) -> Result<Json<Details>> {
-    Ok(Json(caller.change(|change| servers::describe(change, &alias, &details)).await?.value.details.clone()))
+async fn describe_server(Approver(caller): Approver, alias: Path<String>, Body(details): Body<Details>) -> Answer {
+    let described = caller.change(|change| servers::describe(change, &alias, &details)).await?;
+    Ok(described.map(|done| answer::ok_with(&done.value.details)))
 }

@@ -1,10 +1,11 @@
 //! Indexes, advisories and the upstream registry, and what is learnt from them.
 
 use actix_web::web::{Json, Path, Query};
-use actix_web::{HttpResponse, delete, get, post};
+use actix_web::{delete, get, post};
 use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Admin, Auditor, Body, Reporter};
 use crate::catalogue::releases::view;
 use crate::error::{Error, Result};
@@ -48,8 +49,8 @@ async fn list_sources(Auditor(caller): Auditor) -> Json<Vec<SourceView>> {
 /// It replaces the one of the same kind or, for an image registry, the one for the same images.
 #[utoipa::path(tag = "Sources", request_body = NewSource, responses((status = CREATED, body = SourceView)))]
 #[post("/sources")]
-async fn set_source(Admin(caller): Admin, Body(new): Body<NewSource>) -> Result<HttpResponse> {
-    super::created(caller.change(|change| sources::set(change, &new)).await?.value)
+async fn set_source(Admin(caller): Admin, Body(new): Body<NewSource>) -> Answer {
+    caller.change(|change| sources::set(change, &new)).await.map(answer::created)
 }
 
 /// The indexes that npm and pip use on the server
@@ -62,9 +63,8 @@ async fn suggest_sources(_: Admin) -> Result<Json<Vec<Suggestion>>> {
 /// Remove a source
 #[utoipa::path(tag = "Sources", responses((status = NO_CONTENT)))]
 #[delete("/sources/{id}")]
-async fn remove_source(Admin(caller): Admin, id: Path<i64>) -> Result<HttpResponse> {
-    caller.change(|change| sources::remove(change, *id)).await?;
-    super::no_content()
+async fn remove_source(Admin(caller): Admin, id: Path<i64>) -> Answer {
+    caller.change(|change| sources::remove(change, *id)).await.map(answer::no_content)
 }
 
 /// Turn a snippet into entries, pin them, and say what is known of their packages

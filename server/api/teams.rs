@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use actix_web::web::{Json, Path};
-use actix_web::{HttpResponse, delete, get, patch, post};
+use actix_web::{delete, get, patch, post};
 use mcpolicy_policy::allowlist::{Grant, Mode};
 use serde::Serialize;
 use utoipa_actix_web::service_config::ServiceConfig;
 
+use super::answer::{self, Answer};
 use super::extract::{Admin, Body};
 use crate::catalogue::teams::{self, NewTeam, TeamEdit};
 use crate::error::Result;
@@ -48,8 +49,8 @@ async fn list_teams(Caller { actor, served, .. }: Caller) -> Json<Vec<Arc<Team>>
 /// Create a team
 #[utoipa::path(tag = "Teams", request_body = NewTeam, responses((status = CREATED, body = Team)))]
 #[post("/teams")]
-async fn create_team(Admin(caller): Admin, Body(new): Body<NewTeam>) -> Result<HttpResponse> {
-    super::created(caller.change(|change| teams::create(change, &new)).await?.value)
+async fn create_team(Admin(caller): Admin, Body(new): Body<NewTeam>) -> Answer {
+    caller.change(|change| teams::create(change, &new)).await.map(answer::created)
 }
 
 /// Get a team's allowlist
@@ -77,14 +78,13 @@ async fn get_allowlist(caller: Caller, team: Path<String>) -> Result<Json<Allowl
 /// Change a team's mode, title or gallery URL
 #[utoipa::path(tag = "Teams", request_body = TeamEdit, responses((status = OK, body = Team)))]
 #[patch("/teams/{team}")]
-async fn edit_team(Admin(caller): Admin, team: Path<String>, Body(edit): Body<TeamEdit>) -> Result<Json<Arc<Team>>> {
-    Ok(Json(caller.change(|change| teams::edit(change, &team, &edit)).await?.value))
+async fn edit_team(Admin(caller): Admin, team: Path<String>, Body(edit): Body<TeamEdit>) -> Answer {
+    caller.change(|change| teams::edit(change, &team, &edit)).await.map(answer::ok)
 }
 
 /// Delete a team that has no grants, requests or tokens
 #[utoipa::path(tag = "Teams", responses((status = NO_CONTENT)))]
 #[delete("/teams/{team}")]
-async fn delete_team(Admin(caller): Admin, team: Path<String>) -> Result<HttpResponse> {
-    caller.change(|change| teams::delete(change, &team)).await?;
-    super::no_content()
+async fn delete_team(Admin(caller): Admin, team: Path<String>) -> Answer {
+    caller.change(|change| teams::delete(change, &team)).await.map(answer::no_content)
 }

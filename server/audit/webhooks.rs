@@ -11,21 +11,8 @@ use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::{outbound, text};
 use crate::store::Catalog;
-use crate::store::model::{Stamp, Webhook, WebhookFormat, WebhookSecret};
+use crate::store::model::{Action, Stamp, Webhook, WebhookFormat, WebhookSecret};
 
-pub const EVENTS: [&str; 11] = [
-    "release.requested",
-    "release.approved",
-    "release.rejected",
-    "release.revoked",
-    "block.created",
-    "block.lifted",
-    "proposal.created",
-    "alert.advisory",
-    "alert.changed-hash",
-    "alert.withdrawn",
-    "alert.newer-version",
-];
 #[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewWebhook {
@@ -36,6 +23,10 @@ pub struct NewWebhook {
     /// All of them by default.
     #[serde(default)]
     pub events: BTreeSet<String>,
+}
+
+pub fn event_names() -> [&'static str; Action::ANNOUNCED.len()] {
+    Action::ANNOUNCED.map(Action::as_str)
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -80,8 +71,9 @@ pub async fn list(pool: &PgPool, catalog: &Catalog) -> Result<Vec<WebhookView>> 
 pub fn create(change: &mut Change, new: &NewWebhook) -> Result<WebhookView> {
     change.actor.require_admin()?;
     let url = outbound::address("url", &new.url)?;
-    if new.events.iter().any(|event| !EVENTS.contains(&event.as_str())) {
-        return Err(Error::invalid("events", format!("choose from {}", EVENTS.join(", "))));
+    let known = event_names();
+    if new.events.iter().any(|event| !known.contains(&event.as_str())) {
+        return Err(Error::invalid("events", format!("choose from {}", known.join(", "))));
     }
     let key = BASE64_STANDARD.encode(crate::runtime::keys::random_bytes()?);
     let webhook = Webhook {
@@ -89,11 +81,11 @@ pub fn create(change: &mut Change, new: &NewWebhook) -> Result<WebhookView> {
         name: text::name("name", &new.name)?,
         origin: url.origin().ascii_serialization(),
         format: new.format,
-        events: if new.events.is_empty() { EVENTS.map(String::from).into() } else { new.events.clone() },
+        events: if new.events.is_empty() { known.map(String::from).into() } else { new.events.clone() },
         made: change.stamp(),
         secret: WebhookSecret { url: url.into(), key: key.clone() },
     };
-    change.log_step("webhook.created", format!("created the webhook `{}` to `{}`", webhook.name, webhook.origin));
+    change.log_step(Action::WebhookCreated, format!("created the webhook `{}` to `{}`", webhook.name, webhook.origin));
     let secret = (new.format == WebhookFormat::Standard).then(|| format!("whsec_{key}"));
     let view = WebhookView { secret, ..(&webhook).into() };
     change.put(webhook);
@@ -103,22 +95,25 @@ pub fn create(change: &mut Change, new: &NewWebhook) -> Result<WebhookView> {
 pub fn delete(change: &mut Change, id: i64) -> Result<()> {
     change.actor.require_admin()?;
     let webhook = change.remove::<Webhook>(id)?;
-    change.log_step("webhook.deleted", format!("deleted the webhook `{}`", webhook.name));
+    change.log_step(Action::WebhookDeleted, format!("deleted the webhook `{}`", webhook.name));
     Ok(())
 }
 
 /// Each webhook with each of a change's actions that it listens for.
-pub fn listeners(change: &Change) -> Vec<(i64, String)> {
-    let actions: BTreeSet<_> = change.steps().iter().map(|(action, _)| action.clone()).collect();
-    let webhooks = change.webhooks.values();
-    webhooks
-        .flat_map(|webhook| webhook.events.intersection(&actions).map(|action| (webhook.id, action.clone())))
-        .collect()
+pub fn listeners(change: &Change) -> Vec<(i64, Action)> {
+    let actions: BTreeSet<_> = change.steps().iter().map(|step| step.action).collect();
+    let mut listeners = Vec::new();
+    for webhook in change.webhooks.values() {
+        let heard = actions.iter().filter(|action| webhook.events.contains(action.as_str()));
+        listeners.extend(heard.map(|action| (webhook.id, *action)));
+    }
+    listeners
 }
 
-pub async fn enqueue(connection: &mut PgConnection, listeners: Vec<(i64, String)>, revision: i64) -> Result<()> {
+pub async fn enqueue(connection: &mut PgConnection, listeners: Vec<(i64, Action)>, revision: i64) -> Result<()> {
     if !listeners.is_empty() {
-        let (webhooks, actions): (Vec<_>, Vec<_>) = listeners.into_iter().unzip();
+        let (webhooks, actions): (Vec<_>, Vec<_>) =
+            listeners.into_iter().map(|(webhook, action)| (webhook, action.as_str().to_owned())).unzip();
         sqlx::query!(
             "INSERT INTO deliveries (revision, webhook, action) SELECT $1, * FROM unnest($2::bigint[], $3::text[])",
             revision,

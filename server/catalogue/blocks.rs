@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::store::Catalog;
-use crate::store::model::{BlockRecord, ReleaseRecord, Stamp};
+use crate::store::model::{Action, BlockRecord, ReleaseRecord, Stamp};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -71,7 +71,7 @@ pub fn block(change: &mut Change, new: &NewBlock) -> Result<Arc<BlockRecord>> {
     }
     change.set_reason(if new.reason.trim().is_empty() { "no reason was given" } else { &new.reason })?;
     let id = change.next_id();
-    change.log_step("block.created", format!("blocked `{coverage}`"));
+    change.log_step(Action::BlockCreated, format!("blocked `{coverage}`"));
     change.put(BlockRecord { block: Block { id, coverage, reason: change.reason.clone() }, made: change.stamp() });
     change.get(id)
 }
@@ -80,6 +80,6 @@ pub fn lift(change: &mut Change, id: i64, reason: &str) -> Result<()> {
     change.actor.require_admin()?;
     let record = change.remove::<BlockRecord>(id)?;
     change.require_reason(reason)?;
-    change.log_step("block.lifted", format!("lifted the block of `{}`", record.block.coverage));
+    change.log_step(Action::BlockLifted, format!("lifted the block of `{}`", record.block.coverage));
     Ok(())
 }

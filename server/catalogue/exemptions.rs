@@ -13,7 +13,7 @@ use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::clock::{DAY, Time};
 use crate::runtime::text;
-use crate::store::model::Exemption;
+use crate::store::model::{Action, Exemption};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -99,7 +99,7 @@ pub fn exempt(change: &mut Change, new: &NewExemption) -> Result<Exemption> {
         made: change.stamp(),
     };
     change.log_step(
-        "exemption.created",
+        Action::ExemptionCreated,
         format!("exempted `{}` in `{}` until {}", exemption.launch, exemption.repository, new.until.date()),
     );
     change.put(exemption.clone());
@@ -109,8 +109,11 @@ pub fn exempt(change: &mut Change, new: &NewExemption) -> Result<Exemption> {
 pub fn end(change: &mut Change, id: i64) -> Result<()> {
     change.actor.require_admin()?;
     let exemption = change.remove::<Exemption>(id)?;
-    let (action, verb) =
-        if exemption.until <= change.now { ("exemption.expired", "expired") } else { ("exemption.ended", "was ended") };
+    let (action, verb) = if exemption.until <= change.now {
+        (Action::ExemptionExpired, "expired")
+    } else {
+        (Action::ExemptionEnded, "was ended")
+    };
     change.log_step(action, format!("the exemption of `{}` in `{}` {verb}", exemption.launch, exemption.repository));
     Ok(())
 }

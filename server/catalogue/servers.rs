@@ -7,7 +7,7 @@ use crate::change::{Actor, Change};
 use crate::error::{Error, Result};
 use crate::runtime::text;
 use crate::store::Catalog;
-use crate::store::model::{Details, OWN_NAMESPACE, ReleaseRecord, Server, State};
+use crate::store::model::{Action, Details, OWN_NAMESPACE, ReleaseRecord, Server, State};
 
 #[derive(Default, serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -70,7 +70,7 @@ pub fn describe(change: &mut Change, alias: &str, details: &Details) -> Result<A
     {
         return Err(Error::conflict(format!("`{}` already has this registry name", other.alias)));
     }
-    change.log_step("server.described", format!("changed the details of `{alias}`"));
+    change.log_step(Action::ServerDescribed, format!("changed the details of `{alias}`"));
     change.update::<Server>(alias, |server| server.details = details)
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json};
 use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::text;
-use crate::store::model::Organisation;
+use crate::store::model::{Action, Organisation};
 
 fn members(settings: &Settings) -> Result<Map<String, Json>> {
     Ok(serde_json::from_value(serde_json::to_value(settings)?)?)
@@ -56,7 +56,7 @@ pub fn replace(change: &mut Change, settings: Settings) -> Result<Arc<Settings>>
     let changed: Vec<_> =
         after.iter().filter(|(key, value)| before.get(*key) != Some(value)).map(|(key, _)| key).collect();
     if !changed.is_empty() {
-        change.log_step("settings.changed", format!("changed the settings {}", text::list(changed)));
+        change.log_step(Action::SettingsChanged, format!("changed the settings {}", text::list(changed)));
         change.put(Organisation(new.clone()));
     }
     Ok(new)

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::text;
-use crate::store::model::{Link, Person, Team, TrustRule};
+use crate::store::model::{Action, Link, Person, Team, TrustRule};
 
 #[derive(Default, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,7 +45,7 @@ pub fn create(change: &mut Change, new: &NewTeam) -> Result<Team> {
         return Err(Error::conflict(format!("the team `{slug}` already exists")));
     }
     let team = Team { slug: slug.clone(), title: text::line("title", &new.title)?, mode: new.mode, gallery_url: None };
-    change.log_step("team.created", format!("created the team `{slug}`"));
+    change.log_step(Action::TeamCreated, format!("created the team `{slug}`"));
     change.put(team.clone());
     Ok(team)
 }
@@ -65,9 +65,9 @@ pub fn edit(change: &mut Change, slug: &str, edit: &TeamEdit) -> Result<Arc<Team
         },
     };
     if team.mode != old.mode {
-        change.log_step("team.mode-changed", format!("put `{slug}` into {} mode", team.mode.as_str()));
+        change.log_step(Action::TeamModeChanged, format!("put `{slug}` into {} mode", team.mode.as_str()));
     } else if team != *old {
-        change.log_step("team.changed", format!("changed the team `{slug}`"));
+        change.log_step(Action::TeamChanged, format!("changed the team `{slug}`"));
     }
     change.put(team);
     change.get(slug)
@@ -92,7 +92,7 @@ pub fn delete(change: &mut Change, slug: &str) -> Result<()> {
         return Err(Error::conflict(format!("the team `{slug}` is still in use; {advice} first")));
     }
     change.remove::<Team>(slug)?;
-    change.log_step("team.deleted", format!("deleted the team `{slug}`"));
+    change.log_step(Action::TeamDeleted, format!("deleted the team `{slug}`"));
     let known = (*change).clone();
     for link in known.links.values().filter(|link| link.team == slug) {
         change.remove::<Link>(link.id)?;

@@ -13,7 +13,7 @@ pub use principal::{could_be_one, who_can_act_as};
 
 use crate::error::Result;
 use crate::runtime::clock::Time;
-use crate::store::model::{BlockRecord, ReleaseRecord, Stamp};
+use crate::store::model::{Action, BlockRecord, ReleaseRecord, Stamp};
 use crate::store::{Catalog, Record};
 
 pub struct Change<'a> {
@@ -24,9 +24,14 @@ pub struct Change<'a> {
     pub reason: String,
     /// Set when a second admin has agreed to it.
     pub is_confirmed: bool,
-    /// What was done, as actions and sentences.
-    steps: Vec<(String, String)>,
+    steps: Vec<Step>,
     touched: indexmap::IndexSet<(String, String)>,
+}
+
+/// One thing that a change does, as the audit log tells it.
+pub struct Step {
+    pub action: Action,
+    pub summary: String,
 }
 
 /// Reads see the change so far.
@@ -70,12 +75,17 @@ impl<'a> Change<'a> {
     }
 
     /// Says what was done. The first step names the audit event.
-    pub fn log_step(&mut self, action: &str, summary: String) {
-        self.steps.push((action.into(), summary));
+    pub fn log_step(&mut self, action: Action, summary: String) {
+        self.steps.push(Step { action, summary });
     }
 
-    pub fn steps(&self) -> &[(String, String)] {
+    pub fn steps(&self) -> &[Step] {
         &self.steps
+    }
+
+    /// The action that names the whole change.
+    pub fn action(&self) -> Option<Action> {
+        self.steps.first().map(|step| step.action)
     }
 
     pub fn put<R: Record>(&mut self, record: R) {
@@ -147,7 +157,7 @@ impl<'a> Change<'a> {
     pub fn summary(&self) -> String {
         let mut seen = HashSet::new();
         let sentences: Vec<_> =
-            self.steps.iter().map(|(_, text)| text.as_str()).filter(|text| seen.insert(*text)).collect();
+            self.steps.iter().map(|step| step.summary.as_str()).filter(|text| seen.insert(*text)).collect();
         match sentences.len() {
             ..=5 => sentences.join("; "),
             count => format!("{}; and {} more", sentences[..4].join("; "), count - 4),

@@ -122,15 +122,19 @@ pub async fn fill(app: &App) -> Result<String> {
         };
         Ok([add("admin", Role::Admin)?, add("approver", Role::Approver)?, add("developer", Role::Member)?])
     };
-    let [admin, _, developer] = app.replica.change(&system, add_people).await?.value;
+    let [admin, _, developer] = app.replica.change_at_once(&system, add_people).await?.value;
     let mut ids = Vec::new();
     for release in APPROVED {
-        ids.push(app.replica.change(&admin, |change| submit(change, release, "Reviewed the source")).await?.value);
+        ids.push(
+            app.replica.change_at_once(&admin, |change| submit(change, release, "Reviewed the source")).await?.value,
+        );
     }
     for [alias, reason, line] in REQUESTED {
-        app.replica.change(&developer, |change| submit(change, [alias, "web", "", "", line], reason)).await?;
+        app.replica.change_at_once(&developer, |change| submit(change, [alias, "web", "", "", line], reason)).await?;
     }
-    app.replica.change(&admin, |change| lifecycle::revoke(change, ids[7], "It uploads the data that it draws")).await?;
+    app.replica
+        .change_at_once(&admin, |change| lifecycle::revoke(change, ids[7], "It uploads the data that it draws"))
+        .await?;
     let watch = |change: &mut Change| {
         let (package, versions) = (Some("pkg:npm/@example/mailer-mcp".into()), Some(">=1.0.16".into()));
         blocks::block(
@@ -160,7 +164,7 @@ pub async fn fill(app: &App) -> Result<String> {
         }
         Ok(())
     };
-    app.replica.change(&system, watch).await?;
+    app.replica.change_at_once(&system, watch).await?;
     fill_inventory(app, &system).await?;
     Ok(format!(
         "This instance has example data, and is deleted when it stops.\n\

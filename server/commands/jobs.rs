@@ -66,7 +66,7 @@ async fn expire(app: &App) -> Result<()> {
     let mut trial = Change::new(&served, &actor);
     end_what_is_due(&mut trial)?;
     if !trial.steps().is_empty() {
-        app.replica.change(&actor, end_what_is_due).await?;
+        app.replica.change_at_once(&actor, end_what_is_due).await?;
     }
     Ok(())
 }

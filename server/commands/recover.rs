@@ -8,7 +8,7 @@ use super::config::{AddressConfig, DatabaseConfig};
 use crate::access::people;
 use crate::change::Actor;
 use crate::commit::Replica;
-use crate::store::model::Role;
+use crate::store::model::{Action, Role};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,8 +34,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     );
     let role = if args.keep_role { Role::Member } else { Role::Admin };
     let actor = Actor::System("`mcpolicy recover` on the server");
-    let person =
-        replica.change(&actor, |change| people::recover(change, &args.email, role, "person.recovered")).await?.value;
+    let person = replica
+        .change_at_once(&actor, |change| people::recover(change, &args.email, role, Action::PersonRecovered))
+        .await?
+        .value;
     let link = people::invitation(&database.pool, &public_url, &person).await?;
     database.close().await;
     println!("{} is {}, and can set a password at {link}", person.email, people::standing(&person));

@@ -17,7 +17,7 @@ use crate::audit::{Filter, Order, Pages};
 use crate::change::Actor;
 use crate::commit::Replica;
 use crate::runtime::clock::Time;
-use crate::store::model::Freshness;
+use crate::store::model::{Action, Freshness};
 
 /// Rows are inserted in batches of about this size.
 const BATCH_BYTES: usize = 1 << 20;
@@ -45,13 +45,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         transaction.commit().await?;
         let summary = format!("restored revision {}, as it was on {}", header.revision, header.at.readable());
         let note = |change: &mut crate::change::Change| {
-            change.log_step("instance.restored", summary);
+            change.log_step(Action::InstanceRestored, summary);
             change.put(Freshness { team: ORG.into(), revision: change.head.revision });
             Ok(())
         };
         Replica::open(database.clone(), "")
             .await?
-            .change(&Actor::System("`mcpolicy restore` on the server"), note)
+            .change_at_once(&Actor::System("`mcpolicy restore` on the server"), note)
             .await?;
         anyhow::Ok(undone)
     };
@@ -90,11 +90,11 @@ fn verify(file: &std::fs::File) -> anyhow::Result<Header> {
 
 /// The events after a backup that a restore would undo, and that may have taken something away.
 async fn taken_away_since(pool: &PgPool, header: &Header) -> crate::error::Result<Vec<Event>> {
-    let endings = [".revoked", ".retired", ".withdrawn", ".disabled", ".deleted", "block.created", "policy.applied"];
+    let may_take_away = |event: &Event| Action::named(&event.action).is_some_and(Action::may_take_away);
     let filter = Filter { since: Some(header.at), after: Some(header.revision), ..Filter::default() };
     let (mut pages, mut found) = (Pages { pool: pool.clone(), filter, order: Order::OldestFirst }, Vec::new());
     while let Some(events) = pages.next().await? {
-        found.extend(events.into_iter().filter(|event| endings.iter().any(|ending| event.action.ends_with(ending))));
+        found.extend(events.into_iter().filter(may_take_away));
     }
     Ok(found)
 }

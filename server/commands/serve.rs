@@ -20,7 +20,7 @@ use crate::commit::Replica;
 use crate::error::Result;
 use crate::http::observe;
 use crate::runtime::clock::DAY;
-use crate::store::model::{Team, TokenScope};
+use crate::store::model::{Action, Team, TokenScope};
 use crate::{api, ui};
 
 pub async fn run(mut config: ServeConfig) -> anyhow::Result<()> {
@@ -43,7 +43,7 @@ pub async fn run(mut config: ServeConfig) -> anyhow::Result<()> {
     }
     let database = config.database.open().await?;
     let replica = Replica::open(database.clone(), &public_url).await?;
-    replica.change(&Actor::System("first start"), |change| initialise(change, bootstrap_token)).await?;
+    replica.change_at_once(&Actor::System("first start"), |change| initialise(change, bootstrap_token)).await?;
     let (inventory, passwords, issuers, outbound, metrics) = Default::default();
     let trusted_proxies = config.trusted_proxies;
     let app: &App = Box::leak(Box::new(App {
@@ -97,7 +97,7 @@ fn initialise(change: &mut Change, bootstrap_token: Option<&str>) -> Result<()> 
     if !change.teams.is_empty() {
         return Ok(());
     }
-    change.log_step("instance.created", "created the instance".into());
+    change.log_step(Action::InstanceCreated, "created the instance".into());
     change.put(Team { slug: ORG.into(), title: "Everyone".into(), ..Team::default() });
     signing_keys::rotate(change, None)?;
     if let Some(key) = bootstrap_token {

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use crate::change::Change;
 use crate::store::Catalog;
-use crate::store::model::{BlockRecord, Server};
+use crate::store::model::{Action, BlockRecord, Server};
 
 /// The catalog after a change, and the event that joins it to the log.
 pub fn seal(change: Change, edits: &[Edit]) -> (Catalog, Event) {
@@ -17,7 +17,7 @@ pub fn seal(change: Change, edits: &[Edit]) -> (Catalog, Event) {
         revision: change.head.revision,
         at: change.now.to_string(),
         actor: change.actor.name(),
-        action: change.steps().first().map(|(action, _)| action.clone()).unwrap_or_default(),
+        action: change.action().map(Action::as_str).unwrap_or_default().into(),
         summary: change.summary(),
         reason: change.reason.clone(),
         subjects: subjects(&change, &edits).into_iter().collect(),

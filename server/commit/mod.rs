@@ -3,7 +3,9 @@
 mod derived;
 mod event;
 pub mod invariants;
+mod outcome;
 pub mod proposals;
 mod replica;
 
-pub use replica::{Committed, Replica};
+pub use outcome::{Committed, Outcome, Proposed};
+pub use replica::Replica;

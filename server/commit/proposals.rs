@@ -1,11 +1,11 @@
 //! The two-person rule for everything but approvals, which have requests. While it is on, a change that would get
 //! around it is held as a proposal until another admin confirms it.
 
-use actix_web::http::StatusCode;
 use mcpolicy_policy::allowlist::Mode;
 use mcpolicy_policy::audit::Edit;
 use serde::Serialize;
 
+use super::Proposed;
 use super::event::without_secrets;
 use crate::change::{Actor, Change, could_be_one};
 use crate::error::{Error, Result};
@@ -24,7 +24,13 @@ pub struct ProposalView {
 impl From<&Proposal> for ProposalView {
     fn from(proposal: &Proposal) -> Self {
         let Proposal { id, action, summary, made, secret, .. } = proposal.clone();
-        Self { id, action, summary, made, changes: secret.iter().map(without_secrets).collect() }
+        Self {
+            id,
+            action: action.as_str().into(),
+            summary,
+            made,
+            changes: secret.iter().map(without_secrets).collect(),
+        }
     }
 }
 
@@ -58,14 +64,15 @@ fn loosens(change: &Change) -> bool {
         })
 }
 
-/// The change that stores `held` as a proposal, and what to tell the caller.
-pub fn propose<'a>(held: &Change<'a>) -> Result<(Change<'a>, Error)> {
+/// The change that stores `held` as a proposal.
+pub fn propose<'a>(held: &Change<'a>) -> Result<(Change<'a>, Proposed)> {
     let mut change = Change::new(held.before, held.actor);
     change.reason.clone_from(&held.reason);
     // The ids that the held change took stay reserved for it.
     let id = std::iter::repeat_with(|| change.next_id()).find(|id| *id > held.head.last_id).unwrap_or_default();
-    let (action, summary) = (held.steps().first().map(|step| step.0.clone()).unwrap_or_default(), held.summary());
-    change.log_step("proposal.created", format!("asked a second admin to confirm: {summary}"));
+    let action = held.action().ok_or_else(|| Error::internal("a change has no step"))?;
+    let summary = held.summary();
+    change.log_step(Action::ProposalCreated, format!("asked a second admin to confirm: {summary}"));
     change.put(Proposal {
         id,
         proposer: held.actor.principal(),
@@ -74,8 +81,7 @@ pub fn propose<'a>(held: &Change<'a>) -> Result<(Change<'a>, Error)> {
         made: change.stamp(),
         secret: held.edits()?,
     });
-    let notice = format!("nothing has changed yet: this needs a second admin, and waits for one as proposal {id}");
-    Ok((change, Error::new(StatusCode::ACCEPTED, notice)))
+    Ok((change, Proposed { id }))
 }
 
 pub fn confirm(change: &mut Change, id: i64) -> Result<()> {
@@ -96,7 +102,7 @@ pub fn confirm(change: &mut Change, id: i64) -> Result<()> {
     crate::catalogue::releases::lifecycle::require_revocations_hold(change)?;
     change.is_confirmed = true;
     change.reason.clone_from(&proposal.made.reason);
-    change.log_step(&proposal.action, format!("{}, as proposed by {}", proposal.summary, proposal.made.by));
+    change.log_step(proposal.action, format!("{}, as proposed by {}", proposal.summary, proposal.made.by));
     Ok(())
 }
 
@@ -104,7 +110,7 @@ pub fn discard(change: &mut Change, id: i64) -> Result<()> {
     change.actor.require_admin()?;
     let proposal = change.remove::<Proposal>(id)?;
     change.log_step(
-        "proposal.discarded",
+        Action::ProposalDiscarded,
         format!("discarded the proposal of {}: {}", proposal.made.by, proposal.summary),
     );
     Ok(())

@@ -7,7 +7,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use tokio::time::timeout;
 
-use super::{derived, event, invariants, proposals};
+use super::{Committed, Outcome, derived, event, invariants, proposals};
 use crate::audit::{self, webhooks};
 use crate::change::{Actor, Change};
 use crate::delivery::Served;
@@ -29,14 +29,6 @@ pub struct Replica {
     /// Keeps this replica's writers from each holding a connection while they wait for the row lock.
     writer: tokio::sync::Mutex<()>,
     public_url: Arc<str>,
-}
-
-pub struct Committed<T> {
-    pub value: T,
-    /// The state that includes the change.
-    pub served: Arc<Served>,
-    /// What was done; empty if nothing differed.
-    pub summary: String,
 }
 
 impl Replica {
@@ -94,7 +86,7 @@ impl Replica {
         &self,
         actor: &Actor,
         use_case: impl FnOnce(&mut Change) -> Result<T>,
-    ) -> Result<Committed<T>> {
+    ) -> Result<Outcome<Committed<T>>> {
         let turn = timeout(PATIENCE, self.writer.lock()).await;
         let _turn = turn.map_err(|_| Error::unavailable("other changes are holding up the database; try again"))?;
         // A connection whose other end has vanished never fails, and would keep this turn for good.
@@ -102,7 +94,23 @@ impl Replica {
         committed.map_err(|_| Error::unavailable("the database did not answer; see whether the change was made"))?
     }
 
-    async fn commit<T>(&self, actor: &Actor, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Committed<T>> {
+    /// For a change that the two-person rule never holds back, such as the service's own.
+    pub async fn change_at_once<T>(
+        &self,
+        actor: &Actor,
+        use_case: impl FnOnce(&mut Change) -> Result<T>,
+    ) -> Result<Committed<T>> {
+        match self.change(actor, use_case).await? {
+            Outcome::Done(committed) => Ok(committed),
+            Outcome::Proposed(proposed) => Err(Error::internal(proposed)),
+        }
+    }
+
+    async fn commit<T>(
+        &self,
+        actor: &Actor,
+        use_case: impl FnOnce(&mut Change) -> Result<T>,
+    ) -> Result<Outcome<Committed<T>>> {
         let mut transaction = self.database.begin_exclusive().await?;
         tables::lock(&mut transaction).await?;
         let locked_at = Time::now();
@@ -111,18 +119,18 @@ impl Replica {
         let actor = &actor.refreshed(&before)?;
 
         let mut change = Change::new(&before, actor);
-        let mut outcome = Ok(use_case(&mut change)?);
+        let mut outcome = Outcome::Done(use_case(&mut change)?);
         invariants::uphold(&mut change)?;
         if proposals::is_needed(&change) {
-            let (proposal, notice) = proposals::propose(&change)?;
-            (change, outcome) = (proposal, Err(notice));
+            let (proposal, proposed) = proposals::propose(&change)?;
+            (change, outcome) = (proposal, Outcome::Proposed(proposed));
         }
         derived::note(&mut change);
         let edits = change.edits()?;
         if edits.is_empty() {
             transaction.rollback().await?;
             let served = self.publish(before.clone(), locked_at);
-            return outcome.map(|value| Committed { value, served, summary: String::new() });
+            return Ok(outcome.map(|value| Committed { value, served, summary: String::new() }));
         }
         let listeners = webhooks::listeners(&change);
         let (after, event) = event::seal(change, &edits);
@@ -132,7 +140,7 @@ impl Replica {
         transaction.commit().await?;
         tracing::info!(revision = event.revision, actor = event.actor, action = event.action, "changed");
         let served = self.publish(after, locked_at);
-        outcome.map(|value| Committed { value, served, summary: event.summary })
+        Ok(outcome.map(|value| Committed { value, served, summary: event.summary }))
     }
 }
 

@@ -13,7 +13,7 @@ use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::outbound;
 use crate::store::Catalog;
-use crate::store::model::{Credential, Source, SourceKind, Stamp};
+use crate::store::model::{Action, Credential, Source, SourceKind, Stamp};
 
 #[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -83,7 +83,7 @@ pub fn set(change: &mut Change, new: &NewSource) -> Result<SourceView> {
         made: change.stamp(),
         secret: new.password.clone().map(|password| Credential { username: new.username.clone(), password }),
     };
-    change.log_step("source.changed", format!("set `{}` as the {}", source.url, source.kind.title()));
+    change.log_step(Action::SourceChanged, format!("set `{}` as the {}", source.url, source.kind.title()));
     let view = (&source).into();
     change.put(source);
     Ok(view)
@@ -92,7 +92,7 @@ pub fn set(change: &mut Change, new: &NewSource) -> Result<SourceView> {
 pub fn remove(change: &mut Change, id: i64) -> Result<()> {
     change.actor.require_admin()?;
     let source = change.remove::<Source>(id)?;
-    change.log_step("source.removed", format!("removed the {} `{}`", source.kind.title(), source.url));
+    change.log_step(Action::SourceRemoved, format!("removed the {} `{}`", source.kind.title(), source.url));
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use mcpolicy_policy::resolve::package::Package;
 use super::lookup::{Found, Lookups, Miss};
 use crate::change::Change;
 use crate::error::{Error, Result};
-use crate::store::model::ReleaseRecord;
+use crate::store::model::{Action, ReleaseRecord};
 
 pub fn absent(package: &Package) -> String {
     format!("the index has no `{package}`; check the name and the version")
@@ -44,7 +44,7 @@ pub fn hold(change: &mut Change, record: &ReleaseRecord, lookups: &Lookups, acce
             }
             (_, Some(known)) => known.clone(),
             (Err(Miss::Unverified(why)), None) if change.has_index() => {
-                change.log_step("release.unverified", format!("`{package}` is unverified, because {why}"));
+                change.log_step(Action::ReleaseUnverified, format!("`{package}` is unverified, because {why}"));
                 continue;
             }
             _ => continue,
@@ -56,7 +56,8 @@ pub fn hold(change: &mut Change, record: &ReleaseRecord, lookups: &Lookups, acce
                     format!("wait until it is {days} days old or, to approve it all the same, set `accept_young`");
                 return Err(Error::invalid("accept_young", format!("`{package}` was published on {date}; {advice}")));
             }
-            change.log_step("release.young", format!("accepted `{package}` though it is younger than {days} days"));
+            change
+                .log_step(Action::ReleaseYoung, format!("accepted `{package}` though it is younger than {days} days"));
         }
     }
     Ok(())

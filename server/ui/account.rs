@@ -36,7 +36,11 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 if error.status == 401 { Error::invalid("current", "this is not your password") } else { error }
             })?;
             let hash = app.passwords.hash(v.posted.raw("password")).await?;
-            let person = v.change(|change| people::set_password(change, &Holder::of(&v.person), hash)).await?.value;
+            let person = app
+                .replica
+                .change_at_once(&v.actor, |change| people::set_password(change, &Holder::of(&v.person), hash))
+                .await?
+                .value;
             super::guest::sign_in(app, &person, "/").await.map(Done::Respond)
         }
         _ => Err(unknown_action()),

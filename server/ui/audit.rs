@@ -8,26 +8,14 @@ use super::visit::{Done, Visit};
 use crate::audit::{self, Changes, Filter, Order, verify};
 use crate::change::Actor;
 use crate::error::{Error, Result};
+use crate::store::model::Action;
 
-const KINDS: [&str; 17] = [
-    "release",
-    "grant",
-    "block",
-    "alert",
-    "exemption",
-    "server",
-    "team",
-    "settings",
-    "source",
-    "policy",
-    "proposal",
-    "person",
-    "token",
-    "link",
-    "trust-rule",
-    "webhook",
-    "key",
-];
+/// What the filter offers.
+fn kinds() -> Vec<&'static str> {
+    let mut kinds: Vec<_> = Action::ALL.iter().map(|action| action.kind()).collect();
+    kinds.dedup();
+    kinds
+}
 
 #[derive(Template)]
 #[template(path = "audit.html")]

@@ -136,7 +136,7 @@ async fn set_password(app: &App, invited: Option<std::sync::Arc<Person>>, posted
     let done = match invited {
         Some(person) => {
             app.replica
-                .change(&Actor::Person(person.clone()), |change| {
+                .change_at_once(&Actor::Person(person.clone()), |change| {
                     people::set_password(change, &Holder::of(&person), hash)
                 })
                 .await
@@ -144,7 +144,7 @@ async fn set_password(app: &App, invited: Option<std::sync::Arc<Person>>, posted
         None => {
             let (email, name) = (posted.raw("email"), posted.raw("name"));
             app.replica
-                .change(&Actor::System("the set-up link"), |change| people::set_up(change, email, name, hash))
+                .change_at_once(&Actor::System("the set-up link"), |change| people::set_up(change, email, name, hash))
                 .await
         }
     };

@@ -10,6 +10,7 @@ use crate::access::signing_keys::{self, KeyView};
 use crate::access::sso::{self, SsoSettings};
 use crate::audit::webhooks::{self, NewWebhook, WebhookView};
 use crate::change::Actor;
+use crate::commit::Committed;
 use crate::error::{Error, Result};
 use crate::store::model::{GroupRule, Role, SingleSignOn};
 
@@ -95,20 +96,20 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 format: form.required("format")?,
                 events: form.all("events"),
             };
-            let done = v.change(|change| webhooks::create(change, &new)).await?;
-            let advice = "Give it to the receiver, which checks each delivery's signature with it.".into();
-            Ok(match done.value.secret {
-                Some(value) => Done::Reveal(Revealed {
-                    title: format!("The signing secret of `{}`", done.value.name),
-                    value,
-                    advice,
-                }),
-                None => Done::Go("/integrations".into(), done.summary),
-            })
+            Ok(Done::after(v.change(|change| webhooks::create(change, &new)).await?, reveal_signing_secret))
         }
         ("unhook", id) => v.apply(|change| webhooks::delete(change, id)).await,
         ("rotate", _) => v.apply(|change| signing_keys::rotate(change, form.parsed("signs_from")?)).await,
         ("drop-key", id) => v.apply(|change| signing_keys::delete(change, id)).await,
         _ => Err(unknown_action()),
     }
+}
+
+fn reveal_signing_secret(done: Committed<WebhookView>) -> Done {
+    let Some(value) = done.value.secret else { return Done::Go("/integrations".into(), done.summary) };
+    Done::Reveal(Revealed {
+        title: format!("The signing secret of `{}`", done.value.name),
+        value,
+        advice: "Give it to the receiver, which checks each delivery's signature with it.".into(),
+    })
 }

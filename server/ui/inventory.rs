@@ -70,8 +70,10 @@ pub async fn snippet(v: &Visit) -> Result<String> {
 pub async fn act(v: &Visit) -> Result<Done> {
     let inventory = v.inventory().await?;
     let entries = groups::failing(&inventory, &v.served.standings, &v.actor, &filter(v), &v.posted.all("subjects"));
-    let done = v.change(|change| groups::exempt(change, &v.served.standings, &entries, v.posted.raw("reason"))).await?;
-    Ok(Done::Go(v.request.uri().to_string(), format!("exempted {} for 30 days", count(done.value, "entry"))))
+    let outcome =
+        v.change(|change| groups::exempt(change, &v.served.standings, &entries, v.posted.raw("reason"))).await?;
+    let notice = |entries: usize| format!("exempted {} for 30 days", count(entries, "entry"));
+    Ok(Done::after(outcome, |done| Done::Go(v.request.uri().to_string(), notice(done.value))))
 }
 
 #[derive(Template)]

@@ -9,6 +9,7 @@ use super::parts::*;
 use super::visit::{Done, Revealed, Visit};
 use crate::access::people::{self, NewPerson, PersonEdit};
 use crate::change::Actor;
+use crate::commit::{Committed, Outcome};
 use crate::error::Result;
 use crate::store::model::Person;
 
@@ -49,10 +50,14 @@ pub async fn list(v: &Visit) -> Result<String> {
     Ok(List { v, people: paged(&v.query, people), teams: v.teams(Actor::reads) }.render()?)
 }
 
-async fn invitation(v: &Visit, person: &Person) -> Result<Done> {
+async fn invitation(v: &Visit, outcome: Outcome<Committed<Arc<Person>>>) -> Result<Done> {
+    let person = match outcome {
+        Outcome::Done(done) => done.value,
+        Outcome::Proposed(proposed) => return Ok(proposed.into()),
+    };
     Ok(Done::Reveal(Revealed {
         title: format!("The link for `{}`", person.email),
-        value: people::invitation(&v.app.database.pool, &v.app.public_url, person).await?,
+        value: people::invitation(&v.app.database.pool, &v.app.public_url, &person).await?,
         advice: "Send it to them. It sets their password, and works once, for 7 days.".into(),
     }))
 }
@@ -66,7 +71,7 @@ pub async fn add(v: &Visit) -> Result<Done> {
         teams: form.all("teams"),
         approves: None,
     };
-    invitation(v, &v.change(|change| people::add(change, &new)).await?.value).await
+    invitation(v, v.change(|change| people::add(change, &new)).await?).await
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
@@ -77,7 +82,7 @@ pub async fn show(v: &Visit) -> Result<String> {
 pub async fn act(v: &Visit) -> Result<Done> {
     let (form, id) = (&v.posted, v.id("id")?);
     let edit = match form.action().0 {
-        "invite" => return invitation(v, &v.change(|change| people::reinvite(change, id)).await?.value).await,
+        "invite" => return invitation(v, v.change(|change| people::reinvite(change, id)).await?).await,
         "edit" => PersonEdit {
             name: Some(form.text("name")),
             role: Some(form.required("role")?),

@@ -155,8 +155,8 @@ pub async fn act(v: &Visit) -> Result<Done> {
             Ok(Done::went(v.request.path(), v.submit(|change| decide::approve(change, id, &approval)).await?))
         }
         "upgrade" => {
-            let done = v.submit(|change| upgrade::request(change, id)).await?;
-            Ok(Done::went(&format!("/releases/{}", done.value.id), done))
+            let outcome = v.submit(|change| upgrade::request(change, id)).await?;
+            Ok(Done::after(outcome, |done| Done::Go(format!("/releases/{}", done.value.id), done.notice())))
         }
         "reject" => v.apply(|change| decide::reject(change, id, &ForTeams { teams, reason })).await,
         "promote" => v.apply(|change| current::promote(change, id, &ForTeams { teams, reason })).await,

@@ -10,7 +10,7 @@ use super::form::unknown_action;
 use super::parts::*;
 use super::uses::Impact;
 use super::visit::{Done, Revealed, Visit};
-use crate::access::links::{self, NewLink};
+use crate::access::links::{self, LinkView, NewLink};
 use crate::catalogue::teams::{self, NewTeam, TeamEdit};
 use crate::change::Actor;
 use crate::delivery::enforcement::{self, ClientReport, ManagedFile};
@@ -124,17 +124,20 @@ pub async fn act(v: &Visit) -> Result<Done> {
         ("delete", _) => v.apply_and_go("/teams", |change| teams::delete(change, team)).await,
         ("link", _) => {
             let new = NewLink { name: form.text("name"), gallery: form.is_ticked("gallery") };
-            let link = v.change(|change| links::create(change, team, &new, &v.app.public_url)).await?.value;
-            let advice = "Anyone who has it can read this team's servers. Paste it as it is wherever a client asks for a \
-                registry's URL, or add `/.mcp.json` for the config.";
-            let advice = advice.into();
-            Ok(Done::Reveal(Revealed {
-                title: format!("The link `{}`", link.name),
-                value: link.url.unwrap_or_default(),
-                advice,
-            }))
+            let outcome = v.change(|change| links::create(change, team, &new, &v.app.public_url)).await?;
+            Ok(Done::after(outcome, |done| reveal_link(done.value)))
         }
         ("unlink", id) => v.apply(|change| links::delete(change, id)).await,
         _ => Err(unknown_action()),
     }
+}
+
+fn reveal_link(link: LinkView) -> Done {
+    let advice = "Anyone who has it can read this team's servers. Paste it as it is wherever a client asks for a \
+        registry's URL, or add `/.mcp.json` for the config.";
+    Done::Reveal(Revealed {
+        title: format!("The link `{}`", link.name),
+        value: link.url.unwrap_or_default(),
+        advice: advice.into(),
+    })
 }

@@ -52,15 +52,18 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 expires: form.parsed("expires")?,
                 service: form.is_ticked("service"),
             };
-            let token = v.change(|change| tokens::create(change, &new)).await?.value;
-            let advice = format!("Set it as `MCPOLICY_TOKEN`, and set `MCPOLICY_URL` to `{}`.", v.app.public_url);
-            Ok(Done::Reveal(Revealed {
-                title: format!("The token `{}`", token.name),
-                value: token.token.unwrap_or_default(),
-                advice,
-            }))
+            let outcome = v.change(|change| tokens::create(change, &new)).await?;
+            Ok(Done::after(outcome, |done| reveal(v, done.value)))
         }
         ("delete", id) => v.apply(|change| tokens::delete(change, id)).await,
         _ => Err(unknown_action()),
     }
+}
+
+fn reveal(v: &Visit, token: TokenView) -> Done {
+    Done::Reveal(Revealed {
+        title: format!("The token `{}`", token.name),
+        value: token.token.unwrap_or_default(),
+        advice: format!("Set it as `MCPOLICY_TOKEN`, and set `MCPOLICY_URL` to `{}`.", v.app.public_url),
+    })
 }

@@ -14,7 +14,7 @@ use super::guest;
 use super::parts::*;
 use crate::app::App;
 use crate::change::{Actor, Change};
-use crate::commit::Committed;
+use crate::commit::{Committed, Outcome, Proposed};
 use crate::delivery::Served;
 use crate::error::{Error, Result};
 use crate::http::sign_in;
@@ -61,9 +61,23 @@ pub enum Done {
 }
 
 impl Done {
+    /// Goes on from a change that is in force. One that waits for a second admin leads to the page that lists those.
+    pub fn after<T>(outcome: Outcome<T>, then: impl FnOnce(T) -> Self) -> Self {
+        match outcome {
+            Outcome::Done(done) => then(done),
+            Outcome::Proposed(proposed) => proposed.into(),
+        }
+    }
+
     /// Goes to an address with a change's summary.
-    pub fn went<T>(address: &str, Committed { summary, .. }: Committed<T>) -> Self {
-        Self::Go(address.into(), if summary.is_empty() { "nothing needed changing".into() } else { summary })
+    pub fn went<T>(address: &str, outcome: Outcome<Committed<T>>) -> Self {
+        Self::after(outcome, |done| Self::Go(address.into(), done.notice()))
+    }
+}
+
+impl From<Proposed> for Done {
+    fn from(proposed: Proposed) -> Self {
+        Self::Go("/requests".into(), proposed.to_string())
     }
 }
 
@@ -93,7 +107,7 @@ impl Visit {
         Form::of_query(&self.query)
     }
 
-    pub async fn change<T>(&self, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Committed<T>> {
+    pub async fn change<T>(&self, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Outcome<Committed<T>>> {
         self.app.replica.change(&self.actor, use_case).await
     }
 
@@ -111,7 +125,7 @@ impl Visit {
     }
 
     /// Makes a change that may request or approve releases.
-    pub async fn submit<T>(&self, use_case: impl Fn(&mut Change) -> Result<T>) -> Result<Committed<T>> {
+    pub async fn submit<T>(&self, use_case: impl Fn(&mut Change) -> Result<T>) -> Result<Outcome<Committed<T>>> {
         submission::commit(self.app, &self.actor, self.posted.is_ticked("accept_young"), use_case).await
     }
 
@@ -171,7 +185,7 @@ pub async fn serve(
                 (visit.revealed, visit.posted, visit.served) =
                     (Some(revealed), Fields::default(), visit.app.replica.last_known());
             }
-            Err(held) if held.status == StatusCode::ACCEPTED => return go(visit.app, "/requests", &held.detail),
+
             Err(error) => (status, visit.error) = (error.status, Some(error)),
         }
     }

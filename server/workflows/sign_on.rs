@@ -51,8 +51,10 @@ pub async fn finish(app: &App, state: &str, code: &str) -> Result<(Arc<Person>, 
     };
     let sso = settings(app)?;
     let claims = redeem(app, &sso, &attempt, code).await?;
-    let committed =
-        app.replica.change(&Actor::System("single sign-on"), |change| sso::admit(change, &sso, &claims)).await?;
+    let committed = app
+        .replica
+        .change_at_once(&Actor::System("single sign-on"), |change| sso::admit(change, &sso, &claims))
+        .await?;
     Ok((committed.value?, attempt.next))
 }
 

@@ -3,7 +3,7 @@
 use super::watch;
 use crate::app::App;
 use crate::change::{Actor, Change};
-use crate::commit::Committed;
+use crate::commit::{Committed, Outcome};
 use crate::error::Result;
 use crate::supply::lookup::{Lookups, Purpose};
 use crate::supply::verification::{advancing, hold};
@@ -15,7 +15,7 @@ pub async fn commit<T>(
     actor: &Actor,
     accept_young: bool,
     use_case: impl Fn(&mut Change) -> Result<T>,
-) -> Result<Committed<T>> {
+) -> Result<Outcome<Committed<T>>> {
     let mut lookups = Lookups::default();
     if app.replica.last_known().has_index() {
         app.replica.refresh().await?;

@@ -11,7 +11,7 @@ use crate::audit;
 use crate::error::Result;
 use crate::runtime::clock::{HOUR, Time};
 use crate::runtime::outbound;
-use crate::store::model::{Webhook, WebhookFormat};
+use crate::store::model::{Action, Webhook, WebhookFormat};
 
 /// Spread over about a day.
 const ATTEMPTS: i32 = 11;
@@ -67,7 +67,7 @@ async fn deliver(app: &App, Delivery { webhook, revision, action, attempts }: De
 
 fn body(format: WebhookFormat, action: &str, event: &Event, public_url: &str) -> String {
     let Event { revision, at, actor, summary, reason, subjects, .. } = event;
-    let url = if action.ends_with(".requested") || action.starts_with("proposal.") {
+    let url = if Action::named(action).is_some_and(Action::asks_for_decision) {
         format!("{public_url}/requests")
     } else {
         format!("{public_url}/audit/{revision}")

@@ -13,7 +13,7 @@ use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::text;
 use crate::store::Catalog;
-use crate::store::model::{ReleaseRecord, Server, State};
+use crate::store::model::{Action, ReleaseRecord, Server, State};
 
 pub fn promote(change: &mut Change, id: i64, promotion: &ForTeams) -> Result<Arc<ReleaseRecord>> {
     let record = view::visible(change, change.actor, id)?;
@@ -36,7 +36,7 @@ pub fn promote(change: &mut Change, id: i64, promotion: &ForTeams) -> Result<Arc
         )));
     }
     change.set_reason(&promotion.reason)?;
-    change.log_step("release.promoted", format!("made {} current for {}", record.label(), text::list(&teams)));
+    change.log_step(Action::ReleasePromoted, format!("made {} current for {}", record.label(), text::list(&teams)));
     change.update::<Server>(&record.alias, |server| {
         server.current.extend(teams.iter().map(|team| (team.clone(), id)));
         if server.current.get(ORG) == Some(&id) {

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
 use crate::runtime::text;
 use crate::store::Catalog;
-use crate::store::model::{Decision, GrantRecord, ReleaseRecord, Request, Stamp, State, Terms};
+use crate::store::model::{Action, Decision, GrantRecord, ReleaseRecord, Request, Stamp, State, Terms};
 
 /// How many decided requests a release keeps. The audit log has them all.
 const DECIDED_KEPT: usize = 50;
@@ -151,7 +151,7 @@ fn reinstate(change: &mut Change, record: &ReleaseRecord, teams: &BTreeSet<Strin
         )));
     }
     change.require_teams("teams", teams)?;
-    change.log_step("release.reinstated", format!("lifted the revocation of {}", record.label()));
+    change.log_step(Action::ReleaseReinstated, format!("lifted the revocation of {}", record.label()));
     for twin in lifecycle::same_launches(change, record) {
         lifecycle::enter(change, twin, State::Retired)?;
     }
@@ -184,7 +184,7 @@ pub fn grant(
         ));
     }
     let approved = change.stamp();
-    change.log_step("release.approved", format!("approved {} for {}", record.label(), text::list(teams)));
+    change.log_step(Action::ReleaseApproved, format!("approved {} for {}", record.label(), text::list(teams)));
     change.update::<ReleaseRecord>(id, |record| {
         if !record.state.is_allowed() {
             (record.state, record.entered, record.sunset) = (State::Approved, approved.clone(), None);
@@ -206,7 +206,7 @@ pub fn reject(change: &mut Change, id: i64, rejection: &ForTeams) -> Result<Arc<
     }
     change.require_reason(&rejection.reason)?;
     let made = change.stamp();
-    change.log_step("release.rejected", format!("rejected {} for {}", record.label(), text::list(&teams)));
+    change.log_step(Action::ReleaseRejected, format!("rejected {} for {}", record.label(), text::list(&teams)));
     change.update::<ReleaseRecord>(id, |record| {
         close_requests(record, |team| teams.contains(team), false, &made);
         if record.state == State::Requested && record.waiting().next().is_none() {

@@ -12,7 +12,7 @@ use crate::change::{Actor, Change};
 use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
 use crate::store::Catalog;
-use crate::store::model::{ReleaseRecord, State};
+use crate::store::model::{Action, ReleaseRecord, State};
 
 #[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -59,7 +59,10 @@ pub fn deprecate(change: &mut Change, id: i64, deprecation: &Deprecation) -> Res
     }
     change.set_reason(&deprecation.reason)?;
     let stamp = change.stamp();
-    change.log_step("release.deprecated", format!("deprecated {} until {}", record.label(), deprecation.sunset.date()));
+    change.log_step(
+        Action::ReleaseDeprecated,
+        format!("deprecated {} until {}", record.label(), deprecation.sunset.date()),
+    );
     change.update::<ReleaseRecord>(id, |record| {
         (record.state, record.entered, record.sunset) = (State::Deprecated, stamp, Some(deprecation.sunset));
     })
@@ -71,7 +74,7 @@ pub fn cancel_sunset(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>>
         return Err(Error::conflict(format!("{} has no sunset", record.label())));
     }
     let stamp = change.stamp();
-    change.log_step("release.kept", format!("cancelled the sunset of {}", record.label()));
+    change.log_step(Action::ReleaseKept, format!("cancelled the sunset of {}", record.label()));
     change.update::<ReleaseRecord>(id, |record| {
         (record.state, record.entered, record.sunset) = (State::Approved, stamp, None)
     })
@@ -80,7 +83,7 @@ pub fn cancel_sunset(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>>
 pub fn retire(change: &mut Change, id: i64, reason: &str) -> Result<Arc<ReleaseRecord>> {
     let record = managed(change, id, "retired")?;
     change.set_reason(reason)?;
-    change.log_step("release.retired", format!("retired {}", record.label()));
+    change.log_step(Action::ReleaseRetired, format!("retired {}", record.label()));
     enter(change, id, State::Retired)
 }
 
@@ -98,7 +101,7 @@ pub fn revoke(change: &mut Change, id: i64, reason: &str) -> Result<Arc<ReleaseR
     for twin in same_launches(change, &record) {
         let twin = change.get::<ReleaseRecord>(twin)?;
         if twin.state != State::Revoked {
-            change.log_step("release.revoked", format!("revoked {}", twin.label()));
+            change.log_step(Action::ReleaseRevoked, format!("revoked {}", twin.label()));
             enter(change, twin.id, State::Revoked)?;
         }
     }
@@ -120,7 +123,7 @@ pub fn withdraw(change: &mut Change, team: &str, id: i64, reason: &str) -> Resul
         return Err(Error::missing(format!("grant of {} to `{team}`{hint}", record.label())));
     }
     change.set_reason(reason)?;
-    change.log_step("grant.withdrawn", format!("withdrew {} from `{team}`", record.label()));
+    change.log_step(Action::GrantWithdrawn, format!("withdrew {} from `{team}`", record.label()));
     change.update::<ReleaseRecord>(id, |record| drop(record.grants.remove(team))).map(drop)
 }
 
@@ -130,12 +133,12 @@ pub fn expire(change: &mut Change) -> Result<()> {
     let due: Vec<_> = change.expiring(now).cloned().collect();
     for record in due {
         if record.sunset.is_some_and(|sunset| sunset <= now) {
-            change.log_step("release.retired", format!("{} reached its sunset", record.label()));
+            change.log_step(Action::ReleaseRetired, format!("{} reached its sunset", record.label()));
             enter(change, record.id, State::Retired)?;
             continue;
         }
         for (team, _) in record.grants.iter().filter(|(_, grant)| grant.terms.expires.is_some_and(|time| time <= now)) {
-            change.log_step("grant.expired", format!("the grant of {} to `{team}` expired", record.label()));
+            change.log_step(Action::GrantExpired, format!("the grant of {} to `{team}` expired", record.label()));
             change.update::<ReleaseRecord>(record.id, |record| drop(record.grants.remove(team)))?;
         }
     }

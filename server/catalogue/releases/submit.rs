@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
 use crate::runtime::text;
 use crate::store::Catalog;
-use crate::store::model::{Details, ReleaseRecord, Request, Server, State, Terms};
+use crate::store::model::{Action, Details, ReleaseRecord, Request, Server, State, Terms};
 
 /// More requests for one team tell an approver nothing new.
 const WAITING_PER_TEAM: usize = 20;
@@ -197,7 +197,7 @@ pub fn request(change: &mut Change, record: &ReleaseRecord, teams: &[&String]) -
     if teams.is_empty() {
         return Ok(());
     }
-    change.log_step("release.requested", format!("asked for {} for {}", record.label(), text::list(&teams)));
+    change.log_step(Action::ReleaseRequested, format!("asked for {} for {}", record.label(), text::list(&teams)));
     change.update::<ReleaseRecord>(record.id, |record| {
         if !record.state.is_allowed() && record.state != State::Requested {
             (record.state, record.entered) = (State::Requested, made.clone());

@@ -4,11 +4,13 @@
 //! A top-level field named `secret` is kept out of the audit log.
 
 mod access;
+mod action;
 mod derived;
 mod policy;
 mod supply;
 
 pub use access::*;
+pub use action::Action;
 pub use derived::*;
 pub use policy::*;
 pub use supply::*;

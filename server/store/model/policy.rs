@@ -12,7 +12,7 @@ use mcpolicy_policy::resolve::package::Package;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Provenance, is_default};
+use super::{Action, Provenance, is_default};
 use crate::runtime::clock::Time;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -228,7 +228,7 @@ pub struct Organisation(pub Arc<Settings>);
 pub struct Proposal {
     pub id: i64,
     pub proposer: i64,
-    pub action: String,
+    pub action: Action,
     pub summary: String,
     pub made: Stamp,
     /// The edits, which may hold credentials.

@@ -6,7 +6,7 @@ use mcpolicy_policy::allowlist::settings::Settings;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Stamp, is_default};
+use super::{Action, Stamp, is_default};
 use crate::runtime::clock::{DAY, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -116,6 +116,16 @@ impl AlertKind {
             Self::ChangedHash => "changed-hash",
             Self::Withdrawn => "withdrawn",
             Self::NewerVersion => "newer-version",
+        }
+    }
+
+    /// The step that announces such an alert.
+    pub fn action(self) -> Action {
+        match self {
+            Self::Advisory => Action::AlertAdvisory,
+            Self::ChangedHash => Action::AlertChangedHash,
+            Self::Withdrawn => Action::AlertWithdrawn,
+            Self::NewerVersion => Action::AlertNewerVersion,
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::catalogue::{blocks, exemptions, servers, settings};
 use crate::change::Change;
 use crate::commit::{invariants, proposals};
 use crate::error::{Error, Result};
-use crate::store::model::{ReleaseRecord, Server, Terms};
+use crate::store::model::{Action, ReleaseRecord, Server, Terms};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Plan {
@@ -43,7 +43,7 @@ pub fn apply(change: &mut Change, file: &PolicyFile, reason: &str) -> Result<Pla
         Error::conflict(format!("the policy has changed since this file was exported; {advice}"))
     };
     let reason = if reason.trim().is_empty() { "from a policy file" } else { reason };
-    change.log_step("policy.applied", "applied a policy file".into());
+    change.log_step(Action::PolicyApplied, "applied a policy file".into());
     let matched = match_file(change, file, reason).and_then(|()| invariants::uphold(change));
     change.set_reason(reason)?;
     // A stale file that would change nothing is the same file applied twice.
@@ -52,7 +52,7 @@ pub fn apply(change: &mut Change, file: &PolicyFile, reason: &str) -> Result<Pla
         return Err(moved());
     }
     matched?;
-    let steps = change.steps().iter().skip(1).filter(|_| !is_idle).map(|(_, step)| step.clone()).collect();
+    let steps = change.steps().iter().skip(1).filter(|_| !is_idle).map(|step| step.summary.clone()).collect();
     Ok(Plan { steps, needs_confirmation: proposals::is_needed(change), base: export(change)?.base.unwrap_or_default() })
 }
 
@@ -165,7 +165,7 @@ fn match_server(
     let followers: Vec<_> =
         followers.filter(|team| !named.contains(team) && named.iter().any(|team| *team == ORG)).cloned().collect();
     for team in followers {
-        change.log_step("release.promoted", format!("let `{team}` follow `org` for `{alias}`"));
+        change.log_step(Action::ReleasePromoted, format!("let `{team}` follow `org` for `{alias}`"));
         change.update::<Server>(alias, |server| server.current.retain(|other, _| *other != team))?;
     }
     Ok(())

@@ -44,13 +44,13 @@ pub async fn watch(app: &App) -> Result<Option<String>> {
         }
         // Malware does not wait for the rest, and gets an event of its own.
         if alerts.iter().any(|(_, alert)| is_new_malware(&served, record, alert)) {
-            app.replica.change(&ACTOR, |change| note(change, record, &alerts)).await?;
+            app.replica.change_at_once(&ACTOR, |change| note(change, record, &alerts)).await?;
         } else {
             found.push((record, alerts));
         }
     }
     app.replica
-        .change(&ACTOR, |change| found.iter().try_for_each(|(record, alerts)| note(change, record, alerts)))
+        .change_at_once(&ACTOR, |change| found.iter().try_for_each(|(record, alerts)| note(change, record, alerts)))
         .await?;
     Ok(None)
 }

@@ -13,7 +13,7 @@ use crate::change::{Actor, Change};
 use crate::error::Result;
 use crate::runtime::clock::{HOUR, MINUTE, Time};
 use crate::store::Catalog;
-use crate::store::model::{Alert, Alerts, ReleaseRecord, SourceKind};
+use crate::store::model::{Action, Alert, Alerts, ReleaseRecord, SourceKind};
 
 const ACTOR: Actor = Actor::System("the watch");
 
@@ -138,11 +138,11 @@ fn replace(change: &mut Change, record: &ReleaseRecord, was_checked: impl Fn(&Al
         return;
     }
     let news: Vec<_> = alerts.iter().filter(|alert| !old.contains(alert)).collect();
-    news.iter().for_each(|it| {
-        change.log_step(&format!("alert.{}", it.kind.as_str()), format!("{}: {}", record.label(), it.summary))
-    });
+    for alert in &news {
+        change.log_step(alert.kind.action(), format!("{}: {}", record.label(), alert.summary));
+    }
     if news.is_empty() {
-        change.log_step("alert.cleared", format!("an alert on {} no longer holds", record.label()));
+        change.log_step(Action::AlertCleared, format!("an alert on {} no longer holds", record.label()));
     }
     change.put(Alerts { release: record.id, alerts });
 }

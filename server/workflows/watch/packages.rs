@@ -8,7 +8,7 @@ use crate::app::App;
 use crate::change::Change;
 use crate::error::Result;
 use crate::store::Catalog;
-use crate::store::model::{Alert, AlertKind, ReleaseRecord};
+use crate::store::model::{Action, Alert, AlertKind, ReleaseRecord};
 use crate::supply::lookup::{Found, Lookups, Miss, Purpose};
 
 /// Gives the reason if it could not be done for every package that has an index.
@@ -16,7 +16,9 @@ pub async fn watch(app: &App) -> Result<Option<String>> {
     let served = app.replica.last_known();
     let lookups =
         Lookups::of(&app.outbound, &served, held(&served).map(|record| record.resolution()), Purpose::Watch).await;
-    app.replica.change(&ACTOR, |change| held(&served).try_for_each(|record| note(change, record.id, &lookups))).await?;
+    app.replica
+        .change_at_once(&ACTOR, |change| held(&served).try_for_each(|record| note(change, record.id, &lookups)))
+        .await?;
     Ok(lookups.failure())
 }
 
@@ -46,7 +48,7 @@ fn note(change: &mut Change, id: i64, lookups: &Lookups) -> Result<()> {
                         alerts.push(alert(AlertKind::ChangedHash, "", summary));
                     }
                     None => {
-                        change.log_step("release.verified", format!("recorded the hashes of `{package}`"));
+                        change.log_step(Action::ReleaseVerified, format!("recorded the hashes of `{package}`"));
                         change.update::<ReleaseRecord>(id, |record| record.set_provenance(provenance))?;
                     }
                 }
