@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value as Json;
 
+use super::claims::JobClaims;
 use super::issuers::Issuers;
 use crate::change::{Actor, Change, CiJob};
 use crate::error::{Error, Result};
@@ -76,24 +76,19 @@ pub fn distrust(change: &mut Change, id: i64) -> Result<()> {
 
 pub async fn identify(issuers: &Issuers, outbound: &Outbound, catalog: &Catalog, token: &str) -> Result<Actor> {
     // Unverified claims only choose among the admins' rules, so a token never names an address to call.
-    let claimed = jsonwebtoken::dangerous::insecure_decode::<Json>(token).map(|data| data.claims).unwrap_or_default();
+    let claimed =
+        jsonwebtoken::dangerous::insecure_decode::<JobClaims>(token).map(|data| data.claims).unwrap_or_default();
     let rules: Vec<_> = catalog.trust_rules.values().filter(|rule| rule.admits(&claimed)).collect();
     let Some(first) = rules.first() else {
         return Err(Error::unauthenticated("no trust rule has this ID token's issuer, audience, owner and repository"));
     };
-    let claims = issuers.verify(outbound, token, &first.issuer, &first.audience).await?;
-    let repository = format!("{}/{}", forge_host(&first.issuer), path_of(&claims));
-    let event = claims["event_name"].as_str().or(claims["pipeline_source"].as_str()).unwrap_or_default();
-    let is_pull_request = event.contains("pull_request") || event.starts_with("merge_");
+    let claims: JobClaims = issuers.verify(outbound, token, &first.issuer, &first.audience).await?;
+    let repository = format!("{}/{}", forge_host(&first.issuer), claims.path());
     Ok(Actor::Ci(Arc::new(CiJob {
         repository,
         teams: rules.iter().map(|rule| rule.team.clone()).collect(),
-        is_pull_request,
+        is_pull_request: claims.is_pull_request(),
     })))
-}
-
-fn path_of(claims: &Json) -> String {
-    claims["repository"].as_str().or(claims["project_path"].as_str()).unwrap_or_default().to_lowercase()
 }
 
 fn forge_host(issuer: &str) -> String {
@@ -102,14 +97,12 @@ fn forge_host(issuer: &str) -> String {
 }
 
 impl TrustRule {
-    fn admits(&self, claims: &Json) -> bool {
-        let audiences = claims["aud"].as_array().map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
-        let path = path_of(claims);
+    fn admits(&self, claims: &JobClaims) -> bool {
+        let path = claims.path();
         let name = path.strip_prefix(&self.owner).and_then(|rest| rest.strip_prefix('/'));
-        let owner_id = claims["repository_owner_id"].as_str().or(claims["namespace_id"].as_str());
-        claims["iss"] == self.issuer
-            && audiences.iter().any(|audience| *audience == self.audience)
+        claims.issuer == self.issuer
+            && claims.audiences.contains(&self.audience)
             && name.is_some_and(|name| self.repository == "*" || self.repository == name)
-            && self.owner_id.as_deref().is_none_or(|id| Some(id) == owner_id)
+            && self.owner_id.as_deref().is_none_or(|id| Some(id) == claims.owner_id())
     }
 }

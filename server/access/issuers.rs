@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 use crate::error::{Error, Result};
@@ -65,7 +66,13 @@ impl Issuers {
     }
 
     /// The claims of a token that this issuer signed for this audience, and that has not expired.
-    pub async fn verify(&self, outbound: &Outbound, token: &str, issuer: &str, audience: &str) -> Result<Json> {
+    pub async fn verify<Claims: DeserializeOwned>(
+        &self,
+        outbound: &Outbound,
+        token: &str,
+        issuer: &str,
+        audience: &str,
+    ) -> Result<Claims> {
         let refused = |why: &str| Error::unauthenticated(format!("the ID token is refused: {why}"));
         let header = jsonwebtoken::decode_header(token).map_err(|_| refused("it is not a signed JWT"))?;
         if AlgorithmFamily::Hmac.algorithms().contains(&header.alg) {
@@ -83,7 +90,7 @@ impl Issuers {
         validation.set_audience(&[audience]);
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         (validation.validate_nbf, validation.leeway) = (true, 30);
-        let decoded = jsonwebtoken::decode::<Json>(token, &key, &validation);
+        let decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation);
         decoded.map(|data| data.claims).map_err(|error| refused(&error.to_string()))
     }
 }

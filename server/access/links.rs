@@ -8,6 +8,7 @@ use crate::catalogue::teams::{self, TeamEdit};
 use crate::change::Change;
 use crate::error::Result;
 use crate::runtime::keys::{hash, random_key};
+use crate::runtime::secret::Secret;
 use crate::runtime::text;
 use crate::store::model::{Action, Link, Stamp, Team};
 
@@ -47,7 +48,7 @@ pub fn create(change: &mut Change, team: &str, new: &NewLink, public_url: &str) 
         name: text::name("name", &new.name)?,
         team: team.into(),
         made: change.stamp(),
-        secret: hash(&key),
+        secret: Secret::new(hash(&key)),
     };
     change.log_step(Action::LinkCreated, format!("created the link `{}` for `{team}`", link.name));
     let view = LinkView { url: Some(format!("{public_url}/l/{key}")), ..LinkView::from(&link) };
@@ -63,7 +64,7 @@ pub fn delete(change: &mut Change, id: i64) -> Result<()> {
     change.actor.require_approver(&link.team)?;
     change.log_step(Action::LinkDeleted, format!("deleted the link `{}` of `{}`", link.name, link.team));
     let is_gallery = |team: &&Arc<Team>| {
-        team.gallery_url.iter().any(|url| url.rsplit('/').next().map(hash).as_ref() == Some(&link.secret))
+        team.gallery_url.iter().any(|url| url.rsplit('/').next().map(hash).as_ref() == Some(link.secret.expose()))
     };
     for team in change.before.teams.values().filter(is_gallery) {
         change.update::<Team>(&team.slug, |team| team.gallery_url = None)?;

@@ -13,6 +13,7 @@ use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use tokio::sync::Semaphore;
 
 use crate::error::{Error, Result};
+use crate::runtime::secret::Secret;
 use crate::store::Catalog;
 use crate::store::model::Person;
 
@@ -56,14 +57,14 @@ impl Passwords {
         Ok(web::block(work).await?)
     }
 
-    pub async fn hash(&self, password: &str) -> Result<String> {
+    pub async fn hash(&self, password: &str) -> Result<Secret> {
         if !(12..=256).contains(&password.chars().count()) {
             return Err(Error::invalid("password", "choose a password of 12 to 256 characters"));
         }
         let password = password.to_owned();
         let hash =
             self.in_turn(move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string()));
-        hash.await?.map_err(Error::internal)
+        hash.await?.map(Secret::new).map_err(Error::internal)
     }
 
     pub async fn verify(&self, catalog: &Catalog, address: IpAddr, email: &str, password: &str) -> Result<Arc<Person>> {
@@ -73,7 +74,7 @@ impl Passwords {
         self.by_email.check_key(&crate::runtime::keys::hash(&email)).map_err(|_| too_many())?;
         let person = catalog.person_by_email(&email).filter(|person| !person.disabled);
         let (stored, password) = (person.and_then(|person| person.secret.clone()), password.to_owned());
-        let is_right = self.in_turn(move || match stored.and_then(|stored| PasswordHash::new(&stored).ok()) {
+        let is_right = self.in_turn(move || match stored.and_then(|stored| PasswordHash::new(stored.expose()).ok()) {
             Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
             None => {
                 // An unknown address takes as long as a known one.

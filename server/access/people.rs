@@ -9,6 +9,7 @@ use sqlx::PgPool;
 use super::ticket::{Holder, Ticket};
 use crate::change::{Change, who_can_act_as};
 use crate::error::{Error, Result};
+use crate::runtime::secret::Secret;
 use crate::runtime::text;
 use crate::store::model::{Action, Person, Role, Token};
 
@@ -199,7 +200,7 @@ pub async fn invitation(pool: &PgPool, public_url: &str, person: &Person) -> Res
 }
 
 /// Also ends their sign-ins and invitations.
-pub fn set_password(change: &mut Change, holder: &Holder, hash: String) -> Result<Arc<Person>> {
+pub fn set_password(change: &mut Change, holder: &Holder, hash: Secret) -> Result<Arc<Person>> {
     let person =
         holder.person(change).ok_or_else(|| Error::missing("such link any more; ask an admin for a new one"))?;
     change.log_step(Action::PersonPasswordSet, format!("`{}` set a password", person.email));
@@ -208,7 +209,7 @@ pub fn set_password(change: &mut Change, holder: &Holder, hash: String) -> Resul
 }
 
 /// Makes the first admin.
-pub fn set_up(change: &mut Change, email: &str, name: &str, hash: String) -> Result<Arc<Person>> {
+pub fn set_up(change: &mut Change, email: &str, name: &str, hash: Secret) -> Result<Arc<Person>> {
     if change.admins().next().is_some() {
         return Err(Error::missing("set-up to do any more; sign in"));
     }

@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::clock::{DAY, Time};
+use crate::runtime::secret::Secret;
 use crate::store::Catalog;
 use crate::store::model::{Action, SigningKey};
 
@@ -43,7 +44,7 @@ pub fn generate(id: i64, signs_from: Time) -> Result<SigningKey> {
         .map_err(Error::internal)?;
     public.common.key_id = Some(public.thumbprint(ThumbprintHash::SHA256).map_err(Error::internal)?);
     public.common.public_key_use = Some(PublicKeyUse::Signature);
-    Ok(SigningKey { id, public, signs_from, secret: BASE64_STANDARD.encode(private.as_ref()) })
+    Ok(SigningKey { id, public, signs_from, secret: Secret::new(BASE64_STANDARD.encode(private.as_ref())) })
 }
 
 /// Publishes a new key. A later `signs_from` gives those who pin the keys time to fetch it.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::ORG;
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
 
+use super::claims::PersonClaims;
 use super::people;
 use crate::change::Change;
 use crate::error::{Error, Result};
+use crate::runtime::secret::Secret;
 use crate::runtime::{outbound, text};
 use crate::store::model::{Action, GroupRule, Person, Role, SingleSignOn};
 
@@ -60,7 +61,7 @@ pub fn configure(change: &mut Change, new: &SsoSettings) -> Result<()> {
         scopes,
         groups_claim: text::name("groups_claim", new.groups_claim.as_deref().unwrap_or("groups"))?,
         groups: new.groups.clone(),
-        secret: new.client_secret.clone().or(kept).filter(|secret| !secret.is_empty()),
+        secret: new.client_secret.clone().map(Secret::new).or(kept).filter(|secret| !secret.expose().is_empty()),
     });
     Ok(())
 }
@@ -77,8 +78,8 @@ pub fn switch_off(change: &mut Change) -> Result<()> {
 
 /// Brings the person's record in line with their groups. A refusal is the inner error, because what it took away from
 /// them must still be committed.
-pub fn admit(change: &mut Change, sso: &SingleSignOn, claims: &Json) -> Result<Result<Arc<Person>>> {
-    let identity = Some((sso.issuer.clone(), claims["sub"].as_str().unwrap_or_default().to_owned()));
+pub fn admit(change: &mut Change, sso: &SingleSignOn, claims: &PersonClaims) -> Result<Result<Arc<Person>>> {
+    let identity = Some((sso.issuer.clone(), claims.subject.clone()));
     let mut person = match change.people.values().find(|person| person.identity == identity).cloned() {
         Some(known) => Person::clone(&known),
         None => first_visit(change, sso, claims)?,
@@ -86,10 +87,8 @@ pub fn admit(change: &mut Change, sso: &SingleSignOn, claims: &Json) -> Result<R
     if person.disabled {
         return Err(Error::forbidden("your account has been disabled; ask an admin"));
     }
-    let listed = &claims[&sso.groups_claim];
-    let groups = listed.as_array().map_or(std::slice::from_ref(listed), Vec::as_slice);
-    let rules: Vec<_> =
-        sso.groups.iter().filter(|rule| rule.group == "*" || groups.iter().any(|g| *g == rule.group)).collect();
+    let groups = claims.groups.as_deref().unwrap_or_default();
+    let rules: Vec<_> = sso.groups.iter().filter(|rule| rule.group == "*" || groups.contains(&rule.group)).collect();
     let refusal = Error::forbidden("none of your groups has access; ask an admin");
     if rules.is_empty() && person.identity != identity {
         return Err(refusal);
@@ -102,7 +101,7 @@ pub fn admit(change: &mut Change, sso: &SingleSignOn, claims: &Json) -> Result<R
     let role = if is_last_admin { Role::Admin } else { rules.iter().map(|rule| rule.role).max().unwrap_or_default() };
     (person.teams, person.approves) = (teams_of(|_| true), teams_of(|role| role == Role::Approver));
     (person.role, person.identity) = (role, identity);
-    if let Some(name) = claims["name"].as_str().and_then(|name| text::name("name", name).ok()) {
+    if let Some(name) = claims.name.as_deref().and_then(|name| text::name("name", name).ok()) {
         person.name = name;
     }
     let id = person.id;
@@ -117,14 +116,14 @@ pub fn admit(change: &mut Change, sso: &SingleSignOn, claims: &Json) -> Result<R
 }
 
 /// The person with this email address, if the provider vouches for it, or else a new one.
-fn first_visit(change: &mut Change, sso: &SingleSignOn, claims: &Json) -> Result<Person> {
-    let email = claims["email"].as_str().and_then(|email| people::email(email).ok());
+fn first_visit(change: &mut Change, sso: &SingleSignOn, claims: &PersonClaims) -> Result<Person> {
+    let email = claims.email.as_deref().and_then(|email| people::email(email).ok());
     let email = email.ok_or_else(|| Error::forbidden("the identity provider sent no email address; ask an admin"))?;
     let Some(known) = change.person_by_email(&email) else {
         return Ok(Person { id: change.next_id(), email, ..Person::default() });
     };
     let is_taken = known.identity.as_ref().is_some_and(|(issuer, _)| *issuer == sso.issuer);
-    if is_taken || claims["email_verified"] != true {
+    if is_taken || !claims.email_verified {
         return Err(Error::forbidden(format!(
             "`{email}` already has an account here, and the identity provider has not shown it to be yours"
         )));

@@ -9,6 +9,7 @@ use crate::change::{Actor, Change, EVERY_TEAM};
 use crate::error::{Error, Result};
 use crate::runtime::clock::{DAY, Time};
 use crate::runtime::keys::{hash, random_key};
+use crate::runtime::secret::Secret;
 use crate::runtime::text;
 use crate::store::Catalog;
 use crate::store::model::{Action, Stamp, Token, TokenScope};
@@ -107,7 +108,7 @@ pub fn create_with_key(change: &mut Change, new: &NewToken, key: &str) -> Result
         maker: if matches!(actor, Actor::System(_)) { id } else { actor.principal() },
         expires,
         made: change.stamp(),
-        secret: hash(key),
+        secret: Secret::new(hash(key)),
     };
     change.log_step(Action::TokenCreated, format!("created the token `{}`", token.name));
     let view = TokenView { token: Some(key.into()), ..TokenView::new(change, &token) };

@@ -16,8 +16,9 @@ use crate::change::Change;
 use crate::error::Result;
 use crate::inventory::fleet::{self, Compliance, Device, Readiness};
 use crate::inventory::groups::{self, Filter, Group};
+use crate::inventory::question::QuestionQuery;
 use crate::inventory::reports;
-use crate::inventory::uses::{Question, Use};
+use crate::inventory::uses::{Use, Uses};
 use crate::runtime::clock::Time;
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -105,29 +106,30 @@ async fn list_groups(Overseer(caller): Overseer, filter: Query<Filter>, window: 
 }
 
 /// Who has something, who would break if it went, or who was exposed to it
-#[utoipa::path(tag = "Inventory", params(Question, Window), responses((status = OK, body = UsePage)))]
+#[utoipa::path(tag = "Inventory", params(QuestionQuery, Window), responses((status = OK, body = UsePage)))]
 #[get("/inventory/uses")]
 async fn list_uses(
     Overseer(caller): Overseer,
-    question: Query<Question>,
+    Query(question): Query<QuestionQuery>,
     window: Query<Window>,
 ) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
-    let found = question.answer(&inventory, &caller.served.standings, &caller.actor)?;
+    let found = Uses::answering(&question.try_into()?, &inventory, &caller.served.standings, &caller.actor)?;
     let [repositories, devices] = [Kind::Repository, Kind::Device].map(|kind| found.names(kind).len());
     let uses = found.rows(&caller.served.standings, window.offset, super::page_size(window.limit)?);
     Ok(HttpResponse::Ok().json(UsePage { total: found.len(), repositories, devices, uses }))
 }
 
 /// The same, whole, as CSV
-#[utoipa::path(tag = "Inventory", params(Question), responses((status = OK, description = "The file", content(("text/csv")))))]
+#[utoipa::path(tag = "Inventory", params(QuestionQuery), responses((status = OK, description = "The file", content(("text/csv")))))]
 #[get("/inventory/uses.csv")]
-async fn export_uses(Overseer(caller): Overseer, question: Query<Question>) -> Result<HttpResponse> {
+async fn export_uses(Overseer(caller): Overseer, Query(question): Query<QuestionQuery>) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
+    let found = Uses::answering(&question.try_into()?, &inventory, &caller.served.standings, &caller.actor)?;
     Ok(HttpResponse::Ok()
         .content_type("text/csv; charset=utf-8")
         .insert_header((header::CONTENT_DISPOSITION, "attachment; filename=\"mcpolicy-uses.csv\""))
-        .body(question.answer(&inventory, &caller.served.standings, &caller.actor)?.csv(&caller.served.standings)?))
+        .body(found.csv(&caller.served.standings)?))
 }
 
 /// Exempt what fails in these groups for 30 days

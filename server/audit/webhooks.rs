@@ -9,6 +9,7 @@ use sqlx::{PgConnection, PgPool};
 
 use crate::change::Change;
 use crate::error::{Error, Result};
+use crate::runtime::secret::Secret;
 use crate::runtime::{outbound, text};
 use crate::store::Catalog;
 use crate::store::model::{Action, Stamp, Webhook, WebhookFormat, WebhookSecret};
@@ -83,7 +84,7 @@ pub fn create(change: &mut Change, new: &NewWebhook) -> Result<WebhookView> {
         format: new.format,
         events: if new.events.is_empty() { known.map(String::from).into() } else { new.events.clone() },
         made: change.stamp(),
-        secret: WebhookSecret { url: url.into(), key: key.clone() },
+        secret: Secret::new(WebhookSecret { url: url.into(), key: key.clone() }),
     };
     change.log_step(Action::WebhookCreated, format!("created the webhook `{}` to `{}`", webhook.name, webhook.origin));
     let secret = (new.format == WebhookFormat::Standard).then(|| format!("whsec_{key}"));

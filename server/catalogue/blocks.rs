@@ -28,9 +28,12 @@ pub struct NewBlock {
 impl NewBlock {
     pub fn coverage(&self) -> Result<Coverage> {
         let Self { package, versions, host, .. } = self.clone();
-        Coverage::try_from(BlockTarget { package, versions, host })
-            .map_err(|invalid| Error::invalid(invalid.field, invalid.message))
+        coverage(BlockTarget { package, versions, host })
     }
+}
+
+pub fn coverage(target: BlockTarget) -> Result<Coverage> {
+    Coverage::try_from(target).map_err(|invalid| Error::invalid(invalid.field, invalid.message))
 }
 
 impl From<&Block> for NewBlock {

@@ -9,6 +9,7 @@ use super::Proposed;
 use super::event::without_secrets;
 use crate::change::{Actor, Change, could_be_one};
 use crate::error::{Error, Result};
+use crate::runtime::secret::Secret;
 use crate::store::model::*;
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -29,7 +30,7 @@ impl From<&Proposal> for ProposalView {
             action: action.as_str().into(),
             summary,
             made,
-            changes: secret.iter().map(without_secrets).collect(),
+            changes: secret.expose().iter().map(without_secrets).collect(),
         }
     }
 }
@@ -79,7 +80,7 @@ pub fn propose<'a>(held: &Change<'a>) -> Result<(Change<'a>, Proposed)> {
         action,
         summary,
         made: change.stamp(),
-        secret: held.edits()?,
+        secret: Secret::new(held.edits()?),
     });
     Ok((change, Proposed { id }))
 }
@@ -93,7 +94,7 @@ pub fn confirm(change: &mut Change, id: i64) -> Result<()> {
             "another person must confirm this proposal, and no admin may have had both password links",
         ));
     }
-    for edit in &proposal.secret {
+    for edit in proposal.secret.expose() {
         if change.json(&edit.kind, &edit.key)? != edit.before {
             return Err(Error::conflict("what it changes has been changed since; discard it and propose it again"));
         }

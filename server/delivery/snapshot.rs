@@ -29,6 +29,6 @@ pub fn sign(catalog: &Catalog, policy: Policy, issued: Time, repository: Option<
         repository: repository.map(str::to_owned),
         policy,
     };
-    let private = BASE64_STANDARD.decode(&key.secret).map_err(Error::internal)?;
+    let private = BASE64_STANDARD.decode(key.secret.expose()).map_err(Error::internal)?;
     jsonwebtoken::encode(&header, &snapshot, &EncodingKey::from_ed_der(&private)).map_err(Error::internal)
 }

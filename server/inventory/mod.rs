@@ -2,6 +2,7 @@
 
 pub mod fleet;
 pub mod groups;
+pub mod question;
 pub mod reports;
 pub mod standing;
 pub mod uses;

@@ -6,5 +6,6 @@ pub mod input;
 pub mod keys;
 pub mod metrics;
 pub mod outbound;
+pub mod secret;
 pub mod spreadsheet;
 pub mod text;

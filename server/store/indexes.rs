@@ -103,13 +103,13 @@ fn index_credential(catalog: &mut Catalog, hash: &str, id: i64, is_added: bool) 
 
 impl Indexed for Token {
     fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        index_credential(catalog, &self.secret, self.id, is_added);
+        index_credential(catalog, self.secret.expose(), self.id, is_added);
     }
 }
 
 impl Indexed for Link {
     fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        index_credential(catalog, &self.secret, self.id, is_added);
+        index_credential(catalog, self.secret.expose(), self.id, is_added);
     }
 }
 

@@ -12,6 +12,7 @@ use url::Url;
 use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::outbound;
+use crate::runtime::secret::Secret;
 use crate::store::Catalog;
 use crate::store::model::{Action, Credential, Source, SourceKind, Stamp};
 
@@ -81,7 +82,10 @@ pub fn set(change: &mut Change, new: &NewSource) -> Result<SourceView> {
         images,
         token_origin: token_url.map(|url| url.origin().ascii_serialization()),
         made: change.stamp(),
-        secret: new.password.clone().map(|password| Credential { username: new.username.clone(), password }),
+        secret: new
+            .password
+            .clone()
+            .map(|password| Secret::new(Credential { username: new.username.clone(), password })),
     };
     change.log_step(Action::SourceChanged, format!("set `{}` as the {}", source.url, source.kind.title()));
     let view = (&source).into();
@@ -105,7 +109,7 @@ impl Source {
     }
 
     pub(super) fn sign(&self, request: RequestBuilder) -> RequestBuilder {
-        match &self.secret {
+        match self.secret.as_ref().map(Secret::expose) {
             Some(Credential { username: Some(username), password }) => request.basic_auth(username, Some(password)),
             Some(Credential { username: None, password }) => request.bearer_auth(password),
             None => request,

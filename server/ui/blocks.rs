@@ -12,6 +12,7 @@ use super::uses::Impact;
 use super::visit::{Done, Visit};
 use crate::catalogue::blocks::{self, NewBlock};
 use crate::error::{Error, Result};
+use crate::inventory::question::Question;
 use crate::store::model::{BlockRecord, ReleaseRecord};
 
 const KINDS: [(&str, &str); 6] = [
@@ -53,10 +54,10 @@ fn read(form: &Fields) -> Result<(NewBlock, Coverage)> {
 pub async fn show(v: &Visit) -> Result<String> {
     let coverage = (v.posted.action().0 == "block" && v.error.is_none()).then(|| read(&v.posted)).transpose()?;
     let inventory = v.inventory().await?;
-    let preview = coverage.map(|(new, coverage)| {
-        let fields = [("package", new.package), ("versions", new.versions), ("host", new.host)];
-        let impact = Impact::new(v, &inventory, &fields.map(|(name, value)| (name, value.unwrap_or_default())));
-        (coverage.clone(), blocks::hits(&v.served, &coverage), impact)
+    let preview = coverage.map(|(_, coverage)| {
+        let impact = Impact::new(v, &inventory, &Question::BreaksIfBlocked(coverage.clone()));
+        let hits = blocks::hits(&v.served, &coverage);
+        (coverage, hits, impact)
     });
     Ok(Page { v, blocks: paged(&v.query, v.served.blocks.values().rev()), preview }.render()?)
 }

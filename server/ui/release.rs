@@ -18,6 +18,7 @@ use crate::change::Actor;
 use crate::error::Result;
 use crate::inventory::Inventory;
 use crate::inventory::fleet::{self, Readiness};
+use crate::inventory::question::Question;
 use crate::runtime::text;
 use crate::store::model::{AlertKind, ReleaseRecord, State};
 
@@ -65,9 +66,14 @@ impl<'a> Card<'a> {
         self.v.form(format!("{verb}:{}", self.record.id))
     }
 
-    /// Who breaks if it is retired, or else if it is revoked.
-    fn impact(&self, step: &'static str) -> Impact {
-        Impact::new(self.v, self.inventory, &[(step, self.record.id.to_string())])
+    /// Who breaks if it is retired.
+    fn retiring(&self) -> Impact {
+        Impact::new(self.v, self.inventory, &Question::BreaksIfRetired(self.record.id))
+    }
+
+    /// Who breaks if it is revoked.
+    fn revoking(&self) -> Impact {
+        Impact::new(self.v, self.inventory, &Question::BreaksIfRevoked(self.record.id))
     }
 
     fn readiness(&self) -> Readiness {

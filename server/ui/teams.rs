@@ -16,6 +16,7 @@ use crate::change::Actor;
 use crate::delivery::enforcement::{self, ClientReport, ManagedFile};
 use crate::delivery::registry::Registry;
 use crate::error::Result;
+use crate::inventory::question::Question;
 use crate::store::model::{Link, Team};
 
 const MODES: [(&str, &str); 2] = [("enforce", "Enforce"), ("monitor", "Monitor")];
@@ -96,7 +97,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         grants: paged(&v.query, grants),
         clients: enforcement::report(allowlist),
         registry: v.served.registry(&view),
-        impact: Impact::new(v, &inventory, &[("enforce", allowlist.team.to_string())]),
+        impact: Impact::new(v, &inventory, &Question::BreaksIfEnforced(allowlist.team.to_string())),
         links: v.served.links.values().filter(|link| link.team == allowlist.team.as_str()).collect(),
         copilot_share: copilot::CLIENT
             .is_in_use(&allowlist.settings)

@@ -8,24 +8,22 @@ use super::parts::*;
 use super::visit::Visit;
 use crate::error::Result;
 use crate::inventory::Inventory;
-use crate::inventory::uses::{Question, Use, Uses};
+use crate::inventory::question::{Question, QuestionQuery};
+use crate::inventory::uses::{Use, Uses};
 
 const NAMED: usize = 5;
 
 fn question(query: &Fields) -> Result<Question> {
-    let [subject, enforce, package, versions, host] =
-        ["subject", "enforce", "package", "versions", "host"].map(|name| query.optional(name));
-    let [retire, revoke, release, block] = ["retire", "revoke", "release", "block"].map(|name| query.number(name));
-    Ok(Question {
-        subject,
-        enforce,
-        package,
-        versions,
-        host,
-        retire: retire?,
-        revoke: revoke?,
-        release: release?,
-        block: block?,
+    Question::try_from(QuestionQuery {
+        subject: query.optional("subject"),
+        enforce: query.optional("enforce"),
+        retire: query.number("retire")?,
+        revoke: query.number("revoke")?,
+        package: query.optional("package"),
+        versions: query.optional("versions"),
+        host: query.optional("host"),
+        release: query.number("release")?,
+        block: query.number("block")?,
     })
 }
 
@@ -43,19 +41,15 @@ pub struct Impact {
 impl askama::filters::HtmlSafe for Impact {}
 
 impl Impact {
-    /// `fields` are those of the page with the whole list.
-    pub fn new(v: &Visit, inventory: &Inventory, fields: &[(&str, String)]) -> Self {
-        let query = address("", fields.iter().cloned());
-        let uses = Fields::parse(&query.as_bytes()[1..])
-            .and_then(|it| question(&it)?.answer(inventory, &v.served.standings, &v.actor))
-            .ok();
+    pub fn new(v: &Visit, inventory: &Inventory, question: &Question) -> Self {
+        let uses = Uses::answering(question, inventory, &v.served.standings, &v.actor).ok();
         let names =
             [Kind::Repository, Kind::Device].map(|kind| uses.as_ref().map(|it| it.names(kind)).unwrap_or_default());
         Self {
             has_reports: uses.is_some() && inventory.visible_to(&v.actor).next().is_some(),
             counts: names.each_ref().map(Vec::len),
             names: names.iter().flat_map(|names| names.iter().take(NAMED)).map(|name| (*name).into()).collect(),
-            address: format!("/inventory/uses{query}"),
+            address: address("/inventory/uses", question.fields()),
         }
     }
 }
@@ -72,7 +66,7 @@ struct Page<'a> {
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_overseer(&v.served)?;
     let (inventory, question) = (v.inventory().await?, question(&v.query)?);
-    let uses = question.answer(&inventory, &v.served.standings, &v.actor)?;
+    let uses = Uses::answering(&question, &inventory, &v.served.standings, &v.actor)?;
     let rows = Paged {
         items: uses.rows(&v.served.standings, skipped(&v.query), PAGE_SIZE),
         pager: pager(&v.query, uses.len()),

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::Value as Json;
 use url::form_urlencoded::byte_serialize;
 
+use crate::access::claims::PersonClaims;
 use crate::access::sso;
 use crate::access::ticket::{Attempt, Ticket};
 use crate::app::App;
@@ -58,38 +60,54 @@ pub async fn finish(app: &App, state: &str, code: &str) -> Result<(Arc<Person>, 
     Ok((committed.value?, attempt.next))
 }
 
-async fn redeem(app: &App, sso: &SingleSignOn, attempt: &Attempt, code: &str) -> Result<Json> {
-    let failed =
-        |why: String| Error::unauthenticated(format!("the identity provider did not confirm the sign-in: {why}"));
+#[derive(Deserialize)]
+struct Tokens {
+    #[serde(default)]
+    id_token: String,
+    access_token: Option<String>,
+}
+
+fn unconfirmed(why: String) -> Error {
+    Error::unauthenticated(format!("the identity provider did not confirm the sign-in: {why}"))
+}
+
+/// What the provider says of the person whom it gave this code.
+async fn redeem(app: &App, sso: &SingleSignOn, attempt: &Attempt, code: &str) -> Result<PersonClaims> {
     let provider = app.issuers.discover(&app.outbound, &sso.issuer, None).await?;
-    let redirect_uri = format!("{}{CALLBACK_PATH}", app.public_url);
-    let mut form = vec![("grant_type", "authorization_code"), ("code", code), ("redirect_uri", &redirect_uri)];
-    form.push(("code_verifier", &attempt.verifier));
-    let mut request = app.outbound.post(endpoint(provider.token_endpoint.as_ref())?);
-    let encoded = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
-    match &sso.secret {
-        Some(secret) => request = request.with(|it| it.basic_auth(encoded(&sso.client_id), Some(encoded(secret)))),
-        None => form.push(("client_id", &sso.client_id)),
-    }
-    let tokens: Json = request.with(|it| it.form(&form)).json().await.map_err(failed)?;
-    let id_token = tokens["id_token"].as_str().unwrap_or_default();
-    let mut claims = app.issuers.verify(&app.outbound, id_token, &sso.issuer, &sso.client_id).await?;
-    let has_other_audiences = claims["aud"].as_array().is_some_and(|audiences| audiences.len() > 1);
-    let is_ours = claims.get("azp").map_or(!has_other_audiences, |party| *party == sso.client_id);
-    if claims["nonce"] != attempt.nonce || !is_ours || !claims["sub"].is_string() {
+    let tokens = exchange(app, sso, endpoint(provider.token_endpoint.as_ref())?, attempt, code).await?;
+    let signed: Json = app.issuers.verify(&app.outbound, &tokens.id_token, &sso.issuer, &sso.client_id).await?;
+    let claims = PersonClaims::read(&signed, &sso.groups_claim);
+    let Some(mut claims) = claims.filter(|claims| claims.is_for(&sso.client_id, &attempt.nonce)) else {
         return Err(Error::unauthenticated("the ID token is refused: it was made for another sign-in"));
-    }
+    };
+
     // Some providers keep the ID token small and give the rest only on request.
-    let is_complete = claims.get("email").is_some() && claims.get(&sso.groups_claim).is_some();
-    if let (false, Some(address), Some(token)) =
-        (is_complete, &provider.userinfo_endpoint, tokens["access_token"].as_str())
+    if !claims.is_complete()
+        && let (Some(address), Some(token)) = (&provider.userinfo_endpoint, &tokens.access_token)
     {
-        let more: Json = app.outbound.get(address).with(|it| it.bearer_auth(token)).json().await.map_err(failed)?;
-        if let (true, Json::Object(more), Some(claims)) = (more["sub"] == claims["sub"], more, claims.as_object_mut()) {
-            for (name, value) in more {
-                claims.entry(name).or_insert(value);
-            }
-        }
+        let call = app.outbound.get(address).with(|request| request.bearer_auth(token));
+        let userinfo: Json = call.json().await.map_err(unconfirmed)?;
+        claims.add(PersonClaims::read(&userinfo, &sso.groups_claim).unwrap_or_default());
     }
     Ok(claims)
+}
+
+async fn exchange(app: &App, sso: &SingleSignOn, address: &str, attempt: &Attempt, code: &str) -> Result<Tokens> {
+    let redirect_uri = format!("{}{CALLBACK_PATH}", app.public_url);
+    let mut form = vec![
+        ("grant_type", "authorization_code"),
+        ("code", code),
+        ("redirect_uri", &redirect_uri),
+        ("code_verifier", &attempt.verifier),
+    ];
+    let mut call = app.outbound.post(address);
+    // OAuth has both halves form-encoded before they go into the header.
+    let encoded = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
+    match &sso.secret {
+        Some(secret) => {
+            call = call.with(|request| request.basic_auth(encoded(&sso.client_id), Some(encoded(secret.expose()))))
+        }
+        None => form.push(("client_id", &sso.client_id)),
+    }
+    call.with(|request| request.form(&form)).json().await.map_err(unconfirmed)
 }

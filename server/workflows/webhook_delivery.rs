@@ -89,10 +89,11 @@ fn body(format: WebhookFormat, action: &str, event: &Event, public_url: &str) ->
 }
 
 async fn send(app: &App, webhook: &Webhook, id: &str, body: String) -> Result<(), String> {
-    let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(&webhook.secret.key).unwrap_or_default());
+    let key =
+        hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(&webhook.secret.expose().key).unwrap_or_default());
     let now = Time::now().0;
     let signature = BASE64_STANDARD.encode(hmac::sign(&key, format!("{id}.{now}.{body}").as_bytes()));
-    let call = app.outbound.post(&webhook.secret.url).with(|request| {
+    let call = app.outbound.post(&webhook.secret.expose().url).with(|request| {
         let request = request
             .header("content-type", "application/json")
             .header("webhook-id", id)

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::Stamp;
 use crate::runtime::clock::Time;
+use crate::runtime::secret::Secret;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -54,7 +55,7 @@ pub struct Person {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub invited_by: BTreeSet<i64>,
     /// The hash of their password.
-    pub secret: Option<String>,
+    pub secret: Option<Secret>,
 }
 
 impl Person {
@@ -102,7 +103,7 @@ pub struct Token {
     pub expires: Time,
     pub made: Stamp,
     /// The hash of the token.
-    pub secret: String,
+    pub secret: Secret,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -112,7 +113,7 @@ pub struct Link {
     pub team: String,
     pub made: Stamp,
     /// The hash of the key in its URL.
-    pub secret: String,
+    pub secret: Secret,
 }
 
 /// Lets the CI jobs of an owner's repositories read one team's policy with their ID token.
@@ -148,7 +149,7 @@ pub struct SingleSignOn {
     pub groups_claim: String,
     pub groups: Vec<GroupRule>,
     /// The client secret.
-    pub secret: Option<String>,
+    pub secret: Option<Secret>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -169,10 +170,10 @@ pub struct Webhook {
     pub format: WebhookFormat,
     pub events: BTreeSet<String>,
     pub made: Stamp,
-    pub secret: WebhookSecret,
+    pub secret: Secret<WebhookSecret>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct WebhookSecret {
     pub url: String,
     /// In base64.
@@ -186,5 +187,5 @@ pub struct SigningKey {
     /// It is published at once, and signs from this time until a newer key takes over.
     pub signs_from: Time,
     /// PKCS #8, in base64.
-    pub secret: String,
+    pub secret: Secret,
 }

@@ -14,6 +14,7 @@ use utoipa::ToSchema;
 
 use super::{Action, Provenance, is_default};
 use crate::runtime::clock::Time;
+use crate::runtime::secret::Secret;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Team {
@@ -232,5 +233,5 @@ pub struct Proposal {
     pub summary: String,
     pub made: Stamp,
     /// The edits, which may hold credentials.
-    pub secret: Vec<Edit>,
+    pub secret: Secret<Vec<Edit>>,
 }

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Action, Stamp, is_default};
 use crate::runtime::clock::{DAY, Time};
+use crate::runtime::secret::Secret;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -56,10 +57,10 @@ pub struct Source {
     /// For an image registry, another origin that may hand out its tokens.
     pub token_origin: Option<String>,
     pub made: Stamp,
-    pub secret: Option<Credential>,
+    pub secret: Option<Secret<Credential>>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Credential {
     /// Without one, the password is sent as a bearer token.
     pub username: Option<String>,
@@ -110,15 +111,6 @@ pub enum AlertKind {
 }
 
 impl AlertKind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Advisory => "advisory",
-            Self::ChangedHash => "changed-hash",
-            Self::Withdrawn => "withdrawn",
-            Self::NewerVersion => "newer-version",
-        }
-    }
-
     /// The step that announces such an alert.
     pub fn action(self) -> Action {
         match self {
