@@ -32,7 +32,10 @@ pub struct App {
 
 impl App {
     pub fn of(request: &HttpRequest) -> Result<&'static Self> {
-        request.app_data::<&'static Self>().copied().ok_or_else(|| Error::internal("the app is not registered"))
+        request
+            .app_data::<&'static Self>()
+            .copied()
+            .ok_or_else(|| Error::internal("the app is not registered"))
     }
 
     pub async fn inventory(&self) -> Result<Arc<Inventory>> {
@@ -41,12 +44,33 @@ impl App {
 
     /// The last address on the way here that is not a trusted proxy's. Anything before it, the client could have made up.
     pub fn client_address(&self, request: &HttpRequest) -> IpAddr {
-        let mut client = request.peer_addr().map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| peer.ip().to_canonical());
-        let forwarded = request.headers().get_all("x-forwarded-for").filter_map(|value| value.to_str().ok());
-        for hop in forwarded.flat_map(|value| value.split(',')).rev().map(str::trim) {
-            let address = hop.parse().or_else(|_| hop.parse::<std::net::SocketAddr>().map(|address| address.ip()));
+        let mut client = request
+            .peer_addr()
+            .map_or(Ipv4Addr::UNSPECIFIED.into(), |peer| {
+                peer.ip().to_canonical()
+            });
+        let forwarded = request
+            .headers()
+            .get_all("x-forwarded-for")
+            .filter_map(|value| value.to_str().ok());
+        for hop in forwarded
+            .flat_map(|value| value.split(','))
+            .rev()
+            .map(str::trim)
+        {
+            let address = hop.parse().or_else(|_| {
+                hop.parse::<std::net::SocketAddr>()
+                    .map(|address| address.ip())
+            });
             match address {
-                Ok(address) if self.trusted_proxies.iter().any(|proxy| proxy.contains(&client)) => client = address,
+                Ok(address)
+                    if self
+                        .trusted_proxies
+                        .iter()
+                        .any(|proxy| proxy.contains(&client)) =>
+                {
+                    client = address
+                }
                 _ => break,
             }
         }

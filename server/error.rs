@@ -33,7 +33,11 @@ pub struct Document<'a> {
 impl Error {
     /// Messages quote the caller's input, which may hold a credential.
     pub fn new(status: StatusCode, detail: impl AsRef<str>) -> Self {
-        Self { status, detail: secret::mask(detail.as_ref()).into_owned(), fields: Vec::new() }
+        Self {
+            status,
+            detail: secret::mask(detail.as_ref()).into_owned(),
+            fields: Vec::new(),
+        }
     }
 
     pub fn malformed(detail: impl AsRef<str>) -> Self {
@@ -63,20 +67,33 @@ impl Error {
 
     pub fn invalid(field: impl AsRef<str>, message: impl AsRef<str>) -> Self {
         let masked = |text: &str| secret::mask(text).into_owned();
-        Self::invalid_fields(vec![Problem { field: masked(field.as_ref()), message: masked(message.as_ref()) }])
+        Self::invalid_fields(vec![Problem {
+            field: masked(field.as_ref()),
+            message: masked(message.as_ref()),
+        }])
     }
 
     pub fn invalid_fields(mut fields: Vec<Problem>) -> Self {
         fields.truncate(100);
-        let lines: Vec<_> =
-            fields.iter().take(5).map(|Problem { field, message }| format!("{field}: {message}")).collect();
-        Self { status: StatusCode::UNPROCESSABLE_ENTITY, detail: lines.join(". "), fields }
+        let lines: Vec<_> = fields
+            .iter()
+            .take(5)
+            .map(|Problem { field, message }| format!("{field}: {message}"))
+            .collect();
+        Self {
+            status: StatusCode::UNPROCESSABLE_ENTITY,
+            detail: lines.join(". "),
+            fields,
+        }
     }
 
     /// Logs the cause, which the caller never sees.
     pub fn internal(cause: impl fmt::Display) -> Self {
         tracing::error!(%cause, "internal error");
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "something went wrong on the server; its log has the cause")
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "something went wrong on the server; its log has the cause",
+        )
     }
 }
 
@@ -108,13 +125,15 @@ pub fn problem_response(status: StatusCode, detail: &str, errors: &[Problem]) ->
         _ => &mut response,
     };
     let title = status.canonical_reason().unwrap_or_default();
-    response.content_type("application/problem+json").json(Document {
-        r#type: "about:blank",
-        title,
-        status: status.as_u16(),
-        detail,
-        errors,
-    })
+    response
+        .content_type("application/problem+json")
+        .json(Document {
+            r#type: "about:blank",
+            title,
+            status: status.as_u16(),
+            detail,
+            errors,
+        })
 }
 
 impl From<Problem> for Error {
@@ -125,16 +144,23 @@ impl From<Problem> for Error {
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
+        let code = error
+            .as_database_error()
+            .and_then(|error| error.code())
+            .unwrap_or_default();
         let detail = match &error {
-            sqlx::Error::Database(_) if code == "53100" => "the database's disk is full; free some space and try again",
+            sqlx::Error::Database(_) if code == "53100" => {
+                "the database's disk is full; free some space and try again"
+            }
             // The embedded engine reports a full disk this way.
             sqlx::Error::Database(_) if code == "58030" => {
                 "the database cannot use its files; check whether its disk is full"
             }
             // Connection, resources, lock timeout, shutdown, I/O, a standby, and a transaction that stood idle too long.
             sqlx::Error::Database(_)
-                if !["08", "53", "55", "57", "58", "25006", "25P03"].iter().any(|c| code.starts_with(c)) =>
+                if !["08", "53", "55", "57", "58", "25006", "25P03"]
+                    .iter()
+                    .any(|c| code.starts_with(c)) =>
             {
                 return Self::internal(error);
             }

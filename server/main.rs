@@ -11,7 +11,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Approve an MCP server once; get every client's policy, every team's config and the CI verdict.
 #[derive(Parser)]
-#[command(name = "mcpolicy", version, after_help = "Exit codes: 0 no errors, 1 errors found, 2 could not decide.")]
+#[command(
+    name = "mcpolicy",
+    version,
+    after_help = "Exit codes: 0 no errors, 1 errors found, 2 could not decide."
+)]
 enum Command {
     #[command(flatten)]
     Client(Box<mcpolicy_cli::Command>),

@@ -35,7 +35,9 @@ pub enum Command {
 fn download(address: &Address, format: &str) -> anyhow::Result<impl Read + use<>> {
     let service = address.service()?;
     Ok(service.open(
-        service.api(Method::GET, &format!("/audit/export?format={format}"))?.timeout(Duration::from_secs(3600)),
+        service
+            .api(Method::GET, &format!("/audit/export?format={format}"))?
+            .timeout(Duration::from_secs(3600)),
     )?)
 }
 
@@ -43,27 +45,50 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
         match self {
             Self::Export { format, address } => {
-                std::io::copy(&mut download(&address, &format)?, &mut std::io::stdout().lock())
-                    .context("the export is incomplete")?;
+                std::io::copy(
+                    &mut download(&address, &format)?,
+                    &mut std::io::stdout().lock(),
+                )
+                .context("the export is incomplete")?;
                 Ok(Outcome::Clean)
             }
-            Self::Verify { file: Some(path), head, .. } => {
-                let file = std::fs::File::open(&path).with_context(|| format!("cannot read `{}`", path.display()))?;
+            Self::Verify {
+                file: Some(path),
+                head,
+                ..
+            } => {
+                let file = std::fs::File::open(&path)
+                    .with_context(|| format!("cannot read `{}`", path.display()))?;
                 verify(file, head.as_deref(), None)
             }
-            Self::Verify { file: None, head, address } => {
+            Self::Verify {
+                file: None,
+                head,
+                address,
+            } => {
                 // Only the service can compare the log with the policy that it holds.
                 let service = address.service()?;
-                let own =
-                    service.send(service.api(Method::GET, "/audit/verify")?.timeout(Duration::from_secs(3600)))?;
+                let own = service.send(
+                    service
+                        .api(Method::GET, "/audit/verify")?
+                        .timeout(Duration::from_secs(3600)),
+                )?;
                 let own: serde_json::Value = serde_json::from_str(&own)?;
-                verify(download(&address, "jsonl")?, head.as_deref(), own["problem"].as_str())
+                verify(
+                    download(&address, "jsonl")?,
+                    head.as_deref(),
+                    own["problem"].as_str(),
+                )
             }
         }
     }
 }
 
-fn verify(log: impl Read, noted_head: Option<&str>, known_problem: Option<&str>) -> anyhow::Result<Outcome> {
+fn verify(
+    log: impl Read,
+    noted_head: Option<&str>,
+    known_problem: Option<&str>,
+) -> anyhow::Result<Outcome> {
     let mut chain = Chain::new(noted_head);
     let mut problem = None;
     for (at, line) in BufReader::new(log).lines().enumerate() {
@@ -79,11 +104,17 @@ fn verify(log: impl Read, noted_head: Option<&str>, known_problem: Option<&str>)
         }
     }
     let is_empty = (chain.revision == 0).then(|| "it has no events".into());
-    let problem = problem.or(known_problem.map(str::to_owned)).or(chain.finish().err()).or(is_empty);
+    let problem = problem
+        .or(known_problem.map(str::to_owned))
+        .or(chain.finish().err())
+        .or(is_empty);
     let events = count(usize::try_from(chain.revision)?, "event");
     crate::print_lines(&match &problem {
         Some(problem) => vec![format!("The log does not hold: {problem}.")],
-        None => vec![format!("The log holds, with {events}. Note its head for `--head`:"), chain.head],
+        None => vec![
+            format!("The log holds, with {events}. Note its head for `--head`:"),
+            chain.head,
+        ],
     })?;
     Ok(Outcome::of(problem.is_some()))
 }

@@ -17,7 +17,11 @@ use crate::{Outcome, PlainFormat};
 #[derive(clap::Args)]
 pub struct Args {
     /// A package URL such as `pkg:npm/name@1.2.3`, or a server's URL
-    #[arg(value_name = "PURL|URL", required_unless_present = "command", conflicts_with = "command")]
+    #[arg(
+        value_name = "PURL|URL",
+        required_unless_present = "command",
+        conflicts_with = "command"
+    )]
     artifact: Option<String>,
     /// A command, after `--`; `NAME=value` words in front of it are its variables
     #[arg(last = true)]
@@ -33,9 +37,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let package = match args.artifact.as_deref() {
-        Some(purl) if purl.starts_with("pkg:") => Some(Package::from_purl(purl).map_err(|why| anyhow!(why))?),
+        Some(purl) if purl.starts_with("pkg:") => {
+            Some(Package::from_purl(purl).map_err(|why| anyhow!(why))?)
+        }
         Some(other) if !other.contains("://") => {
-            bail!("give a package URL such as `pkg:npm/name@1.2.3`, a server's URL, or `-- COMMAND…`")
+            bail!(
+                "give a package URL such as `pkg:npm/name@1.2.3`, a server's URL, or `-- COMMAND…`"
+            )
         }
         _ => None,
     };
@@ -45,13 +53,20 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         (Some(package), _) => judge_package(allowlist, package),
         (None, Some(url)) => judge_url(allowlist, url),
         (None, None) => {
-            let here = std::env::current_dir()?.ancestors().find_map(crate::git::Repository::at);
-            let repository =
-                policy.repository.or_else(crate::git::ci_repository).or_else(|| Some(here?.name()?.to_owned()));
+            let here = std::env::current_dir()?
+                .ancestors()
+                .find_map(crate::git::Repository::at);
+            let repository = policy
+                .repository
+                .or_else(crate::git::ci_repository)
+                .or_else(|| Some(here?.name()?.to_owned()));
             judge_command(
                 allowlist,
                 &args.command,
-                Context { repository: repository.as_deref(), ..Context::bare(args.client) },
+                Context {
+                    repository: repository.as_deref(),
+                    ..Context::bare(args.client)
+                },
             )
         }
     };
@@ -74,8 +89,15 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
                 .iter()
                 .map(|f| format!("{}[{}]: {}", f.level.as_str(), f.rule.id(), message(f)))
                 .collect();
-            let answer = if verdict.is_allowed() { "allowed" } else { "not allowed" };
-            lines.push(format!("{answer} for `{}` at revision {}", allowlist.team, allowlist.revision));
+            let answer = if verdict.is_allowed() {
+                "allowed"
+            } else {
+                "not allowed"
+            };
+            lines.push(format!(
+                "{answer} for `{}` at revision {}",
+                allowlist.team, allowlist.revision
+            ));
             crate::print_lines(&lines)?;
         }
     }
@@ -86,8 +108,16 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
 fn judge_command<'p>(allowlist: &'p Allowlist, words: &[String], context: Context) -> Verdict<'p> {
     let entry = snippet::entry_of(words);
     let node = Node::from(&entry);
-    let named =
-        |name| judge(allowlist, &read_entry(name, Span::default(), &node), Context { misplaced: true, ..context });
+    let named = |name| {
+        judge(
+            allowlist,
+            &read_entry(name, Span::default(), &node),
+            Context {
+                misplaced: true,
+                ..context
+            },
+        )
+    };
     let unnamed = named("");
     match unnamed.grant {
         Some(grant) => named(&grant.release.alias),

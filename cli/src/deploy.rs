@@ -37,10 +37,17 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let policy = args.source.load(&[])?;
     let allowlist = &policy.allowlist;
     let mut receipt = args.machine.receipt()?;
-    receipt.files.values().try_for_each(|deployed| policy.version.require_at_least(&deployed.version))?;
+    receipt
+        .files
+        .values()
+        .try_for_each(|deployed| policy.version.require_at_least(&deployed.version))?;
     let (mut lines, mut failures) = (Vec::new(), 0);
     for (client, slots) in args.machine.clients(Some(&allowlist.settings)) {
-        if client.policy_files.iter().all(|file| file.paths.on(args.machine.os()).is_none()) {
+        if client
+            .policy_files
+            .iter()
+            .all(|file| file.paths.on(args.machine.os()).is_none())
+        {
             lines.push(format!(
                 "{}: no file carries its policy here; see {}/teams/{}",
                 client.id, allowlist.service_url, allowlist.team
@@ -49,12 +56,24 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         }
         // One client's trouble must not hold back another's revocation. Within a client, all files are checked first,
         // and the main one goes in last, since it may rely on the others.
-        let steps: anyhow::Result<Vec<_>> =
-            slots.into_iter().rev().map(|slot| plan(slot, args, &policy, &receipt)).collect();
+        let steps: anyhow::Result<Vec<_>> = slots
+            .into_iter()
+            .rev()
+            .map(|slot| plan(slot, args, &policy, &receipt))
+            .collect();
         let done = steps.and_then(|steps| {
             steps.into_iter().flatten().try_for_each(|step| {
-                let line = format!("{}: {} {}", client.id, step.verb(args.dry_run), step.slot.path.display());
-                let notes: Vec<_> = step.notes.iter().map(|note| format!("{}: note: {note}", client.id)).collect();
+                let line = format!(
+                    "{}: {} {}",
+                    client.id,
+                    step.verb(args.dry_run),
+                    step.slot.path.display()
+                );
+                let notes: Vec<_> = step
+                    .notes
+                    .iter()
+                    .map(|note| format!("{}: note: {note}", client.id))
+                    .collect();
                 if !args.dry_run {
                     step.take(&args.machine, &mut receipt)?;
                 }
@@ -82,13 +101,18 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     crate::print_lines(&lines)?;
     if !args.dry_run && (args.check_in.report || args.machine.is_this_one()) {
         // A file that could not be replaced keeps the device at its older revision.
-        let older = receipt.files.values().map(|file| file.version.deployed()).min();
+        let older = receipt
+            .files
+            .values()
+            .map(|file| file.version.deployed())
+            .min();
         let deployed = if failures == 0 {
             Some(policy.version.deployed())
         } else {
             older.filter(|it| *it < policy.version.deployed())
         };
-        args.check_in.send(&args.source.address, allowlist, deployed);
+        args.check_in
+            .send(&args.source.address, allowlist, deployed);
     }
     if failures > 0 {
         bail!("{} kept the old file", count(failures, "client"));
@@ -96,32 +120,59 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     Ok(Outcome::Clean)
 }
 
-fn plan(slot: Slot, args: &Args, policy: &Verified, receipt: &Receipt) -> anyhow::Result<Option<Step>> {
+fn plan(
+    slot: Slot,
+    args: &Args,
+    policy: &Verified,
+    receipt: &Receipt,
+) -> anyhow::Result<Option<Step>> {
     let shown = || format!("`{}`", slot.path.display());
     let document = slot.file.document(&policy.allowlist, args.machine.os());
     let existing = TextFile::read_if_present(&slot.path).with_context(shown)?;
-    let earlier = receipt.files.get(slot.name).map_or(&[][..], |deployed| &deployed.added);
+    let earlier = receipt
+        .files
+        .get(slot.name)
+        .map_or(&[][..], |deployed| &deployed.added);
     if slot.file.is_optional && document.is_empty() && (existing.is_none() || earlier.is_empty()) {
         return Ok(None);
     }
     let old = existing.as_ref().map_or("", |file| &file.text);
-    let new = slot.file.install(old, earlier, &document).map_err(|why| anyhow!(why)).with_context(shown)?;
+    let new = slot
+        .file
+        .install(old, earlier, &document)
+        .map_err(|why| anyhow!(why))
+        .with_context(shown)?;
     let is_same = slot.file.check(old).is_ok() && slot.file.read(old) == slot.file.read(&new.text);
     let copy = args.machine.copy_of(&slot);
-    let replaced = new
-        .replaced
+    let replaced = new.replaced.iter().map(|key| {
+        format!(
+            "this replaces what others wrote under `{key}`; the old file goes to {}",
+            copy.display()
+        )
+    });
+    let kept = new
+        .kept
         .iter()
-        .map(|key| format!("this replaces what others wrote under `{key}`; the old file goes to {}", copy.display()));
-    let kept = new.kept.iter().map(|key| format!("what others wrote under `{key}` stays in force"));
-    let (notes, original) = (replaced.chain(kept).collect(), (!new.replaced.is_empty()).then(|| old.to_owned()));
-    let is_sound = existing.is_some_and(|file| file.mark.is_none()) && machine::access_problem(&slot.path).is_none();
+        .map(|key| format!("what others wrote under `{key}` stays in force"));
+    let (notes, original) = (
+        replaced.chain(kept).collect(),
+        (!new.replaced.is_empty()).then(|| old.to_owned()),
+    );
+    let is_sound = existing.is_some_and(|file| file.mark.is_none())
+        && machine::access_problem(&slot.path).is_none();
     let deployed = Deployed {
         team: policy.allowlist.team.clone(),
         version: policy.version.clone(),
         document,
         added: vec![new.added],
     };
-    Ok(Some(Step { text: (!is_same || !is_sound).then_some(new.text), slot, deployed, original, notes }))
+    Ok(Some(Step {
+        text: (!is_same || !is_sound).then_some(new.text),
+        slot,
+        deployed,
+        original,
+        notes,
+    }))
 }
 
 impl Step {
@@ -142,8 +193,13 @@ impl Step {
             let earlier = receipt
                 .files
                 .entry(self.slot.name.into())
-                .or_insert_with(|| Deployed { added: Vec::new(), ..self.deployed.clone() });
-            earlier.added.retain(|added| !self.deployed.added.contains(added));
+                .or_insert_with(|| Deployed {
+                    added: Vec::new(),
+                    ..self.deployed.clone()
+                });
+            earlier
+                .added
+                .retain(|added| !self.deployed.added.contains(added));
             earlier.added.extend(self.deployed.added.iter().cloned());
             machine.save(receipt)?;
             machine::install(&self.slot.path, text.as_bytes())?;

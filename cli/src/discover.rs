@@ -50,17 +50,33 @@ impl Source {
         if let Some(failure) = &self.failure {
             return Err(format!("the folder cannot be searched: {failure}"));
         }
-        let file = TextFile::read(&self.path).map_err(|error| format!("the file cannot be read: {error}"))?;
-        let format = self.format.unwrap_or_else(|| Format::guess(&self.shown, &file.text));
+        let file = TextFile::read(&self.path)
+            .map_err(|error| format!("the file cannot be read: {error}"))?;
+        let format = self
+            .format
+            .unwrap_or_else(|| Format::guess(&self.shown, &file.text));
         Ok((file, format))
     }
 
     /// The folder that a client is started in to load this file.
     pub fn project(&self) -> &Path {
-        let is_client_folder =
-            |folder: &&Path| folder.file_name().and_then(|name| name.to_str()).is_some_and(Format::is_client_folder);
-        let is_own = self.path.file_name().is_some_and(|name| name == ".mcp.json");
-        let inside = self.path.ancestors().skip(1).take(LINK_DEPTH).find(is_client_folder).filter(|_| !is_own);
+        let is_client_folder = |folder: &&Path| {
+            folder
+                .file_name()
+                .and_then(|name| name.to_str())
+                .is_some_and(Format::is_client_folder)
+        };
+        let is_own = self
+            .path
+            .file_name()
+            .is_some_and(|name| name == ".mcp.json");
+        let inside = self
+            .path
+            .ancestors()
+            .skip(1)
+            .take(LINK_DEPTH)
+            .find(is_client_folder)
+            .filter(|_| !is_own);
         inside.unwrap_or(&self.path).parent().unwrap_or(&self.path)
     }
 }
@@ -83,7 +99,11 @@ pub struct Tree {
 
 pub fn slashed(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if cfg!(windows) { text.replace('\\', "/") } else { text.into_owned() }
+    if cfg!(windows) {
+        text.replace('\\', "/")
+    } else {
+        text.into_owned()
+    }
 }
 
 /// A path without its `.` and `..` parts.
@@ -119,14 +139,30 @@ impl SearchArgs {
         let mut excluded = GlobSetBuilder::new();
         for pattern in &self.exclude {
             let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-            let pattern = if pattern.contains('/') { pattern.to_owned() } else { format!("**/{pattern}") };
+            let pattern = if pattern.contains('/') {
+                pattern.to_owned()
+            } else {
+                format!("**/{pattern}")
+            };
             excluded.add(Glob::new(&pattern).context("`--exclude` is not a glob")?);
         }
-        let mut tree = Tree { excluded: excluded.build()?, ..Tree::default() };
+        let mut tree = Tree {
+            excluded: excluded.build()?,
+            ..Tree::default()
+        };
         let here = [PathBuf::from(".")];
-        for given in if self.paths.is_empty() && !self.home { &here[..] } else { &self.paths } {
-            given.symlink_metadata().with_context(|| format!("cannot read `{}`", given.display()))?;
-            let mut root = Root { path: tidy(&std::path::absolute(given)?), shown: tidy(given) };
+        for given in if self.paths.is_empty() && !self.home {
+            &here[..]
+        } else {
+            &self.paths
+        } {
+            given
+                .symlink_metadata()
+                .with_context(|| format!("cannot read `{}`", given.display()))?;
+            let mut root = Root {
+                path: tidy(&std::path::absolute(given)?),
+                shown: tidy(given),
+            };
             // After a link, `..` is not where the name suggests.
             if given.components().any(|part| part == Component::ParentDir) {
                 root.path = given.canonicalize().unwrap_or(root.path);
@@ -149,13 +185,26 @@ impl SearchArgs {
             };
             tree.look_above(&start);
         }
-        for (path, format) in if self.home { crate::home::files()? } else { Vec::new() } {
-            tree.add(Source { shown: slashed(&path), path, format: Some(format), is_user_level: true, failure: None });
+        for (path, format) in if self.home {
+            crate::home::files()?
+        } else {
+            Vec::new()
+        } {
+            tree.add(Source {
+                shown: slashed(&path),
+                path,
+                format: Some(format),
+                is_user_level: true,
+                failure: None,
+            });
         }
         tree.sources.sort_by(|a, b| a.shown.cmp(&b.shown));
         tree.skipped.sort();
         for path in &tree.skipped {
-            crate::tell("note", &format!("skipped `{path}`, which `--exclude` matches"));
+            crate::tell(
+                "note",
+                &format!("skipped `{path}`, which `--exclude` matches"),
+            );
         }
         Ok(tree)
     }
@@ -171,13 +220,30 @@ impl Tree {
     /// Adds a file that a plugin's manifest names for its servers.
     pub fn include(&mut self, manifest: usize, relative: &str) {
         let manifest = &self.sources[manifest];
-        let plugin_root = manifest.format.map_or("", |format| format.layout.plugin_root);
+        let plugin_root = manifest
+            .format
+            .map_or("", |format| format.layout.plugin_root);
         let relative = relative.strip_prefix(plugin_root).unwrap_or(relative);
         let path = tidy(&manifest.project().join(relative));
-        let levels = manifest.path.strip_prefix(manifest.project()).map_or(1, |inside| inside.components().count());
-        let shown = tidy(&Path::new(&manifest.shown).ancestors().nth(levels).unwrap_or(Path::new("")).join(relative));
+        let levels = manifest
+            .path
+            .strip_prefix(manifest.project())
+            .map_or(1, |inside| inside.components().count());
+        let shown = tidy(
+            &Path::new(&manifest.shown)
+                .ancestors()
+                .nth(levels)
+                .unwrap_or(Path::new(""))
+                .join(relative),
+        );
         let format = Some(Format::of(&mcpolicy_policy::clients::portable::CLIENT));
-        self.add(Source { path, shown: slashed(&shown), format, is_user_level: manifest.is_user_level, failure: None });
+        self.add(Source {
+            path,
+            shown: slashed(&shown),
+            format,
+            is_user_level: manifest.is_user_level,
+            failure: None,
+        });
     }
 
     /// The repository that a folder is in.
@@ -185,19 +251,31 @@ impl Tree {
         if let Some(known) = self.repositories.borrow().get(folder) {
             return known.clone();
         }
-        let found = Repository::at(folder).map(Rc::new).or_else(|| self.repository(folder.parent()?));
-        self.repositories.borrow_mut().insert(folder.to_owned(), found.clone());
+        let found = Repository::at(folder)
+            .map(Rc::new)
+            .or_else(|| self.repository(folder.parent()?));
+        self.repositories
+            .borrow_mut()
+            .insert(folder.to_owned(), found.clone());
         found
     }
 
     /// Package managers also read the folders above, so those are looked at as far as the repository goes.
     fn look_above(&mut self, start: &Path) {
-        let top = self.repository(start).map_or(start.to_owned(), |repository| repository.root.clone());
-        for folder in start.ancestors().take_while(|folder| folder.starts_with(&top)) {
-            if !self.companions.contains_key(folder) && !self.roots.iter().any(|root| root == folder) {
+        let top = self
+            .repository(start)
+            .map_or(start.to_owned(), |repository| repository.root.clone());
+        for folder in start
+            .ancestors()
+            .take_while(|folder| folder.starts_with(&top))
+        {
+            if !self.companions.contains_key(folder)
+                && !self.roots.iter().any(|root| root == folder)
+            {
                 let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
                 let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
-                let names = names.filter(|name| name == "node_modules" || shadow::could_matter(name));
+                let names =
+                    names.filter(|name| name == "node_modules" || shadow::could_matter(name));
                 self.companions.insert(folder.to_owned(), names.collect());
             }
         }
@@ -206,18 +284,33 @@ impl Tree {
     fn is_excluded(&self, root: &Root, path: &Path) -> bool {
         !self.excluded.is_empty()
             && (self.excluded.is_match(root.show(path))
-                || path.strip_prefix(&root.path).is_ok_and(|inside| self.excluded.is_match(inside)))
+                || path
+                    .strip_prefix(&root.path)
+                    .is_ok_and(|inside| self.excluded.is_match(inside)))
     }
 
     fn walk(&mut self, root: &Root, start: &Path, depth: usize) {
-        let mut entries = walkdir::WalkDir::new(start).min_depth(1).max_depth(depth).into_iter();
+        let mut entries = walkdir::WalkDir::new(start)
+            .min_depth(1)
+            .max_depth(depth)
+            .into_iter();
         while let Some(entry) = entries.next() {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
                     let path = error.path().unwrap_or(start).to_owned();
-                    let failure = Some(error.io_error().map_or_else(|| error.to_string(), ToString::to_string));
-                    self.add(Source { shown: root.show(&path), path, format: None, is_user_level: false, failure });
+                    let failure = Some(
+                        error
+                            .io_error()
+                            .map_or_else(|| error.to_string(), ToString::to_string),
+                    );
+                    self.add(Source {
+                        shown: root.show(&path),
+                        path,
+                        format: None,
+                        is_user_level: false,
+                        failure,
+                    });
                     continue;
                 }
             };
@@ -229,8 +322,10 @@ impl Tree {
                 self.consider(root, path, &name);
                 continue;
             }
-            let (is_excluded, holds_dependencies) =
-                (self.is_excluded(root, path), DEPENDENCY_FOLDERS.contains(&&*name));
+            let (is_excluded, holds_dependencies) = (
+                self.is_excluded(root, path),
+                DEPENDENCY_FOLDERS.contains(&&*name),
+            );
             if (name == ".git" || is_excluded || holds_dependencies) && !entry.path_is_symlink() {
                 entries.skip_current_dir();
             }
@@ -246,14 +341,21 @@ impl Tree {
 
     /// A link named `.vscode` makes any folder a client's. Other links lead to what is searched in its own place.
     fn follow(&mut self, root: &Root, link: &Path, name: &str) {
-        let is_client_folder =
-            |folder: &Path| folder.file_name().and_then(|name| name.to_str()).is_some_and(Format::is_client_folder);
+        let is_client_folder = |folder: &Path| {
+            folder
+                .file_name()
+                .and_then(|name| name.to_str())
+                .is_some_and(Format::is_client_folder)
+        };
         if link.ancestors().take(LINK_DEPTH).any(is_client_folder)
             && let Ok(target) = link.canonicalize()
         {
             // The place is part of the key, since one target can be a config in one client's folder and not in another's.
-            let place =
-                link.ancestors().take(LINK_DEPTH).find(|folder| is_client_folder(folder)).and_then(Path::file_name);
+            let place = link
+                .ancestors()
+                .take(LINK_DEPTH)
+                .find(|folder| is_client_folder(folder))
+                .and_then(Path::file_name);
             if self.followed.insert((target, format!("{place:?}/{name}"))) {
                 self.walk(root, link, LINK_DEPTH);
             }
@@ -261,12 +363,21 @@ impl Tree {
     }
 
     fn search_tracked(&mut self, root: &Root, folder: &Path, name: &str) {
-        let Some(parent) = folder.parent() else { return };
+        let Some(parent) = folder.parent() else {
+            return;
+        };
         if name == "node_modules" {
-            self.companions.entry(parent.to_owned()).or_default().push(name.into());
+            self.companions
+                .entry(parent.to_owned())
+                .or_default()
+                .push(name.into());
         }
-        let Some(repository) = self.repository(parent) else { return };
-        let Some(tracked) = repository.tracked_under(folder) else { return self.walk(root, folder, usize::MAX) };
+        let Some(repository) = self.repository(parent) else {
+            return;
+        };
+        let Some(tracked) = repository.tracked_under(folder) else {
+            return self.walk(root, folder, usize::MAX);
+        };
         for path in tracked
             .filter(|path| Format::at(path).is_some())
             .map(|path| repository.root.join(path))
@@ -277,14 +388,21 @@ impl Tree {
     }
 
     fn consider(&mut self, root: &Root, path: &Path, name: &str) {
-        let format = if cfg!(windows) { Format::at(&slashed(path)) } else { Format::at(&path.to_string_lossy()) };
+        let format = if cfg!(windows) {
+            Format::at(&slashed(path))
+        } else {
+            Format::at(&path.to_string_lossy())
+        };
         if format.is_none() && !shadow::could_matter(name) {
             return;
         }
         if self.is_excluded(root, path) {
             self.skipped.push(root.show(path));
         } else if let (None, Some(folder)) = (format, path.parent()) {
-            self.companions.entry(folder.to_owned()).or_default().push(name.into());
+            self.companions
+                .entry(folder.to_owned())
+                .or_default()
+                .push(name.into());
         } else {
             self.add(Source {
                 path: path.to_owned(),

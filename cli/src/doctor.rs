@@ -45,12 +45,25 @@ struct FileState {
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     // The files are worth looking at even when the service is not there.
-    let policy = (args.source.is_set() || args.check_in.report).then(|| args.source.load(&[])).transpose();
-    let allowlist = policy.as_ref().ok().and_then(Option::as_ref).map(|policy| &policy.allowlist);
+    let policy = (args.source.is_set() || args.check_in.report)
+        .then(|| args.source.load(&[]))
+        .transpose();
+    let allowlist = policy
+        .as_ref()
+        .ok()
+        .and_then(Option::as_ref)
+        .map(|policy| &policy.allowlist);
     let receipt = args.machine.receipt()?;
     let mut diagnoses = Vec::new();
-    for (client, slots) in args.machine.clients(allowlist.map(|allowlist| &*allowlist.settings)) {
-        let mut diagnosis = Diagnosis { client: client.id, files: Vec::new(), problems: Vec::new() };
+    for (client, slots) in args
+        .machine
+        .clients(allowlist.map(|allowlist| &*allowlist.settings))
+    {
+        let mut diagnosis = Diagnosis {
+            client: client.id,
+            files: Vec::new(),
+            problems: Vec::new(),
+        };
         for slot in &slots {
             diagnosis.examine(slot, args.machine.os(), &receipt, allowlist);
             diagnosis.look_around(slot, &args.machine)?;
@@ -61,7 +74,10 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         diagnoses.push(diagnosis);
     }
     diagnoses.retain(|diagnosis| !diagnosis.files.is_empty() || !diagnosis.problems.is_empty());
-    let problems: usize = diagnoses.iter().map(|diagnosis| diagnosis.problems.len()).sum();
+    let problems: usize = diagnoses
+        .iter()
+        .map(|diagnosis| diagnosis.problems.len())
+        .sum();
     match args.format {
         PlainFormat::Json => crate::print(&format!(
             "{:#}\n",
@@ -72,34 +88,55 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
                 "with no policy to compare with; set MCPOLICY_URL to check for drift and user-level servers".into(),
                 |allowlist| format!("against `{}` at revision {}", allowlist.team, allowlist.revision),
             );
-            let lines =
-                diagnoses.iter().flat_map(Diagnosis::lines).chain([format!("{}, {scope}", count(problems, "problem"))]);
+            let lines = diagnoses
+                .iter()
+                .flat_map(Diagnosis::lines)
+                .chain([format!("{}, {scope}", count(problems, "problem"))]);
             crate::print_lines(&lines.collect::<Vec<_>>())?;
         }
     }
     if let (true, Ok(Some(policy))) = (args.check_in.report, &policy) {
-        let revisions = diagnoses.iter().flat_map(|diagnosis| &diagnosis.files).map(|file| file.revision);
+        let revisions = diagnoses
+            .iter()
+            .flat_map(|diagnosis| &diagnosis.files)
+            .map(|file| file.revision);
         let is_of_this_epoch = |revision: &i64| {
             *revision == policy.version.revision
-                || receipt.files.values().all(|it| it.version.epoch == policy.version.epoch)
+                || receipt
+                    .files
+                    .values()
+                    .all(|it| it.version.epoch == policy.version.epoch)
         };
         let revision = revisions.min().flatten().filter(is_of_this_epoch);
-        let deployed = revision.map(|revision| Deployed { epoch: policy.version.epoch, revision });
-        args.check_in.send(&args.source.address, &policy.allowlist, deployed);
+        let deployed = revision.map(|revision| Deployed {
+            epoch: policy.version.epoch,
+            revision,
+        });
+        args.check_in
+            .send(&args.source.address, &policy.allowlist, deployed);
     }
     policy.map(|_| Outcome::of(problems > 0))
 }
 
 impl Diagnosis {
     fn lines(&self) -> Vec<String> {
-        let files = self.files.iter().map(|file| match (&file.team, file.revision) {
-            (Some(team), Some(revision)) => format!("  {}: `{team}` at revision {revision}", file.path),
-            _ => format!("  {}: no known revision", file.path),
-        });
+        let files = self
+            .files
+            .iter()
+            .map(|file| match (&file.team, file.revision) {
+                (Some(team), Some(revision)) => {
+                    format!("  {}: `{team}` at revision {revision}", file.path)
+                }
+                _ => format!("  {}: no known revision", file.path),
+            });
         [self.client.to_owned()]
             .into_iter()
             .chain(files)
-            .chain(self.problems.iter().map(|problem| format!("  problem: {problem}")))
+            .chain(
+                self.problems
+                    .iter()
+                    .map(|problem| format!("  problem: {problem}")),
+            )
             .collect()
     }
 
@@ -107,40 +144,64 @@ impl Diagnosis {
         let (file, path) = (slot.file, slot.path.display().to_string());
         let deployed = receipt.files.get(slot.name);
         let current = allowlist.map(|allowlist| (allowlist, file.document(allowlist, os)));
-        let expected = current.as_ref().map(|(_, document)| document).or(deployed.map(|deployed| &deployed.document));
-        if file.is_optional && expected.is_none_or(|document| document.is_empty()) && deployed.is_none() {
+        let expected = current
+            .as_ref()
+            .map(|(_, document)| document)
+            .or(deployed.map(|deployed| &deployed.document));
+        if file.is_optional
+            && expected.is_none_or(|document| document.is_empty())
+            && deployed.is_none()
+        {
             return;
         }
-        let mut state = FileState { path: path.clone(), team: None, revision: None };
+        let mut state = FileState {
+            path: path.clone(),
+            team: None,
+            revision: None,
+        };
         let mut report = |problem: String| self.problems.push(format!("`{path}`: {problem}"));
         match TextFile::read_if_present(&slot.path) {
-            Ok(None) => report("it is missing, so this file enforces nothing; run `mcpolicy deploy`".into()),
+            Ok(None) => {
+                report("it is missing, so this file enforces nothing; run `mcpolicy deploy`".into())
+            }
             Err(error) => report(format!("it cannot be read: {error}")),
             Ok(Some(TextFile { text, mark, .. })) => {
                 let encoding = mark.and(file.on_byte_order_mark).map(str::to_owned);
-                [machine::access_problem(&slot.path).filter(|_| os != Os::Windows), encoding, file.check(&text).err()]
-                    .into_iter()
-                    .flatten()
-                    .for_each(&mut report);
+                [
+                    machine::access_problem(&slot.path).filter(|_| os != Os::Windows),
+                    encoding,
+                    file.check(&text).err(),
+                ]
+                .into_iter()
+                .flatten()
+                .for_each(&mut report);
                 let added = deployed.map_or(&[][..], |deployed| &deployed.added);
-                let as_deployed = deployed.filter(|deployed| file.holds(&text, added, &deployed.document));
-                match (current.filter(|(_, document)| file.holds(&text, added, document)), as_deployed) {
+                let as_deployed =
+                    deployed.filter(|deployed| file.holds(&text, added, &deployed.document));
+                match (
+                    current.filter(|(_, document)| file.holds(&text, added, document)),
+                    as_deployed,
+                ) {
                     (Some((allowlist, _)), _) => {
-                        (state.team, state.revision) = (Some(allowlist.team.clone()), Some(allowlist.revision))
+                        (state.team, state.revision) =
+                            (Some(allowlist.team.clone()), Some(allowlist.revision))
                     }
                     (None, Some(deployed)) => {
-                        (state.team, state.revision) = (Some(deployed.team.clone()), Some(deployed.version.revision));
+                        (state.team, state.revision) =
+                            (Some(deployed.team.clone()), Some(deployed.version.revision));
                         allowlist.inspect(|allowlist| {
-                            report(format!("it differs from revision {}; run `mcpolicy deploy`", allowlist.revision))
+                            report(format!(
+                                "it differs from revision {}; run `mcpolicy deploy`",
+                                allowlist.revision
+                            ))
                         });
                     }
-                    (None, None) if deployed.is_some() => {
-                        report("it has been changed since it was deployed; run `mcpolicy deploy`".into())
-                    }
-                    (None, None) => drop(
-                        allowlist
-                            .inspect(|_| report("it is not the team's current policy; run `mcpolicy deploy`".into())),
+                    (None, None) if deployed.is_some() => report(
+                        "it has been changed since it was deployed; run `mcpolicy deploy`".into(),
                     ),
+                    (None, None) => drop(allowlist.inspect(|_| {
+                        report("it is not the team's current policy; run `mcpolicy deploy`".into())
+                    })),
                 }
             }
         }
@@ -149,23 +210,29 @@ impl Diagnosis {
 
     /// What stands beside a managed file and can void it.
     fn look_around(&mut self, slot: &Slot, machine: &Machine) -> anyhow::Result<()> {
-        let Some(folder) = slot.path.parent() else { return Ok(()) };
+        let Some(folder) = slot.path.parent() else {
+            return Ok(());
+        };
         for hazard in slot.file.hazards {
             match hazard {
                 Hazard::Files { pattern, problem } => {
                     for path in crate::home::expand(folder, pattern)? {
                         let text = TextFile::read(&path).ok().map(|file| file.text);
                         if let Some(problem) = problem(text.as_deref()) {
-                            self.problems.push(format!("`{}`: {problem}", path.display()));
+                            self.problems
+                                .push(format!("`{}`: {problem}", path.display()));
                         }
                     }
                 }
                 Hazard::OpenFolder { effect } if machine.os() != Os::Windows => {
                     if let Some(problem) = machine::access_problem(folder) {
-                        self.problems.push(format!("`{}`: {problem}, so {effect}", folder.display()));
+                        self.problems
+                            .push(format!("`{}`: {problem}, so {effect}", folder.display()));
                     }
                 }
-                Hazard::Variable { name, effect } if machine.is_this_one() && std::env::var_os(name).is_some() => {
+                Hazard::Variable { name, effect }
+                    if machine.is_this_one() && std::env::var_os(name).is_some() =>
+                {
                     self.problems.push(format!("{name} is set, which {effect}"));
                 }
                 Hazard::OpenFolder { .. } | Hazard::Variable { .. } => {}
@@ -174,24 +241,41 @@ impl Diagnosis {
         Ok(())
     }
 
-    fn judge_user_files(&mut self, client: &'static Client, allowlist: &Allowlist) -> anyhow::Result<()> {
+    fn judge_user_files(
+        &mut self,
+        client: &'static Client,
+        allowlist: &Allowlist,
+    ) -> anyhow::Result<()> {
         let matches_launches = client.enforces(allowlist).version != Enforced::No;
-        let is_seen_by_client = |finding: &Finding| matches_launches && finding.rule.is_seen_by_clients();
+        let is_seen_by_client =
+            |finding: &Finding| matches_launches && finding.rule.is_seen_by_clients();
         for (path, format) in crate::home::files_of(client)? {
             let file = TextFile::read(&path).map_err(|error| error.to_string());
             let judged = file.and_then(|file| {
-                let config = Config::parse(&file.text, format).map_err(|error| error.located(&file.text))?;
+                let config =
+                    Config::parse(&file.text, format).map_err(|error| error.located(&file.text))?;
                 let contents = config.contents();
-                let verdict = judge_file(allowlist, &config, &contents, Context::bare(format.client));
-                let of_servers = contents.servers.iter().zip(&verdict.servers).filter_map(|(server, verdict)| {
-                    let error = verdict
-                        .findings
-                        .iter()
-                        .filter(|finding| finding.is_error())
-                        .min_by_key(|finding| !is_seen_by_client(finding))?;
-                    let fate = if is_seen_by_client(error) { "will be blocked" } else { "breaks the policy" };
-                    Some(format!("`{}` {fate}: {}", secret::mask(server.entry.name), error.problem))
-                });
+                let verdict =
+                    judge_file(allowlist, &config, &contents, Context::bare(format.client));
+                let of_servers = contents.servers.iter().zip(&verdict.servers).filter_map(
+                    |(server, verdict)| {
+                        let error = verdict
+                            .findings
+                            .iter()
+                            .filter(|finding| finding.is_error())
+                            .min_by_key(|finding| !is_seen_by_client(finding))?;
+                        let fate = if is_seen_by_client(error) {
+                            "will be blocked"
+                        } else {
+                            "breaks the policy"
+                        };
+                        Some(format!(
+                            "`{}` {fate}: {}",
+                            secret::mask(server.entry.name),
+                            error.problem
+                        ))
+                    },
+                );
                 Ok(verdict
                     .findings
                     .iter()
@@ -201,7 +285,10 @@ impl Diagnosis {
                     .collect())
             });
             self.problems.extend(
-                judged.unwrap_or_else(|why| vec![why]).iter().map(|problem| format!("`{}`: {problem}", path.display())),
+                judged
+                    .unwrap_or_else(|why| vec![why])
+                    .iter()
+                    .map(|problem| format!("`{}`: {problem}", path.display())),
             );
         }
         Ok(())

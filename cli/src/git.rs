@@ -22,13 +22,26 @@ impl Repository {
         let git_dir = if std::fs::metadata(&dot_git).ok()?.is_dir() {
             dot_git
         } else {
-            folder.join(TextFile::read(&dot_git).ok()?.text.strip_prefix("gitdir:")?.trim())
+            folder.join(
+                TextFile::read(&dot_git)
+                    .ok()?
+                    .text
+                    .strip_prefix("gitdir:")?
+                    .trim(),
+            )
         };
-        Some(Self { root: folder.to_owned(), git_dir, tracked: OnceCell::new(), name: OnceCell::new() })
+        Some(Self {
+            root: folder.to_owned(),
+            git_dir,
+            tracked: OnceCell::new(),
+            name: OnceCell::new(),
+        })
     }
 
     fn read(&self, name: impl AsRef<Path>) -> Option<String> {
-        TextFile::read(&self.git_dir.join(name)).ok().map(|file| file.text.trim().to_owned())
+        TextFile::read(&self.git_dir.join(name))
+            .ok()
+            .map(|file| file.text.trim().to_owned())
     }
 
     /// A file that all of a repository's work trees share.
@@ -38,13 +51,17 @@ impl Repository {
 
     /// The commit that `HEAD` or a reference points at.
     fn commit_of(&self, target: &str) -> Option<String> {
-        let Some(name) = target.strip_prefix("ref: ") else { return is_commit(target).then(|| target.into()) };
+        let Some(name) = target.strip_prefix("ref: ") else {
+            return is_commit(target).then(|| target.into());
+        };
         let packed = || {
             self.read_shared("packed-refs")?
                 .lines()
                 .find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.to_owned()))
         };
-        self.read_shared(name).or_else(packed).filter(|commit| is_commit(commit))
+        self.read_shared(name)
+            .or_else(packed)
+            .filter(|commit| is_commit(commit))
     }
 
     pub fn commit(&self) -> Option<String> {
@@ -56,8 +73,12 @@ impl Repository {
         let head = self.read("HEAD").unwrap_or_default();
         let branch = head.strip_prefix("ref: refs/heads/");
         match self.read_shared("refs/remotes/origin/HEAD") {
-            Some(default) if branch.is_some() => default.strip_prefix("ref: refs/remotes/origin/") == branch,
-            Some(default) => self.commit_of(&default).is_some_and(|commit| commit == head),
+            Some(default) if branch.is_some() => {
+                default.strip_prefix("ref: refs/remotes/origin/") == branch
+            }
+            Some(default) => self
+                .commit_of(&default)
+                .is_some_and(|commit| commit == head),
             None => matches!(branch, Some("main" | "master")),
         }
     }
@@ -66,8 +87,11 @@ impl Repository {
     pub fn name(&self) -> Option<&str> {
         let read = || {
             let config = self.read_shared("config")?;
-            let section =
-                config.split_once("[remote \"origin\"]")?.1.lines().take_while(|line| !line.trim().starts_with('['));
+            let section = config
+                .split_once("[remote \"origin\"]")?
+                .1
+                .lines()
+                .take_while(|line| !line.trim().starts_with('['));
             section
                 .filter_map(|line| line.split_once('='))
                 .find(|(key, _)| key.trim() == "url")
@@ -87,8 +111,15 @@ impl Repository {
         let prefix = crate::discover::slashed(path.strip_prefix(&self.root).ok()?);
         let start = tracked.partition_point(|other| *other < prefix);
         let length = tracked[start..].partition_point(|other| other.starts_with(&prefix));
-        let is_below = move |other: &&str| other.len() == prefix.len() || other.as_bytes()[prefix.len()] == b'/';
-        Some(tracked[start..start + length].iter().map(String::as_str).filter(is_below))
+        let is_below = move |other: &&str| {
+            other.len() == prefix.len() || other.as_bytes()[prefix.len()] == b'/'
+        };
+        Some(
+            tracked[start..start + length]
+                .iter()
+                .map(String::as_str)
+                .filter(is_below),
+        )
     }
 
     fn read_index(&self) -> Option<Vec<String>> {
@@ -96,10 +127,18 @@ impl Repository {
         if !path.exists() {
             return Some(Vec::new());
         }
-        let index =
-            gix_index::File::at(path.is_file().then_some(path)?, gix_hash::Kind::Sha1, true, Default::default())
-                .ok()?;
-        let mut paths: Vec<_> = index.entries().iter().map(|entry| entry.path(&index).to_string()).collect();
+        let index = gix_index::File::at(
+            path.is_file().then_some(path)?,
+            gix_hash::Kind::Sha1,
+            true,
+            Default::default(),
+        )
+        .ok()?;
+        let mut paths: Vec<_> = index
+            .entries()
+            .iter()
+            .map(|entry| entry.path(&index).to_string())
+            .collect();
         paths.sort_unstable();
         Some(paths)
     }
@@ -118,8 +157,15 @@ pub fn ci_builds_default_branch() -> Option<bool> {
     if !["push", "schedule", "workflow_dispatch"].contains(&&*variable("GITHUB_EVENT_NAME")?) {
         return Some(false);
     }
-    let event: serde_json::Value = serde_json::from_slice(&std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok()?;
-    Some(variable("GITHUB_REF")? == format!("refs/heads/{}", event["repository"]["default_branch"].as_str()?))
+    let event: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok()?;
+    Some(
+        variable("GITHUB_REF")?
+            == format!(
+                "refs/heads/{}",
+                event["repository"]["default_branch"].as_str()?
+            ),
+    )
 }
 
 /// The repository that the CI system says it is building.

@@ -55,7 +55,11 @@ pub enum Outcome {
 
 impl Outcome {
     fn of(has_errors: bool) -> Self {
-        if has_errors { Self::ErrorsFound } else { Self::Clean }
+        if has_errors {
+            Self::ErrorsFound
+        } else {
+            Self::Clean
+        }
     }
 }
 
@@ -102,7 +106,12 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 
 /// Lines that hold users' text.
 fn print_lines(lines: &[String]) -> anyhow::Result<()> {
-    print(&lines.iter().flat_map(|line| [printable(line), "\n".into()]).collect::<String>())
+    print(
+        &lines
+            .iter()
+            .flat_map(|line| [printable(line), "\n".into()])
+            .collect::<String>(),
+    )
 }
 
 fn count(number: usize, noun: &str) -> String {

@@ -75,39 +75,69 @@ impl Machine {
     }
 
     pub fn path(&self, absolute: &str) -> PathBuf {
-        let inside = || absolute.trim_start_matches("C:").replace('\\', "/").trim_start_matches('/').to_owned();
-        self.root.as_ref().map_or_else(|| absolute.into(), |root| root.join(inside()))
+        let inside = || {
+            absolute
+                .trim_start_matches("C:")
+                .replace('\\', "/")
+                .trim_start_matches('/')
+                .to_owned()
+        };
+        self.root
+            .as_ref()
+            .map_or_else(|| absolute.into(), |root| root.join(inside()))
     }
 
     /// The clients to look after, each with its files for this system. A file that two clients share comes once.
     pub fn clients(&self, settings: Option<&Settings>) -> Vec<(&'static Client, Vec<Slot>)> {
         let is_wanted = |client: &&Client| match self.clients.as_slice() {
-            [] => client.has_policy() && settings.is_none_or(|settings| client.is_in_use(&settings)),
+            [] => {
+                client.has_policy() && settings.is_none_or(|settings| client.is_in_use(&settings))
+            }
             named => named.iter().any(|named| named.id == client.id),
         };
         let mut seen = Vec::new();
         let mut slot = |file: &&'static PolicyFile| {
-            let name = file.paths.on(self.os()).filter(|name| !seen.contains(name))?;
+            let name = file
+                .paths
+                .on(self.os())
+                .filter(|name| !seen.contains(name))?;
             seen.push(name);
-            Some(Slot { file, name, path: self.path(name) })
+            Some(Slot {
+                file,
+                name,
+                path: self.path(name),
+            })
         };
         clients::ALL
             .into_iter()
             .filter(is_wanted)
-            .map(|client| (client, client.policy_files.iter().filter_map(&mut slot).collect()))
+            .map(|client| {
+                (
+                    client,
+                    client.policy_files.iter().filter_map(&mut slot).collect(),
+                )
+            })
             .collect()
     }
 
     pub fn receipt(&self) -> anyhow::Result<Receipt> {
         let path = self.path(RECEIPT.on(self.os()));
-        let context = || format!("cannot read `{}`, the record of earlier runs", path.display());
+        let context = || {
+            format!(
+                "cannot read `{}`, the record of earlier runs",
+                path.display()
+            )
+        };
         let file = TextFile::read_if_present(&path).with_context(context)?;
-        file.map_or(Ok(Receipt::default()), |file| serde_json::from_str(&file.text).with_context(context))
+        file.map_or(Ok(Receipt::default()), |file| {
+            serde_json::from_str(&file.text).with_context(context)
+        })
     }
 
     /// Where a file goes before someone else's policy in it is replaced.
     pub fn copy_of(&self, slot: &Slot) -> PathBuf {
-        self.path(RECEIPT.on(self.os())).with_file_name(format!("replaced-{}-{}", slot.file.client, slot.file.name))
+        self.path(RECEIPT.on(self.os()))
+            .with_file_name(format!("replaced-{}-{}", slot.file.client, slot.file.name))
     }
 
     /// Readable only by its owner, since the original may have been.
@@ -121,7 +151,10 @@ impl Machine {
     }
 
     pub fn save(&self, receipt: &Receipt) -> anyhow::Result<()> {
-        install(&self.path(RECEIPT.on(self.os())), &serde_json::to_vec_pretty(receipt)?)
+        install(
+            &self.path(RECEIPT.on(self.os())),
+            &serde_json::to_vec_pretty(receipt)?,
+        )
     }
 }
 
@@ -138,8 +171,11 @@ pub fn install(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
         })
     };
     write().map_err(|error| {
-        let hint =
-            if error.kind() == io::ErrorKind::PermissionDenied { "; run as root or an administrator" } else { "" };
+        let hint = if error.kind() == io::ErrorKind::PermissionDenied {
+            "; run as root or an administrator"
+        } else {
+            ""
+        };
         anyhow::anyhow!("cannot write `{}`: {error}{hint}", path.display())
     })
 }
@@ -168,7 +204,9 @@ pub fn access_problem(path: &Path) -> Option<String> {
         if metadata.uid() != 0 {
             return Some(format!("its owner is user {}, not root", metadata.uid()));
         } else if mode & 0o022 != 0 {
-            return Some(format!("its mode {mode:04o} lets others than root write to it"));
+            return Some(format!(
+                "its mode {mode:04o} lets others than root write to it"
+            ));
         } else if mode & 0o004 == 0 {
             return Some(format!("its mode {mode:04o} keeps users from reading it"));
         }

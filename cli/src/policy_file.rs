@@ -54,9 +54,9 @@ pub fn export(args: &ExportArgs) -> anyhow::Result<Outcome> {
     let service = args.address.service()?;
     let text = service.send(service.api(Method::GET, "/policy")?)?;
     match &args.output {
-        Some(path) => {
-            TextFile::EMPTY.rewrite(path, &text).with_context(|| format!("cannot write `{}`", path.display()))?
-        }
+        Some(path) => TextFile::EMPTY
+            .rewrite(path, &text)
+            .with_context(|| format!("cannot write `{}`", path.display()))?,
         None => crate::print(&text)?,
     }
     Ok(Outcome::Clean)
@@ -77,7 +77,9 @@ pub fn apply(args: &ApplyArgs) -> anyhow::Result<Outcome> {
             .api(Method::POST, "/policy")?
             .query(&[("dry_run", dry_run), ("accept_young", args.accept_young)])
             .query(&[("reason", &args.reason)]);
-        Ok(serde_json::from_str(&service.send(request.json(&body).timeout(Duration::from_secs(300)))?)?)
+        Ok(serde_json::from_str(&service.send(
+            request.json(&body).timeout(Duration::from_secs(300)),
+        )?)?)
     };
     let mut plan = send(true)?;
     let mut lines: Vec<_> = plan.steps.iter().map(|step| format!("  {step}")).collect();
@@ -90,7 +92,10 @@ pub fn apply(args: &ApplyArgs) -> anyhow::Result<Outcome> {
         }
         .into(),
     );
-    lines.extend(plan.needs_confirmation.then(|| "It will wait for a second admin.".into()));
+    lines.extend(
+        plan.needs_confirmation
+            .then(|| "It will wait for a second admin.".into()),
+    );
     print_lines(&lines)?;
     if args.dry_run {
         return Ok(Outcome::Clean);
@@ -101,15 +106,24 @@ pub fn apply(args: &ApplyArgs) -> anyhow::Result<Outcome> {
         print_lines(&[format!("Applied {}.", count(plan.steps.len(), "step"))])?;
     }
     if body["base"] != plan.base {
-        let text = edit::apply(&file.text, Syntax::Json, &[Edit::Set(vec!["base".into()], plan.base.into())]);
-        let written = text
-            .map_err(|error| error.0)
-            .and_then(|text| file.rewrite(&args.file, &text).map_err(|error| error.to_string()));
+        let text = edit::apply(
+            &file.text,
+            Syntax::Json,
+            &[Edit::Set(vec!["base".into()], plan.base.into())],
+        );
+        let written = text.map_err(|error| error.0).and_then(|text| {
+            file.rewrite(&args.file, &text)
+                .map_err(|error| error.to_string())
+        });
         match written {
-            Ok(()) => print_lines(&[format!("Updated `base` in `{}`; commit that.", args.file.display())])?,
-            Err(why) => {
-                crate::tell("warning", &format!("`base` is out of date, so export again before the next edit: {why}"))
-            }
+            Ok(()) => print_lines(&[format!(
+                "Updated `base` in `{}`; commit that.",
+                args.file.display()
+            )])?,
+            Err(why) => crate::tell(
+                "warning",
+                &format!("`base` is out of date, so export again before the next edit: {why}"),
+            ),
         }
     }
     Ok(Outcome::Clean)

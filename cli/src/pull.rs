@@ -53,17 +53,28 @@ impl Args {
         let user = client.user_file.map(|paths| paths.on(machine::this_os()));
         let (usual, path) = match (self.scope, client.project_file, user) {
             (None | Some(ConfigOwner::Project), Some(project), _) => {
-                let other = client.other_project_file.filter(|other| Path::new(other).exists());
+                let other = client
+                    .other_project_file
+                    .filter(|other| Path::new(other).exists());
                 (project, other.unwrap_or(project).into())
             }
             (None | Some(ConfigOwner::User), _, Some(user)) => (user, crate::home::path(user)?),
             (Some(ConfigOwner::User), ..) => {
-                bail!("`{}` has no user-level file; name a client with `--client`, or leave `--scope` out", client.id)
+                bail!(
+                    "`{}` has no user-level file; name a client with `--client`, or leave `--scope` out",
+                    client.id
+                )
             }
-            _ => bail!("{} reads no servers from a project; use `--scope user`", client.title),
+            _ => bail!(
+                "{} reads no servers from a project; use `--scope user`",
+                client.title
+            ),
         };
         let layout = Format::at(usual).unwrap_or(Format::of(client)).layout;
-        Ok((self.output.clone().unwrap_or(path), Format { client, layout }))
+        Ok((
+            self.output.clone().unwrap_or(path),
+            Format { client, layout },
+        ))
     }
 }
 
@@ -71,8 +82,16 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let (path, format) = args.target()?;
     let shown = path.display().to_string();
     let allowlist = args.source.load(&[])?.allowlist;
-    let selection =
-        args.client.select(&allowlist, &args.aliases, ConfigOptions { inputs: args.inputs }).map_err(|alias| {
+    let selection = args
+        .client
+        .select(
+            &allowlist,
+            &args.aliases,
+            ConfigOptions {
+                inputs: args.inputs,
+            },
+        )
+        .map_err(|alias| {
             anyhow!(
                 "`{}` has no server `{alias}`; see {1}/teams/{0}, or ask for it at {1}/add",
                 allowlist.team,
@@ -80,14 +99,19 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             )
         })?;
     for (grant, why) in &selection.left_out {
-        let message = format!("`{}` is left out for {}: {why}", grant.release.alias, args.client.title);
+        let message = format!(
+            "`{}` is left out for {}: {why}",
+            grant.release.alias, args.client.title
+        );
         if !args.aliases.is_empty() {
             bail!(message);
         }
         tell("warning", &message);
     }
     let untouched = || format!("`{shown}` was left as it is");
-    let file = TextFile::read_if_present(&path).with_context(untouched)?.unwrap_or(TextFile::EMPTY);
+    let file = TextFile::read_if_present(&path)
+        .with_context(untouched)?
+        .unwrap_or(TextFile::EMPTY);
     let rewrite = fix::pull(&file.text, format, &selection).with_context(untouched)?;
     let differs = rewrite.text != file.text;
     if differs && !args.check {
@@ -95,8 +119,15 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     }
     let mut lines = Vec::new();
     for change in &rewrite.changes {
-        lines.push(format!("{}{}", if args.check { "drift: " } else { "" }, change.summary));
-        lines.extend((!change.dropped.is_empty()).then(|| format!("  this drops {}", change.dropped.join(", "))));
+        lines.push(format!(
+            "{}{}",
+            if args.check { "drift: " } else { "" },
+            change.summary
+        ));
+        lines.extend(
+            (!change.dropped.is_empty())
+                .then(|| format!("  this drops {}", change.dropped.join(", "))),
+        );
     }
     let state = match (differs, args.check) {
         (false, _) => "is up to date, with",
@@ -110,7 +141,10 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         allowlist.revision
     ));
     if allowlist.team.is_org() && allowlist.grants.is_empty() {
-        lines.push("note: `org` has only what is approved for everyone; `--team` names another team".into());
+        lines.push(
+            "note: `org` has only what is approved for everyone; `--team` names another team"
+                .into(),
+        );
     }
     let config = Config::parse(&rewrite.text, format)?;
     let holds_denied = describe_the_rest(&config, &allowlist, &selection, &mut lines);
@@ -122,23 +156,59 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
 }
 
 /// Names the kept entries that the policy does not allow, and says whether any was revoked or blocked.
-fn describe_the_rest(config: &Config, allowlist: &Allowlist, selection: &Selection, lines: &mut Vec<String>) -> bool {
+fn describe_the_rest(
+    config: &Config,
+    allowlist: &Allowlist,
+    selection: &Selection,
+    lines: &mut Vec<String>,
+) -> bool {
     let contents = config.contents();
-    let verdict = judge_file(allowlist, config, &contents, Context::bare(config.format.client));
-    let ours: BTreeSet<_> = selection.entries.iter().map(|(grant, _)| grant.release.alias.as_str()).collect();
+    let verdict = judge_file(
+        allowlist,
+        config,
+        &contents,
+        Context::bare(config.format.client),
+    );
+    let ours: BTreeSet<_> = selection
+        .entries
+        .iter()
+        .map(|(grant, _)| grant.release.alias.as_str())
+        .collect();
     let mut holds_denied = false;
-    for (server, verdict) in
-        contents.servers.iter().zip(&verdict.servers).filter(|(server, _)| !ours.contains(server.entry.name))
+    for (server, verdict) in contents
+        .servers
+        .iter()
+        .zip(&verdict.servers)
+        .filter(|(server, _)| !ours.contains(server.entry.name))
     {
         let name = secret::mask(server.entry.name);
-        let denial = verdict.findings.iter().find(|finding| finding.rule.is_denial());
-        let twin = verdict.grant.map(|grant| grant.release.alias.as_str()).filter(|alias| ours.contains(alias));
+        let denial = verdict
+            .findings
+            .iter()
+            .find(|finding| finding.rule.is_denial());
+        let twin = verdict
+            .grant
+            .map(|grant| grant.release.alias.as_str())
+            .filter(|alias| ours.contains(alias));
         holds_denied |= denial.is_some();
-        lines.extend(match (denial, twin, verdict.findings.iter().find(|finding| finding.is_error())) {
-            (Some(denial), ..) => Some(format!("`{name}` is still there and must be removed: {}", denial.problem)),
-            (_, Some(alias), _) => Some(format!("kept `{name}`, which is the same server as `{alias}`; remove it")),
-            (.., error) => error.map(|error| format!("kept `{name}`, which a scan will fail: {}", error.problem)),
-        });
+        lines.extend(
+            match (
+                denial,
+                twin,
+                verdict.findings.iter().find(|finding| finding.is_error()),
+            ) {
+                (Some(denial), ..) => Some(format!(
+                    "`{name}` is still there and must be removed: {}",
+                    denial.problem
+                )),
+                (_, Some(alias), _) => Some(format!(
+                    "kept `{name}`, which is the same server as `{alias}`; remove it"
+                )),
+                (.., error) => error.map(|error| {
+                    format!("kept `{name}`, which a scan will fail: {}", error.problem)
+                }),
+            },
+        );
     }
     lines.extend(
         verdict
@@ -153,11 +223,16 @@ fn describe_the_rest(config: &Config, allowlist: &Allowlist, selection: &Selecti
 /// Lists the variables that the written servers read and that are not set here.
 fn describe_needs(config: &Config, selection: &Selection, lines: &mut Vec<String>) {
     let contents = config.contents();
-    let entries: std::collections::HashMap<_, _> =
-        contents.servers.iter().map(|server| (server.entry.name, &server.entry)).collect();
+    let entries: std::collections::HashMap<_, _> = contents
+        .servers
+        .iter()
+        .map(|server| (server.entry.name, &server.entry))
+        .collect();
     let mut needs = BTreeSet::new();
-    for (release, entry) in
-        selection.entries.iter().filter_map(|(grant, _)| Some((&grant.release, entries.get(&*grant.release.alias)?)))
+    for (release, entry) in selection
+        .entries
+        .iter()
+        .filter_map(|(grant, _)| Some((&grant.release, entries.get(&*grant.release.alias)?)))
     {
         let is_optional = |name: &str| {
             release
@@ -166,14 +241,26 @@ fn describe_needs(config: &Config, selection: &Selection, lines: &mut Vec<String
                 .get(name)
                 .is_some_and(|value| template::references(value).all(|r| r.default.is_some()))
         };
-        let words = entry.argv.iter().chain(&entry.urls).map(|word| (word.value, false));
-        for (text, is_optional) in
-            words.chain(entry.env.iter().chain(&entry.headers).map(|pair| (&*pair.value, is_optional(pair.name))))
-        {
+        let words = entry
+            .argv
+            .iter()
+            .chain(&entry.urls)
+            .map(|word| (word.value, false));
+        for (text, is_optional) in words.chain(
+            entry
+                .env
+                .iter()
+                .chain(&entry.headers)
+                .map(|pair| (&*pair.value, is_optional(pair.name))),
+        ) {
             let unset = template::references(text)
                 .filter(|r| r.spelling != Spelling::Input && std::env::var_os(r.name).is_none());
             needs.extend(unset.map(|reference| {
-                let kind = if release.spec.secrets.contains(reference.name) { ", a secret" } else { "" };
+                let kind = if release.spec.secrets.contains(reference.name) {
+                    ", a secret"
+                } else {
+                    ""
+                };
                 format!(
                     "  {} (for {}{kind}{})",
                     reference.name,
@@ -187,7 +274,10 @@ fn describe_needs(config: &Config, selection: &Selection, lines: &mut Vec<String
         lines.push("Set these variables where the client starts:".into());
         lines.extend(needs);
     }
-    let has_sandbox = selection.entries.iter().any(|(grant, _)| grant.release.spec.limits.sandbox.is_some());
+    let has_sandbox = selection
+        .entries
+        .iter()
+        .any(|(grant, _)| grant.release.spec.limits.sandbox.is_some());
     if let Some(caveat) = config.format.client.sandbox_caveat.filter(|_| has_sandbox) {
         lines.push(format!("note: {caveat}"));
     }

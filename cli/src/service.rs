@@ -49,16 +49,21 @@ impl Address {
 
     pub fn service(&self) -> anyhow::Result<Service> {
         let text = self.url.as_deref().filter(|_| self.is_set());
-        let text = text.context("the service's address is missing; set MCPOLICY_URL and MCPOLICY_TOKEN")?;
+        let text =
+            text.context("the service's address is missing; set MCPOLICY_URL and MCPOLICY_TOKEN")?;
         let url = Url::parse(text.trim())
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
-        let url = url.context("MCPOLICY_URL must be an address such as `https://mcpolicy.example.com`")?;
+        let url =
+            url.context("MCPOLICY_URL must be an address such as `https://mcpolicy.example.com`")?;
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback =
-            host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback());
-        let mut http =
-            Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(5));
+        let is_loopback = host == "localhost"
+            || host
+                .parse::<std::net::IpAddr>()
+                .is_ok_and(|address| address.is_loopback());
+        let mut http = Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(5));
         if url.scheme() == "http" {
             if !is_loopback && !self.allow_http {
                 bail!(
@@ -73,8 +78,15 @@ impl Address {
             .timeout(Duration::from_secs(15))
             .user_agent(concat!("mcpolicy/", env!("CARGO_PKG_VERSION")))
             .build()?;
-        let token = std::env::var("MCPOLICY_TOKEN").unwrap_or_default().trim().to_owned();
-        Ok(Service { url: url.as_str().trim_end_matches('/').to_owned(), token, http })
+        let token = std::env::var("MCPOLICY_TOKEN")
+            .unwrap_or_default()
+            .trim()
+            .to_owned();
+        Ok(Service {
+            url: url.as_str().trim_end_matches('/').to_owned(),
+            token,
+            http,
+        })
     }
 }
 
@@ -87,7 +99,10 @@ impl Service {
                 self.url
             )));
         }
-        Ok(self.http.request(method, format!("{}/api/v1{path}", self.url)).bearer_auth(&self.token))
+        Ok(self
+            .http
+            .request(method, format!("{}/api/v1{path}", self.url))
+            .bearer_auth(&self.token))
     }
 
     pub fn keys(&self) -> Result<String, Failure> {
@@ -97,8 +112,12 @@ impl Service {
     /// The body of a successful answer.
     pub fn send(&self, request: RequestBuilder) -> Result<String, Failure> {
         let mut body = String::new();
-        let read = self.open(request)?.take(ANSWER_BYTES).read_to_string(&mut body);
-        read.map(|_| body).map_err(|error| self.unreachable(error.into()))
+        let read = self
+            .open(request)?
+            .take(ANSWER_BYTES)
+            .read_to_string(&mut body);
+        read.map(|_| body)
+            .map_err(|error| self.unreachable(error.into()))
     }
 
     fn unreachable(&self, error: anyhow::Error) -> Failure {
@@ -107,19 +126,28 @@ impl Service {
 
     /// A successful answer, to be read as it comes.
     pub fn open(&self, request: RequestBuilder) -> Result<Response, Failure> {
-        let response = request.send().map_err(|error| self.unreachable(error.into()))?;
+        let response = request
+            .send()
+            .map_err(|error| self.unreachable(error.into()))?;
         let status = response.status();
         // 202 means that a change only waits for a second admin.
         if status.is_success() && status != StatusCode::ACCEPTED {
             return Ok(response);
         }
-        let problem: serde_json::Value = serde_json::from_reader(response.take(1 << 20)).unwrap_or_default();
+        let problem: serde_json::Value =
+            serde_json::from_reader(response.take(1 << 20)).unwrap_or_default();
         let detail = problem["detail"].as_str().unwrap_or(match status {
             StatusCode::NOT_FOUND => "check MCPOLICY_URL",
-            status if status.is_redirection() => "a redirect is not followed; set MCPOLICY_URL to the final address",
+            status if status.is_redirection() => {
+                "a redirect is not followed; set MCPOLICY_URL to the final address"
+            }
             _ => "it gave no reason",
         });
         let error = anyhow!("{} answered {status}: {detail}", self.url);
-        Err(if status.is_server_error() { Failure::Unavailable(error) } else { Failure::Refused(error) })
+        Err(if status.is_server_error() {
+            Failure::Unavailable(error)
+        } else {
+            Failure::Refused(error)
+        })
     }
 }

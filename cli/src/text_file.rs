@@ -16,7 +16,11 @@ pub struct TextFile {
 }
 
 impl TextFile {
-    pub const EMPTY: Self = Self { text: String::new(), mark: None, is_lossy: false };
+    pub const EMPTY: Self = Self {
+        text: String::new(),
+        mark: None,
+        is_lossy: false,
+    };
 
     pub fn read(path: &Path) -> io::Result<Self> {
         // Opening a FIFO would wait for a writer.
@@ -25,14 +29,24 @@ impl TextFile {
             return Err(io::Error::other("it is not a regular file"));
         }
         let too_large = || io::Error::other("it is larger than the limit of 16 MiB");
-        let size =
-            usize::try_from(metadata.len()).ok().filter(|size| *size <= bounds::FILE_BYTES).ok_or_else(too_large)?;
+        let size = usize::try_from(metadata.len())
+            .ok()
+            .filter(|size| *size <= bounds::FILE_BYTES)
+            .ok_or_else(too_large)?;
         let mut bytes = Vec::with_capacity(size + 1);
-        if File::open(path)?.take(bounds::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > bounds::FILE_BYTES {
+        if File::open(path)?
+            .take(bounds::FILE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)?
+            > bounds::FILE_BYTES
+        {
             return Err(too_large());
         }
         let (text, _, is_lossy) = UTF_8.decode(&bytes);
-        Ok(Self { text: text.into_owned(), mark: Encoding::for_bom(&bytes).map(|(encoding, _)| encoding), is_lossy })
+        Ok(Self {
+            text: text.into_owned(),
+            mark: Encoding::for_bom(&bytes).map(|(encoding, _)| encoding),
+            is_lossy,
+        })
     }
 
     /// None if there is no such file.
@@ -53,8 +67,12 @@ impl TextFile {
         let marked = || format!("\u{feff}{text}");
         let bytes = match self.mark {
             None => text.as_bytes().to_vec(),
-            Some(encoding) if encoding == UTF_16LE => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Some(encoding) if encoding == UTF_16BE => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Some(encoding) if encoding == UTF_16LE => {
+                marked().encode_utf16().flat_map(u16::to_le_bytes).collect()
+            }
+            Some(encoding) if encoding == UTF_16BE => {
+                marked().encode_utf16().flat_map(u16::to_be_bytes).collect()
+            }
             Some(_) => marked().into_bytes(),
         };
         let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
@@ -83,10 +101,19 @@ pub fn readable_by_all() -> Option<Permissions> {
 }
 
 /// Writes a file beside the old one and renames it into place, so that a reader sees one or the other, whole.
-pub fn replace(path: &Path, bytes: &[u8], prepare: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+pub fn replace(
+    path: &Path,
+    bytes: &[u8],
+    prepare: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<()> {
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().prefix(".mcpolicy-").tempfile_in(folder)?;
+    let mut file = tempfile::Builder::new()
+        .prefix(".mcpolicy-")
+        .tempfile_in(folder)?;
     file.write_all(bytes)?;
     prepare(file.as_file())?;
     file.as_file().sync_all()?;

@@ -16,22 +16,41 @@ const BATCH_BYTES: usize = 4 << 20;
 
 fn post(address: &Address, reports: &[Report]) -> Result<(), Failure> {
     let service = address.service().map_err(Failure::Refused)?;
-    let mut lines = reports.iter().map(|report| serde_json::json!(report).to_string()).peekable();
+    let mut lines = reports
+        .iter()
+        .map(|report| serde_json::json!(report).to_string())
+        .peekable();
     while let Some(mut batch) = lines.next() {
         while let Some(line) = lines.next_if(|line| batch.len() + line.len() < BATCH_BYTES) {
             batch.extend([",", &line]);
         }
-        let request = service.api(Method::POST, "/reports")?.header("content-type", "application/json");
+        let request = service
+            .api(Method::POST, "/reports")?
+            .header("content-type", "application/json");
         service.send(request.body(format!(r#"{{"reports":[{batch}]}}"#)))?;
     }
     Ok(())
 }
 
 pub fn send(address: &Address, reports: &[Report]) {
-    let servers = reports.iter().flat_map(|report| &report.servers).filter(|found| found.is_server()).count();
+    let servers = reports
+        .iter()
+        .flat_map(|report| &report.servers)
+        .filter(|found| found.is_server())
+        .count();
     match post(address, reports) {
-        Ok(()) => tell("note", &format!("sent {} with {}", count(reports.len(), "report"), count(servers, "server"))),
-        Err(failure) => tell("warning", &format!("nothing was reported: {:#}", anyhow::Error::from(failure))),
+        Ok(()) => tell(
+            "note",
+            &format!(
+                "sent {} with {}",
+                count(reports.len(), "report"),
+                count(servers, "server")
+            ),
+        ),
+        Err(failure) => tell(
+            "warning",
+            &format!("nothing was reported: {:#}", anyhow::Error::from(failure)),
+        ),
     }
 }
 
@@ -52,15 +71,29 @@ impl CheckIn {
         let home = dirs::home_dir().map(|home| slashed(&home));
         let report = Report {
             kind: Kind::Device,
-            name: self.device.clone().unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into()),
+            name: self
+                .device
+                .clone()
+                .unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into()),
             team: allowlist.team.clone(),
             commit: None,
             deployed,
             // Another user's servers on the same device stay.
-            replaces: home.into_iter().chain(files.iter().map(|(path, _)| slashed(path))).collect(),
-            servers: files.iter().flat_map(|(path, format)| servers(path, *format, allowlist)).flatten().collect(),
+            replaces: home
+                .into_iter()
+                .chain(files.iter().map(|(path, _)| slashed(path)))
+                .collect(),
+            servers: files
+                .iter()
+                .flat_map(|(path, format)| servers(path, *format, allowlist))
+                .flatten()
+                .collect(),
         };
-        if self.report { send(address, &[report]) } else { drop(post(address, &[report])) }
+        if self.report {
+            send(address, &[report])
+        } else {
+            drop(post(address, &[report]))
+        }
     }
 }
 

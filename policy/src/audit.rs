@@ -39,8 +39,21 @@ pub struct Edit {
 impl Event {
     /// SHA-256 over every other field, as one compact JSON array.
     pub fn digest(&self) -> String {
-        let Self { revision, at, actor, action, summary, reason, subjects, changes, previous, hash: _ } = self;
-        let fields = json!([previous, revision, at, actor, action, summary, reason, subjects, changes]);
+        let Self {
+            revision,
+            at,
+            actor,
+            action,
+            summary,
+            reason,
+            subjects,
+            changes,
+            previous,
+            hash: _,
+        } = self;
+        let fields = json!([
+            previous, revision, at, actor, action, summary, reason, subjects, changes
+        ]);
         format!("{:x}", Sha256::digest(fields.to_string()))
     }
 }
@@ -56,7 +69,10 @@ pub struct Chain {
 
 impl Chain {
     pub fn new(noted_head: Option<&str>) -> Self {
-        Self { awaited: noted_head.map(|hash| hash.trim().to_ascii_lowercase()), ..Self::default() }
+        Self {
+            awaited: noted_head.map(|hash| hash.trim().to_ascii_lowercase()),
+            ..Self::default()
+        }
     }
 
     pub fn follow(&mut self, event: &Event) -> Result<(), String> {
@@ -68,7 +84,9 @@ impl Chain {
             return Err(format!("the event of revision {expected} has been edited"));
         }
         if event.previous != self.head {
-            return Err(format!("the event of revision {expected} does not follow the one before; one was replaced"));
+            return Err(format!(
+                "the event of revision {expected} does not follow the one before; one was replaced"
+            ));
         }
         self.awaited.take_if(|awaited| *awaited == event.hash);
         (self.revision, self.head) = (event.revision, event.hash.clone());

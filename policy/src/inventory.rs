@@ -62,9 +62,13 @@ pub fn is_commit(text: &str) -> bool {
 
 impl Report {
     pub fn replaces_path(&self, path: &str) -> bool {
-        let is_under =
-            |place: &String| path.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-        self.replaces.iter().any(|place| place.is_empty() || is_under(place))
+        let is_under = |place: &String| {
+            path.strip_prefix(place)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.replaces
+            .iter()
+            .any(|place| place.is_empty() || is_under(place))
     }
 }
 
@@ -134,10 +138,17 @@ pub fn core_digest(release: &Release) -> String {
 /// The key by which the inventory groups a launch.
 fn subject(resolution: &Resolution, command: &str) -> String {
     // A quoted value may have spaces, so nothing after an assignment is known to be the program.
-    let program = command.split_whitespace().next().filter(|word| !word.contains('=')).unwrap_or("shell");
-    resolution
-        .subject()
-        .unwrap_or_else(|| format!("command:{}", program.rsplit(['/', '\\']).next().unwrap_or_default()))
+    let program = command
+        .split_whitespace()
+        .next()
+        .filter(|word| !word.contains('='))
+        .unwrap_or("shell");
+    resolution.subject().unwrap_or_else(|| {
+        format!(
+            "command:{}",
+            program.rsplit(['/', '\\']).next().unwrap_or_default()
+        )
+    })
 }
 
 /// An argument or URL with a reference in place of whatever could be a variable's, header's or query's value. None if that
@@ -154,28 +165,54 @@ fn without_values(word: &str) -> Option<String> {
         return None;
     }
     if rest.starts_with("://") {
-        let address = word.split('#').next().filter(|address| !address.contains(char::is_whitespace))?;
-        let Some((address, query)) = address.split_once('?') else { return Some(address.into()) };
-        let names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
+        let address = word
+            .split('#')
+            .next()
+            .filter(|address| !address.contains(char::is_whitespace))?;
+        let Some((address, query)) = address.split_once('?') else {
+            return Some(address.into());
+        };
+        let names = query
+            .split('&')
+            .filter_map(|pair| Some(pair.split_once('=')?.0));
         return Some(format!(
             "{address}?{}",
-            Vec::from_iter(names.map(|name| format!("{name}={}", template::reference_to(name)))).join("&")
+            Vec::from_iter(names.map(|name| format!("{name}={}", template::reference_to(name))))
+                .join("&")
         ));
     }
     // `--flag=value` says no more than `--flag value` does.
     let is_option = name.starts_with("--") && rest.starts_with('=') && is_bare(&rest[1..]);
-    Some(if is_option { word.to_string() } else { format!("{name}{}{}", &rest[..1], template::reference_to(name)) })
+    Some(if is_option {
+        word.to_string()
+    } else {
+        format!("{name}{}{}", &rest[..1], template::reference_to(name))
+    })
 }
 
 /// Empty unless it is a package, image or URL whose every word can be shown.
 fn launch(words: &[&str], resolution: &Resolution) -> Vec<String> {
-    let words: Vec<_> = words.iter().take(crate::text::bounds::ARGUMENTS).map(|word| (*word).to_owned()).collect();
-    let packages: Vec<_> = resolution.packages.iter().filter_map(|package| Some(locate(&words, package)?.0)).collect();
-    let shown = words
+    let words: Vec<_> = words
         .iter()
-        .enumerate()
-        .map(|(at, word)| if packages.contains(&at) { Some(word.clone()) } else { without_values(word) });
-    resolution.subject().and(shown.collect()).unwrap_or_default()
+        .take(crate::text::bounds::ARGUMENTS)
+        .map(|word| (*word).to_owned())
+        .collect();
+    let packages: Vec<_> = resolution
+        .packages
+        .iter()
+        .filter_map(|package| Some(locate(&words, package)?.0))
+        .collect();
+    let shown = words.iter().enumerate().map(|(at, word)| {
+        if packages.contains(&at) {
+            Some(word.clone())
+        } else {
+            without_values(word)
+        }
+    });
+    resolution
+        .subject()
+        .and(shown.collect())
+        .unwrap_or_default()
 }
 
 fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
@@ -184,16 +221,32 @@ fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
 
 /// Cuts a text to what the service takes.
 fn short(text: &str) -> String {
-    secret::mask(text).chars().filter(|c| !c.is_control()).take(500).collect()
+    secret::mask(text)
+        .chars()
+        .filter(|c| !c.is_control())
+        .take(500)
+        .collect()
 }
 
 impl Sighting {
     /// Stands for a file that would fail whatever is approved: a setting in it overrides the policy, or it is unreadable.
-    pub fn of_file<'f>(path: &str, findings: impl IntoIterator<Item = &'f Finding>) -> Option<Self> {
-        let rules =
-            distinct(findings.into_iter().map(|finding| finding.rule).filter(|rule| rule.level() == Level::Error));
+    pub fn of_file<'f>(
+        path: &str,
+        findings: impl IntoIterator<Item = &'f Finding>,
+    ) -> Option<Self> {
+        let rules = distinct(
+            findings
+                .into_iter()
+                .map(|finding| finding.rule)
+                .filter(|rule| rule.level() == Level::Error),
+        );
         let subject = format!("file:{}", rules.first()?.id());
-        Some(Self { path: short(path), subject, rules, ..Self::default() })
+        Some(Self {
+            path: short(path),
+            subject,
+            rules,
+            ..Self::default()
+        })
     }
 
     pub fn is_server(&self) -> bool {
@@ -201,10 +254,21 @@ impl Sighting {
     }
 
     /// The servers of a judged file.
-    pub fn all(path: &str, contents: &Contents, verdict: &FileVerdict, context: Context) -> Vec<Self> {
-        let judged = contents.servers.iter().map(|server| &server.entry).zip(&verdict.servers);
+    pub fn all(
+        path: &str,
+        contents: &Contents,
+        verdict: &FileVerdict,
+        context: Context,
+    ) -> Vec<Self> {
+        let judged = contents
+            .servers
+            .iter()
+            .map(|server| &server.entry)
+            .zip(&verdict.servers);
         let launches = judged.filter(|(entry, _)| !entry.argv.is_empty() || !entry.urls.is_empty());
-        launches.map(|(entry, verdict)| Self::of(path, entry, &verdict.findings, context)).collect()
+        launches
+            .map(|(entry, verdict)| Self::of(path, entry, &verdict.findings, context))
+            .collect()
     }
 
     fn of(path: &str, entry: &Entry, findings: &[Finding], context: Context) -> Self {
@@ -214,11 +278,21 @@ impl Sighting {
             None => entry.argv.iter().map(|word| word.value).collect(),
         };
         let words = without_cmd(&words).unwrap_or(&words);
-        let clean =
-            |text: &str| short(&secrets.iter().fold(text.to_owned(), |text, it| text.replace(&it.value, "${TOKEN}")));
-        let (launch, subject) = (launch(words, &resolution), subject(&resolution, words.first().unwrap_or(&"")));
+        let clean = |text: &str| {
+            short(&secrets.iter().fold(text.to_owned(), |text, it| {
+                text.replace(&it.value, "${TOKEN}")
+            }))
+        };
+        let (launch, subject) = (
+            launch(words, &resolution),
+            subject(&resolution, words.first().unwrap_or(&"")),
+        );
         // A host may have come from a variable's value.
-        let shown = if launch.is_empty() && !words.concat().contains('=') { words.join(" ") } else { launch.join(" ") };
+        let shown = if launch.is_empty() && !words.concat().contains('=') {
+            words.join(" ")
+        } else {
+            launch.join(" ")
+        };
         let shown = [shown, subject.clone()].concat().to_lowercase();
         let shadows = (context.shadows)(&resolution);
         let untrusted_index = |finding: &Finding| index_name(finding.index_to_trust()?);
@@ -227,17 +301,35 @@ impl Sighting {
             Taint::Index { url, .. } => index_name(url),
             Taint::Code { .. } => None,
         });
-        let has_secret_word =
-            secrets.iter().any(|it| entry.argv.iter().chain(&entry.urls).any(|word| word.value.contains(&it.value)));
+        let has_secret_word = secrets.iter().any(|it| {
+            entry
+                .argv
+                .iter()
+                .chain(&entry.urls)
+                .any(|word| word.value.contains(&it.value))
+        });
         let pairs = || entry.env.iter().chain(&entry.headers);
-        let references = pairs().map(|pair| &*pair.value).chain(words.iter().copied()).flat_map(template::references);
-        let given = pairs().filter(|pair| !template::has_reference(&pair.value)).map(|pair| pair.name);
+        let references = pairs()
+            .map(|pair| &*pair.value)
+            .chain(words.iter().copied())
+            .flat_map(template::references);
+        let given = pairs()
+            .filter(|pair| !template::has_reference(&pair.value))
+            .map(|pair| pair.name);
         let behind_secret_name = pairs()
             .filter(|pair| secret::is_secret_name(pair.name))
             .flat_map(|pair| template::references(&pair.value).map(|reference| reference.name));
-        let credentials =
-            references.map(|reference| reference.name).chain(given).filter(|name| secret::is_secret_name(name));
-        let written = secrets.iter().map(|found| if found.label.is_empty() { &*found.field } else { &*found.label });
+        let credentials = references
+            .map(|reference| reference.name)
+            .chain(given)
+            .filter(|name| secret::is_secret_name(name));
+        let written = secrets.iter().map(|found| {
+            if found.label.is_empty() {
+                &*found.field
+            } else {
+                &*found.label
+            }
+        });
         let versioned = |package: &Package| match &package.version {
             Some(version) => format!("{}@{version}", package.purl()),
             None => package.purl(),
@@ -247,16 +339,41 @@ impl Sighting {
             name: clean(entry.name),
             subject: clean(&subject),
             version: match &resolution.target {
-                Target::Package(package) => package.pinned_version().or(package.version.as_deref()).map(clean),
+                Target::Package(package) => package
+                    .pinned_version()
+                    .or(package.version.as_deref())
+                    .map(clean),
                 _ => None,
             },
             launch: launch.iter().map(|word| clean(word)).collect(),
-            packages: distinct(resolution.packages.iter().map(|package| clean(&versioned(package)))),
-            hosts: distinct(resolution.hosts.iter().filter(|host| shown.contains(*host)).map(|host| clean(host))),
+            packages: distinct(
+                resolution
+                    .packages
+                    .iter()
+                    .map(|package| clean(&versioned(package))),
+            ),
+            hosts: distinct(
+                resolution
+                    .hosts
+                    .iter()
+                    .filter(|host| shown.contains(*host))
+                    .map(|host| clean(host)),
+            ),
             variables: distinct(pairs().map(|pair| clean(pair.name))),
-            credentials: distinct(credentials.chain(behind_secret_name).chain(written).map(clean)),
-            indexes: distinct(untrusted_indexes.chain(named_indexes).map(|url| clean(&url))),
-            is_shadowed: shadows.iter().any(|finding| untrusted_index(finding).is_none()),
+            credentials: distinct(
+                credentials
+                    .chain(behind_secret_name)
+                    .chain(written)
+                    .map(clean),
+            ),
+            indexes: distinct(
+                untrusted_indexes
+                    .chain(named_indexes)
+                    .map(|url| clean(&url)),
+            ),
+            is_shadowed: shadows
+                .iter()
+                .any(|finding| untrusted_index(finding).is_none()),
             rules: distinct(findings.iter().map(|finding| finding.rule)),
             digests: (!has_secret_word).then(|| Digests {
                 words: digest(&words.join("\0")),
@@ -275,7 +392,10 @@ mod tests {
     use crate::text::Span;
 
     fn sighting(json: &serde_json::Value) -> Sighting {
-        let (node, context) = (Node::from(json), Context::bare(&crate::clients::portable::CLIENT));
+        let (node, context) = (
+            Node::from(json),
+            Context::bare(&crate::clients::portable::CLIENT),
+        );
         Sighting::of("", &read_entry("", Span::default(), &node), &[], context)
     }
 
@@ -301,8 +421,10 @@ mod tests {
 
     #[test]
     fn an_ordinary_launch_is_reported_as_it_is() {
-        for line in ["uvx time-mcp==1.0 --zone=UTC", "docker run -i -e A -v /srv:/data images.example.com:5000/tools:1"]
-        {
+        for line in [
+            "uvx time-mcp==1.0 --zone=UTC",
+            "docker run -i -e A -v /srv:/data images.example.com:5000/tools:1",
+        ] {
             assert_eq!(of_line(line).launch.join(" "), line);
         }
     }

@@ -14,17 +14,37 @@ pub fn read(text: &str) -> Result<Vec<(String, Json)>, String> {
 }
 
 /// The same, knowing which of the indexes that a `server.json` may name need no flag.
-pub fn read_with(text: &str, is_default_index: &dyn Fn(&str) -> bool) -> Result<Vec<(String, Json)>, String> {
+pub fn read_with(
+    text: &str,
+    is_default_index: &dyn Fn(&str) -> bool,
+) -> Result<Vec<(String, Json)>, String> {
     // Word processors and chat tools curl the quotes of a pasted block and bind its spaces.
-    let text = if text.contains('"') { text.to_owned() } else { text.replace(['“', '”'], "\"") }.replace('\u{a0}', " ");
+    let text = if text.contains('"') {
+        text.to_owned()
+    } else {
+        text.replace(['“', '”'], "\"")
+    }
+    .replace('\u{a0}', " ");
     let text = unfenced(text.trim_start_matches('\u{feff}')).trim();
     if text.is_empty() {
         return Err("paste a config block, a command line or a URL".into());
     }
-    if text.starts_with('"') && text.split('"').nth(2).is_some_and(|rest| rest.trim_start().starts_with(':')) {
-        return document(&format!("{{{}\n}}", text.trim_end_matches(',')), is_default_index);
+    if text.starts_with('"')
+        && text
+            .split('"')
+            .nth(2)
+            .is_some_and(|rest| rest.trim_start().starts_with(':'))
+    {
+        return document(
+            &format!("{{{}\n}}", text.trim_end_matches(',')),
+            is_default_index,
+        );
     }
-    if text.starts_with(['{', '[']) || text.starts_with("//") || text.starts_with("---") || text.contains("\n[mcp") {
+    if text.starts_with(['{', '['])
+        || text.starts_with("//")
+        || text.starts_with("---")
+        || text.contains("\n[mcp")
+    {
         return document(text, is_default_index);
     }
     command(text.trim_start_matches("$ ")).map(|server| vec![server])
@@ -32,11 +52,17 @@ pub fn read_with(text: &str, is_default_index: &dyn Fn(&str) -> bool) -> Result<
 
 /// The inside of the first Markdown code fence, if there is one.
 fn unfenced(text: &str) -> &str {
-    let inside = text.split_once("```").and_then(|(_, rest)| rest.split_once('\n')).map(|(_, rest)| rest);
+    let inside = text
+        .split_once("```")
+        .and_then(|(_, rest)| rest.split_once('\n'))
+        .map(|(_, rest)| rest);
     inside.map_or(text, |rest| rest.split("```").next().unwrap_or(rest))
 }
 
-fn document(text: &str, is_default_index: &dyn Fn(&str) -> bool) -> Result<Vec<(String, Json)>, String> {
+fn document(
+    text: &str,
+    is_default_index: &dyn Fn(&str) -> bool,
+) -> Result<Vec<(String, Json)>, String> {
     let is_toml = !text.starts_with(['{', '/', '-']);
     let format = Format::guess(if is_toml { "snippet.toml" } else { "snippet" }, text);
     let config = Config::parse(text, format).map_err(|error| error.located(text))?;
@@ -47,21 +73,32 @@ fn document(text: &str, is_default_index: &dyn Fn(&str) -> bool) -> Result<Vec<(
         return import::entries(server, is_default_index);
     }
     if vocabulary().is_entry(&config.root) {
-        let name = config.root.get("name").and_then(document::Node::as_str).unwrap_or_default();
+        let name = config
+            .root
+            .get("name")
+            .and_then(document::Node::as_str)
+            .unwrap_or_default();
         return Ok(vec![(name.to_owned(), config.root.to_json())]);
     }
     let contents = config.contents();
-    let servers: Vec<_> =
-        contents.distinct().iter().map(|entry| (entry.name.to_owned(), entry.node.to_json())).collect();
+    let servers: Vec<_> = contents
+        .distinct()
+        .iter()
+        .map(|entry| (entry.name.to_owned(), entry.node.to_json()))
+        .collect();
     if servers.is_empty() {
-        return Err("there is no server in this snippet; an entry has a `command` or a `url`".into());
+        return Err(
+            "there is no server in this snippet; an entry has a `command` or a `url`".into(),
+        );
     }
     Ok(servers)
 }
 
 /// A command line or URL as a name and an entry.
 fn command(line: &str) -> Result<(String, Json), String> {
-    let is_url = ["https://", "http://", "unix://", "pipe://"].iter().any(|scheme| line.starts_with(scheme));
+    let is_url = ["https://", "http://", "unix://", "pipe://"]
+        .iter()
+        .any(|scheme| line.starts_with(scheme));
     if is_url && !line.contains(char::is_whitespace) {
         return Ok((String::new(), json!({ "url": line })));
     }
@@ -80,7 +117,10 @@ pub fn entry_of<S: AsRef<str>>(words: &[S]) -> Json {
     let words: Vec<_> = words.iter().map(AsRef::as_ref).collect();
     let assignments: Vec<_> = words
         .iter()
-        .map_while(|word| word.split_once('=').filter(|(name, _)| crate::text::template::is_variable_name(name)))
+        .map_while(|word| {
+            word.split_once('=')
+                .filter(|(name, _)| crate::text::template::is_variable_name(name))
+        })
         .collect();
     let command = &words[assignments.len()..];
     json!({ "command": command.first(), "args": command.get(1..), "env": Json::from_iter(assignments) })
@@ -91,7 +131,9 @@ pub fn words(line: &str) -> Result<Vec<String>, String> {
     let is_windows = line.contains(":\\") && !line.contains('\'');
     // `<your-key>` is a placeholder here, not a redirection.
     let (open, close) = ('\u{e000}', '\u{e001}');
-    let guarded = line.replace('<', &open.to_string()).replace('>', &close.to_string());
+    let guarded = line
+        .replace('<', &open.to_string())
+        .replace('>', &close.to_string());
     match split_line(&guarded, if is_windows { Shell::Cmd } else { Shell::Posix }).as_slice() {
         [words] => Ok(words.iter().map(|word| word.replace(open, "<").replace(close, ">")).collect()),
         [] => Err("write a command".into()),
@@ -103,7 +145,9 @@ pub fn words(line: &str) -> Result<Vec<String>, String> {
 }
 
 fn one_entry(text: &str) -> Result<(String, Json), String> {
-    let entry = document::parse(text, Syntax::Json).map_err(|error| error.located(text))?.to_json();
+    let entry = document::parse(text, Syntax::Json)
+        .map_err(|error| error.located(text))?
+        .to_json();
     Ok((entry["name"].as_str().unwrap_or_default().to_owned(), entry))
 }
 
@@ -118,7 +162,9 @@ fn add_command(mut words: &[&str]) -> (String, Json) {
             _ => (*word, "", rest),
         };
         let pair = |separator| {
-            value.split_once(separator).map(|(name, value): (&str, &str)| (name.trim().to_owned(), value.trim().into()))
+            value
+                .split_once(separator)
+                .map(|(name, value): (&str, &str)| (name.trim().to_owned(), value.trim().into()))
         };
         match flag {
             "-e" | "--env" => env.extend(pair('=')),
@@ -179,15 +225,33 @@ mod tests {
             read(" https://h.example/mcp?a=1&b=2\n").unwrap()[0].1,
             json!({ "url": "https://h.example/mcp?a=1&b=2" })
         );
-        let entry =
-            &read("claude mcp add --transport http n https://h.example/mcp --header 'X-Key: <key>'").unwrap()[0].1;
-        assert_eq!(*entry, json!({ "type": "http", "url": "https://h.example/mcp", "headers": { "X-Key": "<key>" } }));
+        let entry = &read(
+            "claude mcp add --transport http n https://h.example/mcp --header 'X-Key: <key>'",
+        )
+        .unwrap()[0]
+            .1;
+        assert_eq!(
+            *entry,
+            json!({ "type": "http", "url": "https://h.example/mcp", "headers": { "X-Key": "<key>" } })
+        );
     }
 
     #[test]
     fn says_what_is_wrong() {
-        assert!(read("{\"mcpServers\": {\n\"a\" {}}}").unwrap_err().contains("line 2"));
-        assert!(read("npm install && npm start").unwrap_err().contains("more than one command"));
-        assert!(read("{\"theme\": \"dark\"}").unwrap_err().contains("no server"));
+        assert!(
+            read("{\"mcpServers\": {\n\"a\" {}}}")
+                .unwrap_err()
+                .contains("line 2")
+        );
+        assert!(
+            read("npm install && npm start")
+                .unwrap_err()
+                .contains("more than one command")
+        );
+        assert!(
+            read("{\"theme\": \"dark\"}")
+                .unwrap_err()
+                .contains("no server")
+        );
     }
 }

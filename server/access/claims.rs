@@ -4,14 +4,22 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
-fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(deserializer: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Ok(T::deserialize(Json::deserialize(deserializer)?).unwrap_or_default())
 }
 
 /// The texts of a claim that is one text or a list.
 fn texts(claim: &Json) -> Vec<String> {
-    let items = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
-    items.iter().filter_map(Json::as_str).map(str::to_owned).collect()
+    let items = claim
+        .as_array()
+        .map_or(std::slice::from_ref(claim), Vec::as_slice);
+    items
+        .iter()
+        .filter_map(Json::as_str)
+        .map(str::to_owned)
+        .collect()
 }
 
 fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
@@ -43,15 +51,24 @@ pub struct JobClaims {
 impl JobClaims {
     /// `owner/name`, in lower case.
     pub fn path(&self) -> String {
-        self.repository.as_deref().or(self.project_path.as_deref()).unwrap_or_default().to_lowercase()
+        self.repository
+            .as_deref()
+            .or(self.project_path.as_deref())
+            .unwrap_or_default()
+            .to_lowercase()
     }
 
     pub fn owner_id(&self) -> Option<&str> {
-        self.repository_owner_id.as_deref().or(self.namespace_id.as_deref())
+        self.repository_owner_id
+            .as_deref()
+            .or(self.namespace_id.as_deref())
     }
 
     pub fn is_pull_request(&self) -> bool {
-        let event = self.event_name.as_deref().or(self.pipeline_source.as_deref());
+        let event = self
+            .event_name
+            .as_deref()
+            .or(self.pipeline_source.as_deref());
         event.is_some_and(|event| event.contains("pull_request") || event.starts_with("merge_"))
     }
 }
@@ -81,8 +98,13 @@ pub struct PersonClaims {
 impl PersonClaims {
     /// None if they name nobody.
     pub fn read(claims: &Json, groups_claim: &str) -> Option<Self> {
-        let known = Self::deserialize(claims).ok().filter(|known| !known.subject.is_empty())?;
-        Some(Self { groups: claims.get(groups_claim).map(texts), ..known })
+        let known = Self::deserialize(claims)
+            .ok()
+            .filter(|known| !known.subject.is_empty())?;
+        Some(Self {
+            groups: claims.get(groups_claim).map(texts),
+            ..known
+        })
     }
 
     /// Whether the token was made for this client, and for the sign-in that sent this nonce.

@@ -26,7 +26,13 @@ pub struct LinkView {
 
 impl From<&Link> for LinkView {
     fn from(link: &Link) -> Self {
-        Self { id: link.id, name: link.name.clone(), team: link.team.clone(), made: link.made.clone(), url: None }
+        Self {
+            id: link.id,
+            name: link.name.clone(),
+            team: link.team.clone(),
+            made: link.made.clone(),
+            url: None,
+        }
     }
 }
 
@@ -39,7 +45,12 @@ pub struct NewLink {
     pub gallery: bool,
 }
 
-pub fn create(change: &mut Change, team: &str, new: &NewLink, public_url: &str) -> Result<LinkView> {
+pub fn create(
+    change: &mut Change,
+    team: &str,
+    new: &NewLink,
+    public_url: &str,
+) -> Result<LinkView> {
     change.actor.require_approver(team)?;
     change.get::<Team>(team)?;
     let key = random_key()?;
@@ -50,11 +61,24 @@ pub fn create(change: &mut Change, team: &str, new: &NewLink, public_url: &str) 
         made: change.stamp(),
         secret: Secret::new(hash(&key)),
     };
-    change.log_step(Action::LinkCreated, format!("created the link `{}` for `{team}`", link.name));
-    let view = LinkView { url: Some(format!("{public_url}/l/{key}")), ..LinkView::from(&link) };
+    change.log_step(
+        Action::LinkCreated,
+        format!("created the link `{}` for `{team}`", link.name),
+    );
+    let view = LinkView {
+        url: Some(format!("{public_url}/l/{key}")),
+        ..LinkView::from(&link)
+    };
     change.put(link);
     if new.gallery {
-        teams::edit(change, team, &TeamEdit { gallery_url: view.url.clone(), ..TeamEdit::default() })?;
+        teams::edit(
+            change,
+            team,
+            &TeamEdit {
+                gallery_url: view.url.clone(),
+                ..TeamEdit::default()
+            },
+        )?;
     }
     Ok(view)
 }
@@ -62,9 +86,14 @@ pub fn create(change: &mut Change, team: &str, new: &NewLink, public_url: &str) 
 pub fn delete(change: &mut Change, id: i64) -> Result<()> {
     let link = change.remove::<Link>(id)?;
     change.actor.require_approver(&link.team)?;
-    change.log_step(Action::LinkDeleted, format!("deleted the link `{}` of `{}`", link.name, link.team));
+    change.log_step(
+        Action::LinkDeleted,
+        format!("deleted the link `{}` of `{}`", link.name, link.team),
+    );
     let is_gallery = |team: &&Arc<Team>| {
-        team.gallery_url.iter().any(|url| url.rsplit('/').next().map(hash).as_ref() == Some(link.secret.expose()))
+        team.gallery_url
+            .iter()
+            .any(|url| url.rsplit('/').next().map(hash).as_ref() == Some(link.secret.expose()))
     };
     for team in change.before.teams.values().filter(is_gallery) {
         change.update::<Team>(&team.slug, |team| team.gallery_url = None)?;

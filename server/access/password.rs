@@ -42,7 +42,10 @@ impl Default for Passwords {
 }
 
 fn too_many() -> Error {
-    Error::new(StatusCode::TOO_MANY_REQUESTS, "too many attempts; wait a minute and try again")
+    Error::new(
+        StatusCode::TOO_MANY_REQUESTS,
+        "too many attempts; wait a minute and try again",
+    )
 }
 
 impl Passwords {
@@ -51,35 +54,64 @@ impl Passwords {
         self.by_address.check_key(&address).map_err(|_| too_many())
     }
 
-    async fn in_turn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-        let turn = tokio::time::timeout(std::time::Duration::from_secs(10), self.hashing.acquire()).await;
+    async fn in_turn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        let turn =
+            tokio::time::timeout(std::time::Duration::from_secs(10), self.hashing.acquire()).await;
         let _turn = turn.map_err(|_| too_many())?;
         Ok(web::block(work).await?)
     }
 
     pub async fn hash(&self, password: &str) -> Result<Secret> {
         if !(12..=256).contains(&password.chars().count()) {
-            return Err(Error::invalid("password", "choose a password of 12 to 256 characters"));
+            return Err(Error::invalid(
+                "password",
+                "choose a password of 12 to 256 characters",
+            ));
         }
         let password = password.to_owned();
-        let hash =
-            self.in_turn(move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string()));
+        let hash = self.in_turn(move || {
+            Argon2::default()
+                .hash_password(password.as_bytes())
+                .map(|hash| hash.to_string())
+        });
         hash.await?.map(Secret::new).map_err(Error::internal)
     }
 
-    pub async fn verify(&self, catalog: &Catalog, address: IpAddr, email: &str, password: &str) -> Result<Arc<Person>> {
+    pub async fn verify(
+        &self,
+        catalog: &Catalog,
+        address: IpAddr,
+        email: &str,
+        password: &str,
+    ) -> Result<Arc<Person>> {
         let email = email.trim().to_lowercase();
         self.admit(address)?;
-        self.by_address_and_email.check_key(&(address, crate::runtime::keys::hash(&email))).map_err(|_| too_many())?;
-        self.by_email.check_key(&crate::runtime::keys::hash(&email)).map_err(|_| too_many())?;
-        let person = catalog.person_by_email(&email).filter(|person| !person.disabled);
-        let (stored, password) = (person.and_then(|person| person.secret.clone()), password.to_owned());
-        let is_right = self.in_turn(move || match stored.and_then(|stored| PasswordHash::new(stored.expose()).ok()) {
-            Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
-            None => {
-                // An unknown address takes as long as a known one.
-                let _ = Argon2::default().hash_password(password.as_bytes());
-                false
+        self.by_address_and_email
+            .check_key(&(address, crate::runtime::keys::hash(&email)))
+            .map_err(|_| too_many())?;
+        self.by_email
+            .check_key(&crate::runtime::keys::hash(&email))
+            .map_err(|_| too_many())?;
+        let person = catalog
+            .person_by_email(&email)
+            .filter(|person| !person.disabled);
+        let (stored, password) = (
+            person.and_then(|person| person.secret.clone()),
+            password.to_owned(),
+        );
+        let is_right = self.in_turn(move || {
+            match stored.and_then(|stored| PasswordHash::new(stored.expose()).ok()) {
+                Some(hash) => Argon2::default()
+                    .verify_password(password.as_bytes(), &hash)
+                    .is_ok(),
+                None => {
+                    // An unknown address takes as long as a known one.
+                    let _ = Argon2::default().hash_password(password.as_bytes());
+                    false
+                }
             }
         });
         let is_right = is_right.await?;

@@ -57,7 +57,18 @@ pub struct PersonView {
 
 impl From<&Person> for PersonView {
     fn from(person: &Person) -> Self {
-        let Person { id, email, name, role, teams, approves, disabled, identity, secret, .. } = person.clone();
+        let Person {
+            id,
+            email,
+            name,
+            role,
+            teams,
+            approves,
+            disabled,
+            identity,
+            secret,
+            ..
+        } = person.clone();
         Self {
             id,
             email,
@@ -74,13 +85,17 @@ impl From<&Person> for PersonView {
 
 pub fn email(text: &str) -> Result<String> {
     let email = text.trim().to_lowercase();
-    let has_parts =
-        email.split_once('@').is_some_and(|(user, host)| !user.is_empty() && !host.is_empty() && !host.contains('@'));
+    let has_parts = email
+        .split_once('@')
+        .is_some_and(|(user, host)| !user.is_empty() && !host.is_empty() && !host.contains('@'));
     if !has_parts
         || email.len() > 254
         || email.contains(|c: char| c.is_whitespace() || c.is_control() || "`()<>".contains(c))
     {
-        return Err(Error::invalid("email", "write an address such as `name@example.com`"));
+        return Err(Error::invalid(
+            "email",
+            "write an address such as `name@example.com`",
+        ));
     }
     Ok(email)
 }
@@ -90,7 +105,9 @@ pub fn standing(person: &Person) -> String {
     match person.role {
         Role::Member if person.teams.is_empty() => "a member".into(),
         Role::Member => format!("a member of {}", text::list(&person.teams)),
-        Role::Approver if !person.approves.is_empty() => format!("an approver for {}", text::list(&person.approves)),
+        Role::Approver if !person.approves.is_empty() => {
+            format!("an approver for {}", text::list(&person.approves))
+        }
         role => format!("an {}", role.as_str()),
     }
 }
@@ -113,7 +130,10 @@ pub fn add(change: &mut Change, new: &NewPerson) -> Result<Arc<Person>> {
     if change.person_by_email(&email).is_some() {
         return Err(Error::conflict(format!("`{email}` is already here")));
     }
-    let (id, approves) = (change.next_id(), new.approves.as_ref().unwrap_or(&new.teams).clone());
+    let (id, approves) = (
+        change.next_id(),
+        new.approves.as_ref().unwrap_or(&new.teams).clone(),
+    );
     let person = Person {
         id,
         email,
@@ -124,8 +144,18 @@ pub fn add(change: &mut Change, new: &NewPerson) -> Result<Arc<Person>> {
         ..Person::default()
     };
     // One who may decide is held as a proposal, and gets their link later.
-    let person = save(change, if new.role < Role::Approver { invited(change, person) } else { person })?;
-    change.log_step(Action::PersonAdded, format!("added `{}` as {}", person.email, standing(&person)));
+    let person = save(
+        change,
+        if new.role < Role::Approver {
+            invited(change, person)
+        } else {
+            person
+        },
+    )?;
+    change.log_step(
+        Action::PersonAdded,
+        format!("added `{}` as {}", person.email, standing(&person)),
+    );
     Ok(person)
 }
 
@@ -141,7 +171,11 @@ pub fn edit(change: &mut Change, id: i64, edit: &PersonEdit) -> Result<Arc<Perso
         approves: edit
             .approves
             .as_ref()
-            .unwrap_or(if old.role == Role::Approver { &old.approves } else { teams })
+            .unwrap_or(if old.role == Role::Approver {
+                &old.approves
+            } else {
+                teams
+            })
             .clone(),
         disabled: edit.disabled.unwrap_or(old.disabled),
         ..Person::clone(&old)
@@ -149,21 +183,32 @@ pub fn edit(change: &mut Change, id: i64, edit: &PersonEdit) -> Result<Arc<Perso
     let person = save(change, person)?;
     match (old.disabled, person.disabled) {
         (false, true) => {
-            change.log_step(Action::PersonDisabled, format!("disabled `{}`", person.email));
+            change.log_step(
+                Action::PersonDisabled,
+                format!("disabled `{}`", person.email),
+            );
             return end_credentials(change, id);
         }
-        (true, false) => {
-            change.log_step(Action::PersonEnabled, format!("enabled `{}` as {}", person.email, standing(&person)))
-        }
-        _ => change.log_step(Action::PersonChanged, format!("`{}` is now {}", person.email, standing(&person))),
+        (true, false) => change.log_step(
+            Action::PersonEnabled,
+            format!("enabled `{}` as {}", person.email, standing(&person)),
+        ),
+        _ => change.log_step(
+            Action::PersonChanged,
+            format!("`{}` is now {}", person.email, standing(&person)),
+        ),
     }
     Ok(person)
 }
 
 /// Ends a person's sign-ins, invitations and personal tokens for good.
 pub fn end_credentials(change: &mut Change, id: i64) -> Result<Arc<Person>> {
-    let personal: Vec<_> =
-        change.tokens.values().filter(|token| token.owner == Some(id)).map(|token| token.id).collect();
+    let personal: Vec<_> = change
+        .tokens
+        .values()
+        .filter(|token| token.owner == Some(id))
+        .map(|token| token.id)
+        .collect();
     for token in personal {
         change.remove::<Token>(token)?;
     }
@@ -175,7 +220,10 @@ pub fn reinvite(change: &mut Change, id: i64) -> Result<Arc<Person>> {
     change.actor.require_admin()?;
     let person = change.get::<Person>(id)?;
     if person.disabled {
-        return Err(Error::conflict(format!("`{}` is disabled; enable them first", person.email)));
+        return Err(Error::conflict(format!(
+            "`{}` is disabled; enable them first",
+            person.email
+        )));
     }
     let is_in_use = person.secret.is_some() || person.identity.is_some();
     if change.settings().second_person && person.role >= Role::Approver && is_in_use {
@@ -183,29 +231,51 @@ pub fn reinvite(change: &mut Change, id: i64) -> Result<Arc<Person>> {
             "this link would let you act as a second person; run `mcpolicy recover` on the server instead",
         ));
     }
-    change.log_step(Action::PersonInvited, format!("made a link for `{}` to set a password", person.email));
-    save(change, invited(change, Person { generation: person.generation + 1, ..Person::clone(&person) }))
+    change.log_step(
+        Action::PersonInvited,
+        format!("made a link for `{}` to set a password", person.email),
+    );
+    save(
+        change,
+        invited(
+            change,
+            Person {
+                generation: person.generation + 1,
+                ..Person::clone(&person)
+            },
+        ),
+    )
 }
 
 fn invited(change: &Change, mut person: Person) -> Person {
     if change.settings().second_person {
-        person.invited_by.extend(who_can_act_as(change, change.actor.principal()));
+        person
+            .invited_by
+            .extend(who_can_act_as(change, change.actor.principal()));
     }
     person
 }
 
 /// The one-time link at which a person sets their password.
 pub async fn invitation(pool: &PgPool, public_url: &str, person: &Person) -> Result<String> {
-    Ok(format!("{public_url}/welcome/{}", Ticket::Invitation(Holder::of(person)).issue(pool).await?))
+    Ok(format!(
+        "{public_url}/welcome/{}",
+        Ticket::Invitation(Holder::of(person)).issue(pool).await?
+    ))
 }
 
 /// Also ends their sign-ins and invitations.
 pub fn set_password(change: &mut Change, holder: &Holder, hash: Secret) -> Result<Arc<Person>> {
-    let person =
-        holder.person(change).ok_or_else(|| Error::missing("such link any more; ask an admin for a new one"))?;
-    change.log_step(Action::PersonPasswordSet, format!("`{}` set a password", person.email));
-    change
-        .update::<Person>(person.id, |person| (person.secret, person.generation) = (Some(hash), person.generation + 1))
+    let person = holder
+        .person(change)
+        .ok_or_else(|| Error::missing("such link any more; ask an admin for a new one"))?;
+    change.log_step(
+        Action::PersonPasswordSet,
+        format!("`{}` set a password", person.email),
+    );
+    change.update::<Person>(person.id, |person| {
+        (person.secret, person.generation) = (Some(hash), person.generation + 1)
+    })
 }
 
 /// Makes the first admin.
@@ -215,18 +285,39 @@ pub fn set_up(change: &mut Change, email: &str, name: &str, hash: Secret) -> Res
     }
     let person = recover(change, email, Role::Admin, Action::PersonAdded)?;
     let name = text::line("name", name)?;
-    change.update::<Person>(person.id, |person| (person.name, person.secret) = (name, Some(hash)))
+    change.update::<Person>(person.id, |person| {
+        (person.name, person.secret) = (name, Some(hash))
+    })
 }
 
 /// Gives an address an account with at least this role, whatever it had before.
-pub fn recover(change: &mut Change, address: &str, role: Role, action: Action) -> Result<Arc<Person>> {
+pub fn recover(
+    change: &mut Change,
+    address: &str,
+    role: Role,
+    action: Action,
+) -> Result<Arc<Person>> {
     let email = email(address)?;
-    let known = change.person_by_email(&email).map(|person| Person::clone(person));
-    let known = known.unwrap_or_else(|| Person { id: change.next_id(), email, ..Person::default() });
+    let known = change
+        .person_by_email(&email)
+        .map(|person| Person::clone(person));
+    let known = known.unwrap_or_else(|| Person {
+        id: change.next_id(),
+        email,
+        ..Person::default()
+    });
     let person = save(
         change,
-        Person { role: role.max(known.role), disabled: false, generation: known.generation + 1, ..known },
+        Person {
+            role: role.max(known.role),
+            disabled: false,
+            generation: known.generation + 1,
+            ..known
+        },
     )?;
-    change.log_step(action, format!("gave `{}` access as {}", person.email, standing(&person)));
+    change.log_step(
+        action,
+        format!("gave `{}` access as {}", person.email, standing(&person)),
+    );
     Ok(person)
 }

@@ -33,8 +33,22 @@ pub struct SsoSettings {
 
 impl From<&SingleSignOn> for SsoSettings {
     fn from(stored: &SingleSignOn) -> Self {
-        let SingleSignOn { issuer, client_id, scopes, groups_claim, groups, secret: _ } = stored.clone();
-        Self { issuer, client_id, client_secret: None, scopes: Some(scopes), groups_claim: Some(groups_claim), groups }
+        let SingleSignOn {
+            issuer,
+            client_id,
+            scopes,
+            groups_claim,
+            groups,
+            secret: _,
+        } = stored.clone();
+        Self {
+            issuer,
+            client_id,
+            client_secret: None,
+            scopes: Some(scopes),
+            groups_claim: Some(groups_claim),
+            groups,
+        }
     }
 }
 
@@ -42,26 +56,46 @@ pub fn configure(change: &mut Change, new: &SsoSettings) -> Result<()> {
     change.actor.require_admin()?;
     outbound::address("issuer", &new.issuer)?;
     if new.groups.is_empty() {
-        return Err(Error::invalid("groups", "map at least one group, or `*` for everyone, or nobody could sign in"));
+        return Err(Error::invalid(
+            "groups",
+            "map at least one group, or `*` for everyone, or nobody could sign in",
+        ));
     }
     for (at, rule) in new.groups.iter().enumerate() {
         text::name(&format!("groups[{at}].group"), &rule.group)?;
         change.require_teams(&format!("groups[{at}].teams"), &rule.teams)?;
     }
     let issuer = new.issuer.trim().to_owned();
-    let kept = change.sso().filter(|old| old.issuer == issuer).and_then(|old| old.secret.clone());
-    let scopes = text::name("scopes", new.scopes.as_deref().unwrap_or("openid email profile"))?;
+    let kept = change
+        .sso()
+        .filter(|old| old.issuer == issuer)
+        .and_then(|old| old.secret.clone());
+    let scopes = text::name(
+        "scopes",
+        new.scopes.as_deref().unwrap_or("openid email profile"),
+    )?;
     if !scopes.split(' ').any(|scope| scope == "openid") {
         return Err(Error::invalid("scopes", "the scopes must include `openid`"));
     }
-    change.log_step(Action::SsoChanged, format!("set up single sign-on with `{issuer}`"));
+    change.log_step(
+        Action::SsoChanged,
+        format!("set up single sign-on with `{issuer}`"),
+    );
     change.put(SingleSignOn {
         issuer,
         client_id: text::required("client_id", new.client_id.trim().into())?,
         scopes,
-        groups_claim: text::name("groups_claim", new.groups_claim.as_deref().unwrap_or("groups"))?,
+        groups_claim: text::name(
+            "groups_claim",
+            new.groups_claim.as_deref().unwrap_or("groups"),
+        )?,
         groups: new.groups.clone(),
-        secret: new.client_secret.clone().map(Secret::new).or(kept).filter(|secret| !secret.expose().is_empty()),
+        secret: new
+            .client_secret
+            .clone()
+            .map(Secret::new)
+            .or(kept)
+            .filter(|secret| !secret.expose().is_empty()),
     });
     Ok(())
 }
@@ -70,7 +104,9 @@ pub fn switch_off(change: &mut Change) -> Result<()> {
     change.actor.require_admin()?;
     change.remove::<SingleSignOn>(ORG)?;
     if !change.admins().any(|admin| admin.secret.is_some()) && change.admins().next().is_some() {
-        return Err(Error::conflict("no admin has a password, so nobody could sign in; set one first"));
+        return Err(Error::conflict(
+            "no admin has a password, so nobody could sign in; set one first",
+        ));
     }
     change.log_step(Action::SsoRemoved, "switched single sign-on off".into());
     Ok(())
@@ -78,35 +114,70 @@ pub fn switch_off(change: &mut Change) -> Result<()> {
 
 /// Brings the person's record in line with their groups. A refusal is the inner error, because what it took away from
 /// them must still be committed.
-pub fn admit(change: &mut Change, sso: &SingleSignOn, claims: &PersonClaims) -> Result<Result<Arc<Person>>> {
+pub fn admit(
+    change: &mut Change,
+    sso: &SingleSignOn,
+    claims: &PersonClaims,
+) -> Result<Result<Arc<Person>>> {
     let identity = Some((sso.issuer.clone(), claims.subject.clone()));
-    let mut person = match change.people.values().find(|person| person.identity == identity).cloned() {
+    let mut person = match change
+        .people
+        .values()
+        .find(|person| person.identity == identity)
+        .cloned()
+    {
         Some(known) => Person::clone(&known),
         None => first_visit(change, sso, claims)?,
     };
     if person.disabled {
-        return Err(Error::forbidden("your account has been disabled; ask an admin"));
+        return Err(Error::forbidden(
+            "your account has been disabled; ask an admin",
+        ));
     }
     let groups = claims.groups.as_deref().unwrap_or_default();
-    let rules: Vec<_> = sso.groups.iter().filter(|rule| rule.group == "*" || groups.contains(&rule.group)).collect();
+    let rules: Vec<_> = sso
+        .groups
+        .iter()
+        .filter(|rule| rule.group == "*" || groups.contains(&rule.group))
+        .collect();
     let refusal = Error::forbidden("none of your groups has access; ask an admin");
     if rules.is_empty() && person.identity != identity {
         return Err(refusal);
     }
     let teams_of = |wanted: fn(Role) -> bool| -> BTreeSet<_> {
-        let teams = rules.iter().filter(|rule| wanted(rule.role)).flat_map(|rule| &rule.teams);
-        teams.filter(|team| change.teams.contains_key(*team)).cloned().collect()
+        let teams = rules
+            .iter()
+            .filter(|rule| wanted(rule.role))
+            .flat_map(|rule| &rule.teams);
+        teams
+            .filter(|team| change.teams.contains_key(*team))
+            .cloned()
+            .collect()
     };
     let is_last_admin = person.is_active_admin() && change.admins().count() == 1;
-    let role = if is_last_admin { Role::Admin } else { rules.iter().map(|rule| rule.role).max().unwrap_or_default() };
+    let role = if is_last_admin {
+        Role::Admin
+    } else {
+        rules.iter().map(|rule| rule.role).max().unwrap_or_default()
+    };
     (person.teams, person.approves) = (teams_of(|_| true), teams_of(|role| role == Role::Approver));
     (person.role, person.identity) = (role, identity);
-    if let Some(name) = claims.name.as_deref().and_then(|name| text::name("name", name).ok()) {
+    if let Some(name) = claims
+        .name
+        .as_deref()
+        .and_then(|name| text::name("name", name).ok())
+    {
         person.name = name;
     }
     let id = person.id;
-    change
-        .log_step(Action::PersonSynced, format!("`{}` is {} by their groups", person.email, people::standing(&person)));
+    change.log_step(
+        Action::PersonSynced,
+        format!(
+            "`{}` is {} by their groups",
+            person.email,
+            people::standing(&person)
+        ),
+    );
     change.put(person);
     if rules.is_empty() && !is_last_admin {
         people::end_credentials(change, id)?;
@@ -117,12 +188,24 @@ pub fn admit(change: &mut Change, sso: &SingleSignOn, claims: &PersonClaims) -> 
 
 /// The person with this email address, if the provider vouches for it, or else a new one.
 fn first_visit(change: &mut Change, sso: &SingleSignOn, claims: &PersonClaims) -> Result<Person> {
-    let email = claims.email.as_deref().and_then(|email| people::email(email).ok());
-    let email = email.ok_or_else(|| Error::forbidden("the identity provider sent no email address; ask an admin"))?;
+    let email = claims
+        .email
+        .as_deref()
+        .and_then(|email| people::email(email).ok());
+    let email = email.ok_or_else(|| {
+        Error::forbidden("the identity provider sent no email address; ask an admin")
+    })?;
     let Some(known) = change.person_by_email(&email) else {
-        return Ok(Person { id: change.next_id(), email, ..Person::default() });
+        return Ok(Person {
+            id: change.next_id(),
+            email,
+            ..Person::default()
+        });
     };
-    let is_taken = known.identity.as_ref().is_some_and(|(issuer, _)| *issuer == sso.issuer);
+    let is_taken = known
+        .identity
+        .as_ref()
+        .is_some_and(|(issuer, _)| *issuer == sso.issuer);
     if is_taken || !claims.email_verified {
         return Err(Error::forbidden(format!(
             "`{email}` already has an account here, and the identity provider has not shown it to be yours"

@@ -31,7 +31,10 @@ pub struct Holder {
 
 impl Holder {
     pub fn of(person: &Person) -> Self {
-        Self { person: person.id, generation: person.generation }
+        Self {
+            person: person.id,
+            generation: person.generation,
+        }
     }
 
     /// The person, unless their tickets have been ended since.
@@ -58,9 +61,14 @@ impl Ticket {
     pub async fn issue(&self, pool: &PgPool) -> Result<String> {
         let (key, expires) = (random_key()?, Time::now().plus(self.lifetime()));
         let body = serde_json::to_string(self)?;
-        sqlx::query!("INSERT INTO tickets VALUES ($1, $2::text::json, $3)", hash(&key), body, expires.sql())
-            .execute(pool)
-            .await?;
+        sqlx::query!(
+            "INSERT INTO tickets VALUES ($1, $2::text::json, $3)",
+            hash(&key),
+            body,
+            expires.sql()
+        )
+        .execute(pool)
+        .await?;
         Ok(key)
     }
 
@@ -69,7 +77,12 @@ impl Ticket {
             r#"SELECT body::text AS "body!" FROM tickets WHERE hash = $1 AND expires_at > now()"#,
             hash(key)
         );
-        Ok(body.fetch_optional(pool).await?.as_deref().map(serde_json::from_str).transpose()?)
+        Ok(body
+            .fetch_optional(pool)
+            .await?
+            .as_deref()
+            .map(serde_json::from_str)
+            .transpose()?)
     }
 
     /// Finds it and uses it up.
@@ -78,11 +91,18 @@ impl Ticket {
             r#"DELETE FROM tickets WHERE hash = $1 AND expires_at > now() RETURNING body::text AS "body!""#,
             hash(key)
         );
-        Ok(body.fetch_optional(pool).await?.as_deref().map(serde_json::from_str).transpose()?)
+        Ok(body
+            .fetch_optional(pool)
+            .await?
+            .as_deref()
+            .map(serde_json::from_str)
+            .transpose()?)
     }
 
     pub async fn prune(pool: &PgPool) -> Result<()> {
-        sqlx::query!("DELETE FROM tickets WHERE expires_at < now()").execute(pool).await?;
+        sqlx::query!("DELETE FROM tickets WHERE expires_at < now()")
+            .execute(pool)
+            .await?;
         Ok(())
     }
 }

@@ -48,25 +48,57 @@ pub struct TokenView {
 
 impl TokenView {
     fn new(catalog: &Catalog, token: &Token) -> Self {
-        let Token { id, name, scopes, teams, owner, expires, made, .. } = token.clone();
-        let owner = owner.and_then(|id| catalog.people.get(&id)).map(|person| person.email.clone());
-        Self { id, name, scopes, teams, owner, expires, made, token: None }
+        let Token {
+            id,
+            name,
+            scopes,
+            teams,
+            owner,
+            expires,
+            made,
+            ..
+        } = token.clone();
+        let owner = owner
+            .and_then(|id| catalog.people.get(&id))
+            .map(|person| person.email.clone());
+        Self {
+            id,
+            name,
+            scopes,
+            teams,
+            owner,
+            expires,
+            made,
+            token: None,
+        }
     }
 }
 
 /// A token could otherwise renew or widen itself.
 pub fn require_token_manager(actor: &Actor) -> Result<()> {
-    if matches!(actor, Actor::Person(_)) { Ok(()) } else { actor.require_admin() }
+    if matches!(actor, Actor::Person(_)) {
+        Ok(())
+    } else {
+        actor.require_admin()
+    }
 }
 
 fn owns(actor: &Actor, token: &Token) -> bool {
-    actor.person().is_some_and(|person| token.owner == Some(person.id))
+    actor
+        .person()
+        .is_some_and(|person| token.owner == Some(person.id))
 }
 
 /// Newest first.
 pub fn list(catalog: &Catalog, actor: &Actor) -> Vec<TokenView> {
-    let visible = catalog.tokens.values().rev().filter(|token| actor.audits() || owns(actor, token));
-    visible.map(|token| TokenView::new(catalog, token)).collect()
+    let visible = catalog
+        .tokens
+        .values()
+        .rev()
+        .filter(|token| actor.audits() || owns(actor, token));
+    visible
+        .map(|token| TokenView::new(catalog, token))
+        .collect()
 }
 
 pub fn create(change: &mut Change, new: &NewToken) -> Result<TokenView> {
@@ -81,9 +113,14 @@ pub fn create_with_key(change: &mut Change, new: &NewToken, key: &str) -> Result
         actor.require_admin()?;
     }
     if new.scopes.is_empty() {
-        return Err(Error::invalid("scopes", "give at least one of `read`, `report`, `audit` and `admin`"));
+        return Err(Error::invalid(
+            "scopes",
+            "give at least one of `read`, `report`, `audit` and `admin`",
+        ));
     }
-    new.teams.iter().try_for_each(|team| actor.require_reader(team))?;
+    new.teams
+        .iter()
+        .try_for_each(|team| actor.require_reader(team))?;
     change.require_teams("teams", new.teams.iter().filter(|team| *team != EVERY_TEAM))?;
     for scope in &new.scopes {
         match scope {
@@ -91,12 +128,18 @@ pub fn create_with_key(change: &mut Change, new: &NewToken, key: &str) -> Result
             TokenScope::Report => actor.require_reporter(ORG)?,
             TokenScope::Audit => actor.require_auditor()?,
             TokenScope::Admin if new.teams.is_empty() => actor.require_admin()?,
-            TokenScope::Admin => new.teams.iter().try_for_each(|team| actor.require_approver(team))?,
+            TokenScope::Admin => new
+                .teams
+                .iter()
+                .try_for_each(|team| actor.require_approver(team))?,
         }
     }
     let expires = new.expires.unwrap_or(change.now.plus(90 * DAY));
     if expires <= change.now || change.now.plus(732 * DAY) < expires {
-        return Err(Error::invalid("expires", "give a time within the next two years"));
+        return Err(Error::invalid(
+            "expires",
+            "give a time within the next two years",
+        ));
     }
     let id = change.next_id();
     let token = Token {
@@ -104,14 +147,27 @@ pub fn create_with_key(change: &mut Change, new: &NewToken, key: &str) -> Result
         name: text::name("name", &new.name)?,
         scopes: new.scopes.clone(),
         teams: new.teams.clone(),
-        owner: actor.person().filter(|_| !new.service).map(|person| person.id),
-        maker: if matches!(actor, Actor::System(_)) { id } else { actor.principal() },
+        owner: actor
+            .person()
+            .filter(|_| !new.service)
+            .map(|person| person.id),
+        maker: if matches!(actor, Actor::System(_)) {
+            id
+        } else {
+            actor.principal()
+        },
         expires,
         made: change.stamp(),
         secret: Secret::new(hash(key)),
     };
-    change.log_step(Action::TokenCreated, format!("created the token `{}`", token.name));
-    let view = TokenView { token: Some(key.into()), ..TokenView::new(change, &token) };
+    change.log_step(
+        Action::TokenCreated,
+        format!("created the token `{}`", token.name),
+    );
+    let view = TokenView {
+        token: Some(key.into()),
+        ..TokenView::new(change, &token)
+    };
     change.put(token);
     Ok(view)
 }
@@ -122,6 +178,9 @@ pub fn delete(change: &mut Change, id: i64) -> Result<()> {
     if !owns(change.actor, &token) {
         change.actor.require_admin()?;
     }
-    change.log_step(Action::TokenDeleted, format!("deleted the token `{}`", token.name));
+    change.log_step(
+        Action::TokenDeleted,
+        format!("deleted the token `{}`", token.name),
+    );
     Ok(())
 }

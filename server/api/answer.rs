@@ -16,7 +16,9 @@ impl Responder for Outcome<HttpResponse> {
     fn respond_to(self, _: &HttpRequest) -> HttpResponse {
         match self {
             Self::Done(response) => response,
-            Self::Proposed(proposed) => problem_response(StatusCode::ACCEPTED, &proposed.to_string(), &[]),
+            Self::Proposed(proposed) => {
+                problem_response(StatusCode::ACCEPTED, &proposed.to_string(), &[])
+            }
         }
     }
 }
@@ -39,5 +41,7 @@ pub fn ok_with(body: impl Serialize) -> HttpResponse {
 
 pub fn created_with(body: impl Serialize) -> HttpResponse {
     // Several of these answers show a credential.
-    HttpResponse::Created().insert_header((header::CACHE_CONTROL, "no-store")).json(body)
+    HttpResponse::Created()
+        .insert_header((header::CACHE_CONTROL, "no-store"))
+        .json(body)
 }

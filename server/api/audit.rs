@@ -61,13 +61,26 @@ struct Revisions {
 /// List events, newest first
 #[utoipa::path(tag = "Audit", params(Filter, Limit), responses((status = OK, body = EventPage)))]
 #[get("/audit")]
-async fn list_events(Auditor(caller): Auditor, filter: Query<Filter>, limit: Query<Limit>) -> Result<Json<EventPage>> {
+async fn list_events(
+    Auditor(caller): Auditor,
+    filter: Query<Filter>,
+    limit: Query<Limit>,
+) -> Result<Json<EventPage>> {
     let size = super::page_size(limit.limit)?;
-    let mut events =
-        audit::page(&caller.app.database.pool, &filter, Order::NewestFirst, Changes::With, size + 1).await?;
+    let mut events = audit::page(
+        &caller.app.database.pool,
+        &filter,
+        Order::NewestFirst,
+        Changes::With,
+        size + 1,
+    )
+    .await?;
     let has_more = events.len() > size;
     events.truncate(size);
-    Ok(Json(EventPage { next: events.last().filter(|_| has_more).map(|last| last.revision), events }))
+    Ok(Json(EventPage {
+        next: events.last().filter(|_| has_more).map(|last| last.revision),
+        events,
+    }))
 }
 
 /// Export events, oldest first
@@ -85,28 +98,48 @@ async fn export_events(
     let (pool, format) = (&caller.app.database.pool, query.format.unwrap_or_default());
     // Once the stream has begun, a failure can no longer be an answer.
     audit::page(pool, &filter, Order::OldestFirst, Changes::Without, 1).await?;
-    let (content_type, name) =
-        if format == Format::Csv { ("text/csv; charset=utf-8", "csv") } else { ("application/jsonl", "jsonl") };
+    let (content_type, name) = if format == Format::Csv {
+        ("text/csv; charset=utf-8", "csv")
+    } else {
+        ("application/jsonl", "jsonl")
+    };
     Ok(HttpResponse::Ok()
         .content_type(content_type)
-        .insert_header((header::CONTENT_DISPOSITION, format!("attachment; filename=\"mcpolicy-audit.{name}\"")))
+        .insert_header((
+            header::CONTENT_DISPOSITION,
+            format!("attachment; filename=\"mcpolicy-audit.{name}\""),
+        ))
         .streaming(export::stream(pool.clone(), filter, format)))
 }
 
 /// Verify the hash chain, and that the stored policy is the one that it leads to
 #[utoipa::path(tag = "Audit", params(NotedHead), responses((status = OK, body = Verification)))]
 #[get("/audit/verify")]
-async fn verify_events(Auditor(caller): Auditor, noted: Query<NotedHead>) -> Result<Json<Verification>> {
-    verify::verify(&caller.app.database.pool, noted.head.as_deref()).await.map(Json)
+async fn verify_events(
+    Auditor(caller): Auditor,
+    noted: Query<NotedHead>,
+) -> Result<Json<Verification>> {
+    verify::verify(&caller.app.database.pool, noted.head.as_deref())
+        .await
+        .map(Json)
 }
 
 /// What a team could run on a date or at a revision, and who approved it
 #[utoipa::path(tag = "Audit", params(When), responses((status = OK, body = Past)))]
 #[get("/teams/{team}/history")]
-async fn get_history(Auditor(caller): Auditor, team: Path<String>, when: Query<When>) -> Result<Json<Past>> {
-    history::allowed(&caller.app.database.pool, &caller.served, &caller.actor.teams_named(&team)?, &when)
-        .await
-        .map(Json)
+async fn get_history(
+    Auditor(caller): Auditor,
+    team: Path<String>,
+    when: Query<When>,
+) -> Result<Json<Past>> {
+    history::allowed(
+        &caller.app.database.pool,
+        &caller.served,
+        &caller.actor.teams_named(&team)?,
+        &when,
+    )
+    .await
+    .map(Json)
 }
 
 /// Compare a team's allowlist at two revisions

@@ -18,8 +18,15 @@ use crate::http::bearer::Caller;
 use crate::store::model::Exemption;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(list_blocks).service(create_block).service(preview_block).service(lift_block);
-    config.service(list_exemptions).service(create_exemption).service(end_exemption);
+    config
+        .service(list_blocks)
+        .service(create_block)
+        .service(preview_block)
+        .service(lift_block);
+    config
+        .service(list_exemptions)
+        .service(create_exemption)
+        .service(end_exemption);
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -41,7 +48,15 @@ struct BlockPreview {
 #[utoipa::path(tag = "Blocks", responses((status = OK, body = Vec<BlockView>)))]
 #[get("/blocks")]
 async fn list_blocks(caller: Caller) -> Json<Vec<BlockView>> {
-    Json(caller.served.blocks.values().rev().map(|record| (&**record).into()).collect())
+    Json(
+        caller
+            .served
+            .blocks
+            .values()
+            .rev()
+            .map(|record| (&**record).into())
+            .collect(),
+    )
 }
 
 /// Block a package range, an image or a host everywhere
@@ -49,20 +64,39 @@ async fn list_blocks(caller: Caller) -> Json<Vec<BlockView>> {
 #[post("/blocks")]
 async fn create_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Answer {
     let blocked = caller.change(|change| blocks::block(change, &new)).await?;
-    Ok(blocked.map(|Committed { value: record, served, .. }| {
-        let hits = blocks::hits(&served, &record.block.coverage);
-        let releases = hits.into_iter().map(|hit| ReleaseView::new(&served, &caller.actor, hit)).collect();
-        answer::created_with(BlockResult { revision: served.head.revision, block: (&*record).into(), releases })
-    }))
+    Ok(blocked.map(
+        |Committed {
+             value: record,
+             served,
+             ..
+         }| {
+            let hits = blocks::hits(&served, &record.block.coverage);
+            let releases = hits
+                .into_iter()
+                .map(|hit| ReleaseView::new(&served, &caller.actor, hit))
+                .collect();
+            answer::created_with(BlockResult {
+                revision: served.head.revision,
+                block: (&*record).into(),
+                releases,
+            })
+        },
+    ))
 }
 
 /// See what a block would hit
 #[utoipa::path(tag = "Blocks", request_body = NewBlock, responses((status = OK, body = BlockPreview)))]
 #[post("/blocks/preview")]
-async fn preview_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Result<Json<BlockPreview>> {
+async fn preview_block(
+    Admin(caller): Admin,
+    Body(new): Body<NewBlock>,
+) -> Result<Json<BlockPreview>> {
     let hits = blocks::hits(&caller.served, &new.coverage()?);
     Ok(Json(BlockPreview {
-        releases: hits.into_iter().map(|record| ReleaseView::new(&caller.served, &caller.actor, record)).collect(),
+        releases: hits
+            .into_iter()
+            .map(|record| ReleaseView::new(&caller.served, &caller.actor, record))
+            .collect(),
     }))
 }
 
@@ -70,7 +104,10 @@ async fn preview_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Resul
 #[utoipa::path(tag = "Blocks", params(ReasonQuery), responses((status = NO_CONTENT)))]
 #[delete("/blocks/{id}")]
 async fn lift_block(Admin(caller): Admin, id: Path<i64>, query: Query<ReasonQuery>) -> Answer {
-    caller.change(|change| blocks::lift(change, *id, &query.reason)).await.map(answer::no_content)
+    caller
+        .change(|change| blocks::lift(change, *id, &query.reason))
+        .await
+        .map(answer::no_content)
 }
 
 /// List the exemptions
@@ -84,12 +121,18 @@ async fn list_exemptions(Auditor(caller): Auditor) -> Json<Vec<Arc<Exemption>>> 
 #[utoipa::path(tag = "Exemptions", request_body = NewExemption, responses((status = CREATED, body = Exemption)))]
 #[post("/exemptions")]
 async fn create_exemption(Admin(caller): Admin, Body(new): Body<NewExemption>) -> Answer {
-    caller.change(|change| exemptions::exempt(change, &new)).await.map(answer::created)
+    caller
+        .change(|change| exemptions::exempt(change, &new))
+        .await
+        .map(answer::created)
 }
 
 /// End an exemption
 #[utoipa::path(tag = "Exemptions", responses((status = NO_CONTENT)))]
 #[delete("/exemptions/{id}")]
 async fn end_exemption(Admin(caller): Admin, id: Path<i64>) -> Answer {
-    caller.change(|change| exemptions::end(change, *id)).await.map(answer::no_content)
+    caller
+        .change(|change| exemptions::end(change, *id))
+        .await
+        .map(answer::no_content)
 }

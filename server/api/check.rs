@@ -79,7 +79,11 @@ fn answer(allowlist: &Allowlist, verdict: &Verdict) -> Json<Answer> {
 impl<'a> Question<'a> {
     fn read(body: &'a Node<'a>) -> Result<Self> {
         let is_known = |key: &str| ["name", "entry", "client", "repository"].contains(&key);
-        let stray = body.members().iter().find(|member| !is_known(&member.key)).or(body.repeated().first().copied());
+        let stray = body
+            .members()
+            .iter()
+            .find(|member| !is_known(&member.key))
+            .or(body.repeated().first().copied());
         if let Some(member) = stray {
             return Err(Error::invalid(
                 &member.key,
@@ -88,14 +92,24 @@ impl<'a> Question<'a> {
         }
         let text = |key| match body.get(key).map(|node| &node.value) {
             None | Some(Value::Null) => Ok(None),
-            Some(Value::String(text)) if text.len() <= 1024 && !text.contains('\0') => Ok(Some(&**text)),
-            Some(_) => Err(Error::invalid(key, "write a string of at most 1024 bytes, with no NUL")),
+            Some(Value::String(text)) if text.len() <= 1024 && !text.contains('\0') => {
+                Ok(Some(&**text))
+            }
+            Some(_) => Err(Error::invalid(
+                key,
+                "write a string of at most 1024 bytes, with no NUL",
+            )),
         };
         let entry = body.get("entry").filter(|entry| entry.is_object());
         Ok(Self {
-            name: text("name")?.ok_or_else(|| Error::invalid("name", "give the entry's key in its config"))?,
-            entry: entry
-                .ok_or_else(|| Error::invalid("entry", "give the entry as an object, with a `command` or a `url`"))?,
+            name: text("name")?
+                .ok_or_else(|| Error::invalid("name", "give the entry's key in its config"))?,
+            entry: entry.ok_or_else(|| {
+                Error::invalid(
+                    "entry",
+                    "give the entry as an object, with a `command` or a `url`",
+                )
+            })?,
             client: text("client")?,
             repository: text("repository")?,
         })
@@ -115,26 +129,42 @@ async fn check_entry(
     let bytes = read_body(&request, &mut payload.into_inner(), 1).await?;
     let body = input::document(&bytes)?;
     let question = Question::read(&body)?;
-    let client = question.client.map_or(Some(&portable::CLIENT), clients::by_id);
+    let client = question
+        .client
+        .map_or(Some(&portable::CLIENT), clients::by_id);
     let client = client.ok_or_else(|| Error::invalid("client", clients::unknown_id()))?;
     let named = question.repository.map(repository_name);
-    let context = Context { repository: caller.actor.repository().or(named.as_deref()), ..Context::bare(client) };
+    let context = Context {
+        repository: caller.actor.repository().or(named.as_deref()),
+        ..Context::bare(client)
+    };
     let entry = read_entry(question.name, Span::default(), question.entry);
-    Ok(answer(&view.allowlist, &judge(&view.allowlist, &entry, context)))
+    Ok(answer(
+        &view.allowlist,
+        &judge(&view.allowlist, &entry, context),
+    ))
 }
 
 /// Judge a package or URL, however it would be launched
 #[utoipa::path(tag = "Verdicts", params(Artifact), responses((status = OK, body = Answer)))]
 #[get("/teams/{team}/check")]
-async fn check_artifact(caller: Caller, team: Path<String>, artifact: Query<Artifact>) -> Result<Json<Answer>> {
+async fn check_artifact(
+    caller: Caller,
+    team: Path<String>,
+    artifact: Query<Artifact>,
+) -> Result<Json<Answer>> {
     let view = caller.served.view_for(&caller.actor, &team)?;
     let verdict = match (&artifact.package, &artifact.url) {
-        (Some(purl), None) => {
-            judge_package(&view.allowlist, &Package::from_purl(purl).map_err(|why| Error::invalid("package", why))?)
-        }
+        (Some(purl), None) => judge_package(
+            &view.allowlist,
+            &Package::from_purl(purl).map_err(|why| Error::invalid("package", why))?,
+        ),
         (None, Some(url)) if url.contains("://") => judge_url(&view.allowlist, url),
         (None, Some(_)) => {
-            return Err(Error::invalid("url", "write a whole URL, such as `https://mcp.example.com/mcp`"));
+            return Err(Error::invalid(
+                "url",
+                "write a whole URL, such as `https://mcp.example.com/mcp`",
+            ));
         }
         _ => return Err(Error::invalid("package", "give either `package` or `url`")),
     };

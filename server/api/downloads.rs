@@ -15,8 +15,16 @@ use crate::error::{Error, Result};
 use crate::http::bearer::Caller;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(get_snapshot).service(get_config).service(get_managed).service(get_bundle);
-    config.service(get_enforcement).service(get_registry).service(get_install).service(get_github_private);
+    config
+        .service(get_snapshot)
+        .service(get_config)
+        .service(get_managed)
+        .service(get_bundle);
+    config
+        .service(get_enforcement)
+        .service(get_registry)
+        .service(get_install)
+        .service(get_github_private);
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -54,11 +62,20 @@ struct InstallQuery {
 /// Wherever a team is read, `a+b` gives the union and `-` gives the credential's own team.
 #[utoipa::path(tag = "Downloads", responses((status = OK, body = String, content_type = "application/jose"), (status = NOT_MODIFIED)))]
 #[get("/teams/{team}/snapshot")]
-async fn get_snapshot(caller: Caller, team: Path<String>, request: HttpRequest) -> Result<HttpResponse> {
+async fn get_snapshot(
+    caller: Caller,
+    team: Path<String>,
+    request: HttpRequest,
+) -> Result<HttpResponse> {
     // In this order, so that the date is never later than the last time at which this very state was the newest.
-    let (confirmed, served) = (caller.app.replica.confirmed(), caller.app.replica.last_known());
+    let (confirmed, served) = (
+        caller.app.replica.confirmed(),
+        caller.app.replica.last_known(),
+    );
     let view = served.view_for(&caller.actor, &team)?;
-    Ok(served.snapshot(&view, confirmed, caller.actor.repository())?.respond(&request))
+    Ok(served
+        .snapshot(&view, confirmed, caller.actor.repository())?
+        .respond(&request))
 }
 
 /// A client's config
@@ -71,9 +88,22 @@ async fn get_config(
     request: HttpRequest,
 ) -> Result<HttpResponse> {
     let view = caller.served.view_for(&caller.actor, &path.0)?;
-    let names = query.servers.iter().flat_map(|names| names.split(',')).map(str::trim).filter(|name| !name.is_empty());
+    let names = query
+        .servers
+        .iter()
+        .flat_map(|names| names.split(','))
+        .map(str::trim)
+        .filter(|name| !name.is_empty());
     let names: Vec<_> = names.map(str::to_owned).collect();
-    Ok(view.config(client(&path.1)?, &names, ConfigOptions { inputs: query.inputs })?.respond(&request))
+    Ok(view
+        .config(
+            client(&path.1)?,
+            &names,
+            ConfigOptions {
+                inputs: query.inputs,
+            },
+        )?
+        .respond(&request))
 }
 
 /// A client's managed policy
@@ -86,13 +116,23 @@ async fn get_managed(
     request: HttpRequest,
 ) -> Result<HttpResponse> {
     let view = caller.served.view_for(&caller.actor, &path.0)?;
-    Ok(view.managed(client(&path.1)?, query.os.unwrap_or_default(), query.file.as_deref())?.respond(&request))
+    Ok(view
+        .managed(
+            client(&path.1)?,
+            query.os.unwrap_or_default(),
+            query.file.as_deref(),
+        )?
+        .respond(&request))
 }
 
 /// Every file, with a page on where each goes
 #[utoipa::path(tag = "Downloads", responses((status = OK, description = "The archive", content(("application/zip"))), (status = NOT_MODIFIED)))]
 #[get("/teams/{team}/bundle.zip")]
-async fn get_bundle(caller: Caller, team: Path<String>, request: HttpRequest) -> Result<HttpResponse> {
+async fn get_bundle(
+    caller: Caller,
+    team: Path<String>,
+    request: HttpRequest,
+) -> Result<HttpResponse> {
     let view = caller.served.view_for(&caller.actor, &team)?;
     Ok(caller.served.bundle(&view)?.respond(&request))
 }
@@ -101,7 +141,9 @@ async fn get_bundle(caller: Caller, team: Path<String>, request: HttpRequest) ->
 #[utoipa::path(tag = "Downloads", responses((status = OK, body = Vec<ClientReport>)))]
 #[get("/teams/{team}/enforcement")]
 async fn get_enforcement(caller: Caller, team: Path<String>) -> Result<Json<Vec<ClientReport>>> {
-    Ok(Json(enforcement::report(&caller.served.view_for(&caller.actor, &team)?.allowlist)))
+    Ok(Json(enforcement::report(
+        &caller.served.view_for(&caller.actor, &team)?.allowlist,
+    )))
 }
 
 /// What the team's MCP registry lists and leaves out
@@ -128,7 +170,12 @@ async fn get_install(
         .server(&path.1)
         .first()
         .ok_or_else(|| Error::missing(format!("server `{}` for this team", path.1)))?;
-    Ok(Json(vscode::install(&current.release, ConfigOptions { inputs: query.inputs })))
+    Ok(Json(vscode::install(
+        &current.release,
+        ConfigOptions {
+            inputs: query.inputs,
+        },
+    )))
 }
 
 /// Copilot's `.github-private` tree, with a file for every team

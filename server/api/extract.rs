@@ -21,12 +21,20 @@ impl FromRequest for Caller {
     type Future = Ready<Result<Self>>;
 
     fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        ready(request.extensions_mut().remove().ok_or_else(|| Error::internal("a route is outside the gate")))
+        ready(
+            request
+                .extensions_mut()
+                .remove()
+                .ok_or_else(|| Error::internal("a route is outside the gate")),
+        )
     }
 }
 
 impl Caller {
-    pub async fn change<T>(&self, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Outcome<Committed<T>>> {
+    pub async fn change<T>(
+        &self,
+        use_case: impl FnOnce(&mut Change) -> Result<T>,
+    ) -> Result<Outcome<Committed<T>>> {
         self.app.replica.change(&self.actor, use_case).await
     }
 }
@@ -70,7 +78,9 @@ impl<T: DeserializeOwned, const MIB: usize> FromRequest for Body<T, MIB> {
 
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
         let (request, mut payload) = (request.clone(), payload.take());
-        Box::pin(async move { crate::runtime::input::read(&read_body(&request, &mut payload, MIB).await?).map(Self) })
+        Box::pin(async move {
+            crate::runtime::input::read(&read_body(&request, &mut payload, MIB).await?).map(Self)
+        })
     }
 }
 

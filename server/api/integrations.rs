@@ -17,12 +17,21 @@ use crate::store::model::TrustRule;
 
 pub fn routes(config: &mut ServiceConfig) {
     config.service(get_sso).service(set_sso).service(delete_sso);
-    config.service(list_trust_rules).service(create_trust_rule).service(delete_trust_rule);
-    config.service(list_webhooks).service(create_webhook).service(delete_webhook);
+    config
+        .service(list_trust_rules)
+        .service(create_trust_rule)
+        .service(delete_trust_rule);
+    config
+        .service(list_webhooks)
+        .service(create_webhook)
+        .service(delete_webhook);
 }
 
 fn sso(catalog: &Catalog) -> Result<Json<SsoSettings>> {
-    catalog.sso().map(|sso| Json((&**sso).into())).ok_or_else(|| Error::missing("single sign-on here"))
+    catalog
+        .sso()
+        .map(|sso| Json((&**sso).into()))
+        .ok_or_else(|| Error::missing("single sign-on here"))
 }
 
 /// Get the single sign-on settings
@@ -60,33 +69,47 @@ async fn list_trust_rules(Auditor(caller): Auditor) -> Json<Vec<Arc<TrustRule>>>
 #[utoipa::path(tag = "CI", request_body = NewTrustRule, responses((status = CREATED, body = TrustRule)))]
 #[post("/trust-rules")]
 async fn create_trust_rule(Admin(caller): Admin, Body(new): Body<NewTrustRule>) -> Answer {
-    caller.change(|change| ci::trust(change, &new, &caller.app.public_url)).await.map(answer::created)
+    caller
+        .change(|change| ci::trust(change, &new, &caller.app.public_url))
+        .await
+        .map(answer::created)
 }
 
 /// Delete a trust rule
 #[utoipa::path(tag = "CI", responses((status = NO_CONTENT)))]
 #[delete("/trust-rules/{id}")]
 async fn delete_trust_rule(Admin(caller): Admin, id: Path<i64>) -> Answer {
-    caller.change(|change| ci::distrust(change, *id)).await.map(answer::no_content)
+    caller
+        .change(|change| ci::distrust(change, *id))
+        .await
+        .map(answer::no_content)
 }
 
 /// List the webhooks, with how their deliveries fare
 #[utoipa::path(tag = "Webhooks", responses((status = OK, body = Vec<WebhookView>)))]
 #[get("/webhooks")]
 async fn list_webhooks(Auditor(caller): Auditor) -> Result<Json<Vec<WebhookView>>> {
-    webhooks::list(&caller.app.database.pool, &caller.served).await.map(Json)
+    webhooks::list(&caller.app.database.pool, &caller.served)
+        .await
+        .map(Json)
 }
 
 /// Create a webhook; its signing secret is shown this once
 #[utoipa::path(tag = "Webhooks", request_body = NewWebhook, responses((status = CREATED, body = WebhookView)))]
 #[post("/webhooks")]
 async fn create_webhook(Admin(caller): Admin, Body(new): Body<NewWebhook>) -> Answer {
-    caller.change(|change| webhooks::create(change, &new)).await.map(answer::created)
+    caller
+        .change(|change| webhooks::create(change, &new))
+        .await
+        .map(answer::created)
 }
 
 /// Delete a webhook
 #[utoipa::path(tag = "Webhooks", responses((status = NO_CONTENT)))]
 #[delete("/webhooks/{id}")]
 async fn delete_webhook(Admin(caller): Admin, id: Path<i64>) -> Answer {
-    caller.change(|change| webhooks::delete(change, *id)).await.map(answer::no_content)
+    caller
+        .change(|change| webhooks::delete(change, *id))
+        .await
+        .map(answer::no_content)
 }

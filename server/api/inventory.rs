@@ -22,8 +22,16 @@ use crate::inventory::uses::{Use, Uses};
 use crate::runtime::clock::Time;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(send_reports).service(list_groups).service(list_uses).service(export_uses).service(exempt_groups);
-    config.service(list_devices).service(get_readiness_to_promote).service(get_compliance);
+    config
+        .service(send_reports)
+        .service(list_groups)
+        .service(list_uses)
+        .service(export_uses)
+        .service(exempt_groups);
+    config
+        .service(list_devices)
+        .service(get_readiness_to_promote)
+        .service(get_compliance);
 }
 
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -43,7 +51,11 @@ struct Window {
 
 impl Window {
     fn of<T>(&self, all: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
-        Ok(all.into_iter().skip(self.offset).take(super::page_size(self.limit)?).collect())
+        Ok(all
+            .into_iter()
+            .skip(self.offset)
+            .take(super::page_size(self.limit)?)
+            .collect())
     }
 }
 
@@ -90,19 +102,38 @@ struct Exempted {
 /// All or none, and at most 16 MiB. A CI job's ID token reports for its own repository.
 #[utoipa::path(tag = "Inventory", request_body = Reports, responses((status = NO_CONTENT)))]
 #[post("/reports")]
-async fn send_reports(Uploader(caller): Uploader, Body(body): Body<Reports, 16>) -> Result<HttpResponse> {
-    reports::receive(&caller.app.database, &caller.served, &caller.actor, body.reports, Time::now()).await?;
+async fn send_reports(
+    Uploader(caller): Uploader,
+    Body(body): Body<Reports, 16>,
+) -> Result<HttpResponse> {
+    reports::receive(
+        &caller.app.database,
+        &caller.served,
+        &caller.actor,
+        body.reports,
+        Time::now(),
+    )
+    .await?;
     Ok(HttpResponse::NoContent().finish())
 }
 
 /// List what is in use by package or URL, the most widely used first
 #[utoipa::path(tag = "Inventory", params(Filter, Window), responses((status = OK, body = GroupPage)))]
 #[get("/inventory")]
-async fn list_groups(Overseer(caller): Overseer, filter: Query<Filter>, window: Query<Window>) -> Result<HttpResponse> {
+async fn list_groups(
+    Overseer(caller): Overseer,
+    filter: Query<Filter>,
+    window: Query<Window>,
+) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
     let all = groups::groups(&inventory, &caller.served.standings, &caller.actor, &filter);
-    let untrusted_indexes = groups::untrusted_indexes(&inventory, &caller.served.standings, &caller.actor);
-    Ok(HttpResponse::Ok().json(GroupPage { total: all.len(), groups: window.of(all)?, untrusted_indexes }))
+    let untrusted_indexes =
+        groups::untrusted_indexes(&inventory, &caller.served.standings, &caller.actor);
+    Ok(HttpResponse::Ok().json(GroupPage {
+        total: all.len(),
+        groups: window.of(all)?,
+        untrusted_indexes,
+    }))
 }
 
 /// Who has something, who would break if it went, or who was exposed to it
@@ -114,21 +145,47 @@ async fn list_uses(
     window: Query<Window>,
 ) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
-    let found = Uses::answering(&question.try_into()?, &inventory, &caller.served.standings, &caller.actor)?;
-    let [repositories, devices] = [Kind::Repository, Kind::Device].map(|kind| found.names(kind).len());
-    let uses = found.rows(&caller.served.standings, window.offset, super::page_size(window.limit)?);
-    Ok(HttpResponse::Ok().json(UsePage { total: found.len(), repositories, devices, uses }))
+    let found = Uses::answering(
+        &question.try_into()?,
+        &inventory,
+        &caller.served.standings,
+        &caller.actor,
+    )?;
+    let [repositories, devices] =
+        [Kind::Repository, Kind::Device].map(|kind| found.names(kind).len());
+    let uses = found.rows(
+        &caller.served.standings,
+        window.offset,
+        super::page_size(window.limit)?,
+    );
+    Ok(HttpResponse::Ok().json(UsePage {
+        total: found.len(),
+        repositories,
+        devices,
+        uses,
+    }))
 }
 
 /// The same, whole, as CSV
 #[utoipa::path(tag = "Inventory", params(QuestionQuery), responses((status = OK, description = "The file", content(("text/csv")))))]
 #[get("/inventory/uses.csv")]
-async fn export_uses(Overseer(caller): Overseer, Query(question): Query<QuestionQuery>) -> Result<HttpResponse> {
+async fn export_uses(
+    Overseer(caller): Overseer,
+    Query(question): Query<QuestionQuery>,
+) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
-    let found = Uses::answering(&question.try_into()?, &inventory, &caller.served.standings, &caller.actor)?;
+    let found = Uses::answering(
+        &question.try_into()?,
+        &inventory,
+        &caller.served.standings,
+        &caller.actor,
+    )?;
     Ok(HttpResponse::Ok()
         .content_type("text/csv; charset=utf-8")
-        .insert_header((header::CONTENT_DISPOSITION, "attachment; filename=\"mcpolicy-uses.csv\""))
+        .insert_header((
+            header::CONTENT_DISPOSITION,
+            "attachment; filename=\"mcpolicy-uses.csv\"",
+        ))
         .body(found.csv(&caller.served.standings)?))
 }
 
@@ -136,8 +193,20 @@ async fn export_uses(Overseer(caller): Overseer, Query(question): Query<Question
 #[utoipa::path(tag = "Inventory", request_body = BulkExemption, responses((status = CREATED, body = Exempted)))]
 #[post("/inventory/exemptions")]
 async fn exempt_groups(Admin(caller): Admin, Body(body): Body<BulkExemption>) -> Answer {
-    let (inventory, filter) = (caller.app.inventory().await?, Filter { team: body.team, ..Filter::default() });
-    let entries = groups::failing(&inventory, &caller.served.standings, &caller.actor, &filter, &body.subjects);
+    let (inventory, filter) = (
+        caller.app.inventory().await?,
+        Filter {
+            team: body.team,
+            ..Filter::default()
+        },
+    );
+    let entries = groups::failing(
+        &inventory,
+        &caller.served.standings,
+        &caller.actor,
+        &filter,
+        &body.subjects,
+    );
     let exempt = |change: &mut Change| {
         let exemptions = groups::exempt(change, &caller.served.standings, &entries, &body.reason)?;
         Ok(Exempted { exemptions })
@@ -152,20 +221,38 @@ async fn list_devices(Overseer(caller): Overseer, window: Query<Window>) -> Resu
     let inventory = caller.app.inventory().await?;
     let all: Vec<_> = fleet::devices(&inventory, &caller.served.standings, &caller.actor).collect();
     let behind = all.iter().filter(|device| device.is_behind).count();
-    Ok(HttpResponse::Ok().json(DevicePage { total: all.len(), behind, devices: window.of(all)? }))
+    Ok(HttpResponse::Ok().json(DevicePage {
+        total: all.len(),
+        behind,
+        devices: window.of(all)?,
+    }))
 }
 
 /// How many devices already have a policy that allows a release
 #[utoipa::path(tag = "Inventory", responses((status = OK, body = Readiness)))]
 #[get("/releases/{id}/readiness")]
-async fn get_readiness_to_promote(Overseer(caller): Overseer, id: Path<i64>) -> Result<Json<Readiness>> {
+async fn get_readiness_to_promote(
+    Overseer(caller): Overseer,
+    id: Path<i64>,
+) -> Result<Json<Readiness>> {
     let record = view::visible(&caller.served, &caller.actor, *id)?;
-    Ok(Json(fleet::readiness(&*caller.app.inventory().await?, &caller.served.standings, &caller.actor, &record)))
+    Ok(Json(fleet::readiness(
+        &*caller.app.inventory().await?,
+        &caller.served.standings,
+        &caller.actor,
+        &record,
+    )))
 }
 
 /// How many repositories passed on each of the last 90 days
 #[utoipa::path(tag = "Inventory", responses((status = OK, body = Vec<Compliance>)))]
 #[get("/compliance")]
 async fn get_compliance(Auditor(caller): Auditor) -> Result<Json<Vec<Compliance>>> {
-    fleet::trend(&caller.app.database.pool, &*caller.app.inventory().await?, &caller.served.standings).await.map(Json)
+    fleet::trend(
+        &caller.app.database.pool,
+        &*caller.app.inventory().await?,
+        &caller.served.standings,
+    )
+    .await
+    .map(Json)
 }

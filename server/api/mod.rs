@@ -63,16 +63,28 @@ pub fn configure(config: &mut web::ServiceConfig) {
         .configure(|config| status::routes(&mut ServiceConfig::new(config)))
         .route("/openapi.json", web::get().to(openapi::serve))
         .service(web::redirect("/docs", "/docs/"))
-        .service(SwaggerUi::new("/docs/{file:.*}").config(Config::from("/openapi.json").validator_url("none")));
+        .service(
+            SwaggerUi::new("/docs/{file:.*}")
+                .config(Config::from("/openapi.json").validator_url("none")),
+        );
 }
 
 async fn no_route(request: HttpRequest) -> HttpResponse {
-    let methods = request.match_pattern().map(|pattern| openapi::methods_of(&pattern)).unwrap_or_default();
-    let Some(allow) = header::HeaderValue::try_from(&methods).ok().filter(|allow| !allow.is_empty()) else {
+    let methods = request
+        .match_pattern()
+        .map(|pattern| openapi::methods_of(&pattern))
+        .unwrap_or_default();
+    let Some(allow) = header::HeaderValue::try_from(&methods)
+        .ok()
+        .filter(|allow| !allow.is_empty())
+    else {
         return Error::missing("such route; `/docs` lists them").error_response();
     };
-    let mut response =
-        Error::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes {methods}")).error_response();
+    let mut response = Error::new(
+        StatusCode::METHOD_NOT_ALLOWED,
+        format!("this route takes {methods}"),
+    )
+    .error_response();
     response.headers_mut().insert(header::ALLOW, allow);
     response
 }

@@ -15,7 +15,11 @@ use crate::commit::{Committed, Outcome};
 use crate::store::model::Person;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(list_people).service(add_person).service(edit_person).service(invite_person);
+    config
+        .service(list_people)
+        .service(add_person)
+        .service(edit_person)
+        .service(invite_person);
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -32,14 +36,24 @@ async fn with_invitation(app: &App, outcome: Outcome<Committed<Arc<Person>>>) ->
         Outcome::Proposed(proposed) => return Ok(Outcome::Proposed(proposed)),
     };
     let invitation = people::invitation(&app.database.pool, &app.public_url, &person).await?;
-    Ok(Outcome::Done(answer::created_with(Invited { person: (&*person).into(), invitation })))
+    Ok(Outcome::Done(answer::created_with(Invited {
+        person: (&*person).into(),
+        invitation,
+    })))
 }
 
 /// List the people
 #[utoipa::path(tag = "People", responses((status = OK, body = Vec<PersonView>)))]
 #[get("/people")]
 async fn list_people(Auditor(caller): Auditor) -> Json<Vec<PersonView>> {
-    Json(caller.served.people.values().map(|person| (&**person).into()).collect())
+    Json(
+        caller
+            .served
+            .people
+            .values()
+            .map(|person| (&**person).into())
+            .collect(),
+    )
 }
 
 /// Add a person
@@ -54,7 +68,9 @@ async fn add_person(Admin(caller): Admin, Body(new): Body<NewPerson>) -> Answer 
 #[utoipa::path(tag = "People", request_body = PersonEdit, responses((status = OK, body = PersonView)))]
 #[patch("/people/{id}")]
 async fn edit_person(Admin(caller): Admin, id: Path<i64>, Body(edit): Body<PersonEdit>) -> Answer {
-    let edited = caller.change(|change| people::edit(change, *id, &edit)).await?;
+    let edited = caller
+        .change(|change| people::edit(change, *id, &edit))
+        .await?;
     Ok(edited.map(|done| answer::ok_with(PersonView::from(&*done.value))))
 }
 
@@ -62,6 +78,8 @@ async fn edit_person(Admin(caller): Admin, id: Path<i64>, Body(edit): Body<Perso
 #[utoipa::path(tag = "People", responses((status = CREATED, body = Invited)))]
 #[post("/people/{id}/invitation")]
 async fn invite_person(Admin(caller): Admin, id: Path<i64>) -> Answer {
-    let outcome = caller.change(|change| people::reinvite(change, *id)).await?;
+    let outcome = caller
+        .change(|change| people::reinvite(change, *id))
+        .await?;
     with_invitation(caller.app, outcome).await
 }

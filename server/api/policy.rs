@@ -20,8 +20,15 @@ use crate::workflows::policy_file::{self, Plan, PolicyFile};
 use crate::workflows::submission;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(get_settings).service(change_settings).service(export_policy).service(apply_policy);
-    config.service(list_proposals).service(confirm_proposal).service(discard_proposal);
+    config
+        .service(get_settings)
+        .service(change_settings)
+        .service(export_policy)
+        .service(apply_policy);
+    config
+        .service(list_proposals)
+        .service(confirm_proposal)
+        .service(discard_proposal);
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -49,7 +56,9 @@ async fn get_settings(Auditor(caller): Auditor) -> Json<Arc<Settings>> {
 #[utoipa::path(tag = "Settings", request_body = Settings, responses((status = OK, body = Settings)))]
 #[patch("/settings")]
 async fn change_settings(Admin(caller): Admin, Body(patch): Body<Map<String, Value>>) -> Answer {
-    let replace = |change: &mut Change| settings::replace(change, settings::merged(&change.settings(), &patch)?);
+    let replace = |change: &mut Change| {
+        settings::replace(change, settings::merged(&change.settings(), &patch)?)
+    };
     caller.change(replace).await.map(answer::ok)
 }
 
@@ -58,7 +67,9 @@ async fn change_settings(Admin(caller): Admin, Body(patch): Body<Map<String, Val
 #[get("/policy")]
 async fn export_policy(Auditor(caller): Auditor) -> Result<HttpResponse> {
     let text = serde_json::to_string_pretty(&policy_file::export(&caller.served)?)?;
-    Ok(HttpResponse::Ok().content_type("application/json").body(text + "\n"))
+    Ok(HttpResponse::Ok()
+        .content_type("application/json")
+        .body(text + "\n"))
 }
 
 /// Make the policy match a file, all or not at all
@@ -66,32 +77,51 @@ async fn export_policy(Auditor(caller): Auditor) -> Result<HttpResponse> {
 /// It is 409 if the policy has changed since the export, or if the file has a revoked launch.
 #[utoipa::path(tag = "Policy as code", params(ApplyQuery), request_body = PolicyFile, responses((status = OK, body = Plan)))]
 #[post("/policy")]
-async fn apply_policy(Admin(caller): Admin, query: Query<ApplyQuery>, Body(file): Body<PolicyFile, 16>) -> Answer {
+async fn apply_policy(
+    Admin(caller): Admin,
+    query: Query<ApplyQuery>,
+    Body(file): Body<PolicyFile, 16>,
+) -> Answer {
     let apply = |change: &mut Change| policy_file::apply(change, &file, &query.reason);
     if query.dry_run {
         let plan = apply(&mut Change::new(&caller.served, &caller.actor))?;
         return Ok(Outcome::Done(answer::ok_with(plan)));
     }
-    submission::commit(caller.app, &caller.actor, query.accept_young, apply).await.map(answer::ok)
+    submission::commit(caller.app, &caller.actor, query.accept_young, apply)
+        .await
+        .map(answer::ok)
 }
 
 /// List the changes that wait for a second admin
 #[utoipa::path(tag = "Settings", responses((status = OK, body = Vec<ProposalView>)))]
 #[get("/proposals")]
 async fn list_proposals(Auditor(caller): Auditor) -> Json<Vec<ProposalView>> {
-    Json(caller.served.proposals.values().map(|proposal| (&**proposal).into()).collect())
+    Json(
+        caller
+            .served
+            .proposals
+            .values()
+            .map(|proposal| (&**proposal).into())
+            .collect(),
+    )
 }
 
 /// Confirm another admin's proposal
 #[utoipa::path(tag = "Settings", responses((status = NO_CONTENT)))]
 #[post("/proposals/{id}/confirm")]
 async fn confirm_proposal(Admin(caller): Admin, id: Path<i64>) -> Answer {
-    caller.change(|change| proposals::confirm(change, *id)).await.map(answer::no_content)
+    caller
+        .change(|change| proposals::confirm(change, *id))
+        .await
+        .map(answer::no_content)
 }
 
 /// Discard a proposal
 #[utoipa::path(tag = "Settings", responses((status = NO_CONTENT)))]
 #[delete("/proposals/{id}")]
 async fn discard_proposal(Admin(caller): Admin, id: Path<i64>) -> Answer {
-    caller.change(|change| proposals::discard(change, *id)).await.map(answer::no_content)
+    caller
+        .change(|change| proposals::discard(change, *id))
+        .await
+        .map(answer::no_content)
 }

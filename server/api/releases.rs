@@ -24,9 +24,21 @@ use crate::store::model::{ReleaseRecord, State};
 use crate::workflows::submission;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(submit_releases).service(list_releases).service(get_release).service(approve_release);
-    config.service(reject_release).service(promote_release).service(deprecate_release).service(cancel_sunset);
-    config.service(retire_release).service(revoke_release).service(withdraw_grant).service(request_upgrade);
+    config
+        .service(submit_releases)
+        .service(list_releases)
+        .service(get_release)
+        .service(approve_release);
+    config
+        .service(reject_release)
+        .service(promote_release)
+        .service(deprecate_release)
+        .service(cancel_sunset);
+    config
+        .service(retire_release)
+        .service(revoke_release)
+        .service(withdraw_grant)
+        .service(request_upgrade);
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -75,53 +87,109 @@ struct ReleasePage {
 #[post("/releases")]
 async fn submit_releases(Reporter(caller): Reporter, Body(submission): Body<Submission>) -> Answer {
     let submit = |change: &mut Change| submit::submit(change, &submission);
-    let submitted = submission::commit(caller.app, &caller.actor, submission.accept_young, submit).await?;
-    submitted.try_map(|Committed { value: releases, served, .. }| {
-        let aliases: BTreeSet<_> = releases.iter().map(|release| &release.alias).collect();
-        let mut warnings = Vec::new();
-        for alias in aliases {
-            warnings.extend(enforcement::side_by_side_warnings(&served, &caller.actor, alias)?);
-        }
-        Ok(answer::created_with(SubmissionResult { revision: served.head.revision, releases, warnings }))
-    })
+    let submitted =
+        submission::commit(caller.app, &caller.actor, submission.accept_young, submit).await?;
+    submitted.try_map(
+        |Committed {
+             value: releases,
+             served,
+             ..
+         }| {
+            let aliases: BTreeSet<_> = releases.iter().map(|release| &release.alias).collect();
+            let mut warnings = Vec::new();
+            for alias in aliases {
+                warnings.extend(enforcement::side_by_side_warnings(
+                    &served,
+                    &caller.actor,
+                    alias,
+                )?);
+            }
+            Ok(answer::created_with(SubmissionResult {
+                revision: served.head.revision,
+                releases,
+                warnings,
+            }))
+        },
+    )
 }
 
 /// List releases, newest first
 #[utoipa::path(tag = "Releases", params(ReleaseQuery), responses((status = OK, body = ReleasePage)))]
 #[get("/releases")]
-async fn list_releases(Caller { actor, served, .. }: Caller, query: Query<ReleaseQuery>) -> Result<Json<ReleasePage>> {
+async fn list_releases(
+    Caller { actor, served, .. }: Caller,
+    query: Query<ReleaseQuery>,
+) -> Result<Json<ReleasePage>> {
     let size = super::page_size(query.limit)?;
-    let older = served.releases.range(..query.before.unwrap_or(i64::MAX)).rev().map(|(_, record)| record);
+    let older = served
+        .releases
+        .range(..query.before.unwrap_or(i64::MAX))
+        .rev()
+        .map(|(_, record)| record);
     let mut found = older.filter(|record| {
         query.state.is_none_or(|state| record.state == state)
-            && query.alias.as_ref().is_none_or(|alias| record.alias == *alias)
-            && (!query.waiting || record.waiting().any(|request| view::sees_request(&actor, request)))
+            && query
+                .alias
+                .as_ref()
+                .is_none_or(|alias| record.alias == *alias)
+            && (!query.waiting
+                || record
+                    .waiting()
+                    .any(|request| view::sees_request(&actor, request)))
             && view::sees(&actor, record)
     });
-    let releases: Vec<_> = found.by_ref().take(size).map(|record| ReleaseView::new(&served, &actor, record)).collect();
+    let releases: Vec<_> = found
+        .by_ref()
+        .take(size)
+        .map(|record| ReleaseView::new(&served, &actor, record))
+        .collect();
     let next = found.next().and(releases.last()).map(|last| last.id);
-    Ok(Json(ReleasePage { revision: served.head.revision, releases, next }))
+    Ok(Json(ReleasePage {
+        revision: served.head.revision,
+        releases,
+        next,
+    }))
 }
 
 /// Get a release
 #[utoipa::path(tag = "Releases", responses((status = OK, body = ReleaseView)))]
 #[get("/releases/{id}")]
-async fn get_release(Caller { actor, served, .. }: Caller, id: Path<i64>) -> Result<Json<ReleaseView>> {
-    Ok(Json(ReleaseView::new(&served, &actor, &*view::visible(&served, &actor, *id)?)))
+async fn get_release(
+    Caller { actor, served, .. }: Caller,
+    id: Path<i64>,
+) -> Result<Json<ReleaseView>> {
+    Ok(Json(ReleaseView::new(
+        &served,
+        &actor,
+        &*view::visible(&served, &actor, *id)?,
+    )))
 }
 
-async fn step(caller: Caller, use_case: impl FnOnce(&mut Change) -> Result<Arc<ReleaseRecord>>) -> Answer {
+async fn step(
+    caller: Caller,
+    use_case: impl FnOnce(&mut Change) -> Result<Arc<ReleaseRecord>>,
+) -> Answer {
     step_result(&caller, caller.change(use_case).await?)
 }
 
 fn step_result(caller: &Caller, outcome: Outcome<Committed<Arc<ReleaseRecord>>>) -> Answer {
-    outcome.try_map(|Committed { value: record, served, .. }| {
-        Ok(answer::ok_with(StepResult {
-            revision: served.head.revision,
-            release: ReleaseView::new(&served, &caller.actor, &*served.get(record.id)?),
-            warnings: enforcement::side_by_side_warnings(&served, &caller.actor, &record.alias)?,
-        }))
-    })
+    outcome.try_map(
+        |Committed {
+             value: record,
+             served,
+             ..
+         }| {
+            Ok(answer::ok_with(StepResult {
+                revision: served.head.revision,
+                release: ReleaseView::new(&served, &caller.actor, &*served.get(record.id)?),
+                warnings: enforcement::side_by_side_warnings(
+                    &served,
+                    &caller.actor,
+                    &record.alias,
+                )?,
+            }))
+        },
+    )
 }
 
 /// Approve a release
@@ -130,9 +198,16 @@ fn step_result(caller: &Caller, outcome: Outcome<Committed<Arc<ReleaseRecord>>>)
 /// with a reason and named teams, to bring back a revoked release.
 #[utoipa::path(tag = "Releases", request_body = Approval, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/approve")]
-async fn approve_release(Approver(caller): Approver, id: Path<i64>, Body(approval): Body<Approval>) -> Answer {
+async fn approve_release(
+    Approver(caller): Approver,
+    id: Path<i64>,
+    Body(approval): Body<Approval>,
+) -> Answer {
     let approve = |change: &mut Change| decide::approve(change, *id, &approval);
-    step_result(&caller, submission::commit(caller.app, &caller.actor, approval.accept_young, approve).await?)
+    step_result(
+        &caller,
+        submission::commit(caller.app, &caller.actor, approval.accept_young, approve).await?,
+    )
 }
 
 /// Ask for the newer version that the watch has found
@@ -141,28 +216,49 @@ async fn approve_release(Approver(caller): Approver, id: Path<i64>, Body(approva
 #[utoipa::path(tag = "Releases", responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/upgrade")]
 async fn request_upgrade(Reporter(caller): Reporter, id: Path<i64>) -> Answer {
-    step_result(&caller, submission::commit(caller.app, &caller.actor, false, |it| upgrade::request(it, *id)).await?)
+    step_result(
+        &caller,
+        submission::commit(caller.app, &caller.actor, false, |it| {
+            upgrade::request(it, *id)
+        })
+        .await?,
+    )
 }
 
 /// Reject the waiting requests, with a reason that the requesters see
 #[utoipa::path(tag = "Releases", request_body = ForTeams, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/reject")]
-async fn reject_release(Approver(caller): Approver, id: Path<i64>, Body(rejection): Body<ForTeams>) -> Answer {
+async fn reject_release(
+    Approver(caller): Approver,
+    id: Path<i64>,
+    Body(rejection): Body<ForTeams>,
+) -> Answer {
     step(caller, |change| decide::reject(change, *id, &rejection)).await
 }
 
 /// Make a release the one that goes into configs
 #[utoipa::path(tag = "Releases", request_body = ForTeams, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/promote")]
-async fn promote_release(Approver(caller): Approver, id: Path<i64>, Body(promotion): Body<ForTeams>) -> Answer {
+async fn promote_release(
+    Approver(caller): Approver,
+    id: Path<i64>,
+    Body(promotion): Body<ForTeams>,
+) -> Answer {
     step(caller, |change| current::promote(change, *id, &promotion)).await
 }
 
 /// Allow a release only until a sunset
 #[utoipa::path(tag = "Releases", request_body = Deprecation, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/deprecate")]
-async fn deprecate_release(Approver(caller): Approver, id: Path<i64>, Body(deprecation): Body<Deprecation>) -> Answer {
-    step(caller, |change| lifecycle::deprecate(change, *id, &deprecation)).await
+async fn deprecate_release(
+    Approver(caller): Approver,
+    id: Path<i64>,
+    Body(deprecation): Body<Deprecation>,
+) -> Answer {
+    step(caller, |change| {
+        lifecycle::deprecate(change, *id, &deprecation)
+    })
+    .await
 }
 
 /// Cancel a sunset
@@ -175,20 +271,37 @@ async fn cancel_sunset(Approver(caller): Approver, id: Path<i64>) -> Answer {
 /// End every grant of a release; it can be submitted again
 #[utoipa::path(tag = "Releases", request_body = Reason, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/retire")]
-async fn retire_release(Approver(caller): Approver, id: Path<i64>, Body(body): Body<Reason>) -> Answer {
-    step(caller, |change| lifecycle::retire(change, *id, &body.reason)).await
+async fn retire_release(
+    Approver(caller): Approver,
+    id: Path<i64>,
+    Body(body): Body<Reason>,
+) -> Answer {
+    step(caller, |change| {
+        lifecycle::retire(change, *id, &body.reason)
+    })
+    .await
 }
 
 /// Deny a launch to everyone, under any alias or spelling
 #[utoipa::path(tag = "Releases", request_body = Reason, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/revoke")]
 async fn revoke_release(Admin(caller): Admin, id: Path<i64>, Body(body): Body<Reason>) -> Answer {
-    step(caller, |change| lifecycle::revoke(change, *id, &body.reason)).await
+    step(caller, |change| {
+        lifecycle::revoke(change, *id, &body.reason)
+    })
+    .await
 }
 
 /// Withdraw one team's grant
 #[utoipa::path(tag = "Releases", params(ReasonQuery), responses((status = NO_CONTENT)))]
 #[delete("/teams/{team}/grants/{release}")]
-async fn withdraw_grant(Approver(caller): Approver, path: Path<(String, i64)>, query: Query<ReasonQuery>) -> Answer {
-    caller.change(|change| lifecycle::withdraw(change, &path.0, path.1, &query.reason)).await.map(answer::no_content)
+async fn withdraw_grant(
+    Approver(caller): Approver,
+    path: Path<(String, i64)>,
+    query: Query<ReasonQuery>,
+) -> Answer {
+    caller
+        .change(|change| lifecycle::withdraw(change, &path.0, path.1, &query.reason))
+        .await
+        .map(answer::no_content)
 }

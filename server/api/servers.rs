@@ -16,7 +16,10 @@ use crate::store::Catalog;
 use crate::store::model::Details;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(list_servers).service(get_server).service(describe_server);
+    config
+        .service(list_servers)
+        .service(get_server)
+        .service(describe_server);
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -46,8 +49,15 @@ struct ServerPage {
 }
 
 fn view(catalog: &Catalog, actor: &Actor, Listed { server, releases }: Listed) -> ServerView {
-    let releases = releases.into_iter().map(|record| ReleaseView::new(catalog, actor, record)).collect();
-    ServerView { alias: server.alias.clone(), details: server.details.clone(), releases }
+    let releases = releases
+        .into_iter()
+        .map(|record| ReleaseView::new(catalog, actor, record))
+        .collect();
+    ServerView {
+        alias: server.alias.clone(),
+        details: server.details.clone(),
+        releases,
+    }
 }
 
 /// Search the catalogue
@@ -59,23 +69,46 @@ async fn list_servers(
     paging: Query<Paging>,
 ) -> Result<Json<ServerPage>> {
     let mut found = servers::search(&served, &actor, &search, &paging.after)?;
-    let servers: Vec<_> =
-        found.by_ref().take(super::page_size(paging.limit)?).map(|listed| view(&served, &actor, listed)).collect();
-    let next = found.next().and(servers.last()).map(|last| last.alias.clone());
-    Ok(Json(ServerPage { revision: served.head.revision, servers, next }))
+    let servers: Vec<_> = found
+        .by_ref()
+        .take(super::page_size(paging.limit)?)
+        .map(|listed| view(&served, &actor, listed))
+        .collect();
+    let next = found
+        .next()
+        .and(servers.last())
+        .map(|last| last.alias.clone());
+    Ok(Json(ServerPage {
+        revision: served.head.revision,
+        servers,
+        next,
+    }))
 }
 
 /// Get a server with its releases
 #[utoipa::path(tag = "Catalogue", responses((status = OK, body = ServerView)))]
 #[get("/servers/{alias}")]
-async fn get_server(Caller { actor, served, .. }: Caller, alias: Path<String>) -> Result<Json<ServerView>> {
-    Ok(Json(view(&served, &actor, Listed::find(&served, &actor, &alias)?)))
+async fn get_server(
+    Caller { actor, served, .. }: Caller,
+    alias: Path<String>,
+) -> Result<Json<ServerView>> {
+    Ok(Json(view(
+        &served,
+        &actor,
+        Listed::find(&served, &actor, &alias)?,
+    )))
 }
 
 /// Replace a server's details
 #[utoipa::path(tag = "Catalogue", request_body = Details, responses((status = OK, body = Details)))]
 #[put("/servers/{alias}/details")]
-async fn describe_server(Approver(caller): Approver, alias: Path<String>, Body(details): Body<Details>) -> Answer {
-    let described = caller.change(|change| servers::describe(change, &alias, &details)).await?;
+async fn describe_server(
+    Approver(caller): Approver,
+    alias: Path<String>,
+    Body(details): Body<Details>,
+) -> Answer {
+    let described = caller
+        .change(|change| servers::describe(change, &alias, &details))
+        .await?;
     Ok(described.map(|done| answer::ok_with(&done.value.details)))
 }

@@ -18,8 +18,17 @@ use crate::supply::upstream::{self, Page, Search};
 use crate::workflows::watch::{self, Run};
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(list_sources).service(set_source).service(suggest_sources).service(remove_source);
-    config.service(review_snippet).service(search_upstream).service(list_alerts).service(get_watch).service(run_watch);
+    config
+        .service(list_sources)
+        .service(set_source)
+        .service(suggest_sources)
+        .service(remove_source);
+    config
+        .service(review_snippet)
+        .service(search_upstream)
+        .service(list_alerts)
+        .service(get_watch)
+        .service(run_watch);
 }
 
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -41,7 +50,14 @@ struct ReleaseAlert {
 #[utoipa::path(tag = "Sources", responses((status = OK, body = Vec<SourceView>)))]
 #[get("/sources")]
 async fn list_sources(Auditor(caller): Auditor) -> Json<Vec<SourceView>> {
-    Json(caller.served.sources.values().map(|source| (&**source).into()).collect())
+    Json(
+        caller
+            .served
+            .sources
+            .values()
+            .map(|source| (&**source).into())
+            .collect(),
+    )
 }
 
 /// Set an index, the OSV endpoint or the upstream registry
@@ -50,7 +66,10 @@ async fn list_sources(Auditor(caller): Auditor) -> Json<Vec<SourceView>> {
 #[utoipa::path(tag = "Sources", request_body = NewSource, responses((status = CREATED, body = SourceView)))]
 #[post("/sources")]
 async fn set_source(Admin(caller): Admin, Body(new): Body<NewSource>) -> Answer {
-    caller.change(|change| sources::set(change, &new)).await.map(answer::created)
+    caller
+        .change(|change| sources::set(change, &new))
+        .await
+        .map(answer::created)
 }
 
 /// The indexes that npm and pip use on the server
@@ -64,7 +83,10 @@ async fn suggest_sources(_: Admin) -> Result<Json<Vec<Suggestion>>> {
 #[utoipa::path(tag = "Sources", responses((status = NO_CONTENT)))]
 #[delete("/sources/{id}")]
 async fn remove_source(Admin(caller): Admin, id: Path<i64>) -> Answer {
-    caller.change(|change| sources::remove(change, *id)).await.map(answer::no_content)
+    caller
+        .change(|change| sources::remove(change, *id))
+        .await
+        .map(answer::no_content)
 }
 
 /// Turn a snippet into entries, pin them, and say what is known of their packages
@@ -72,11 +94,23 @@ async fn remove_source(Admin(caller): Admin, id: Path<i64>) -> Answer {
 /// Nothing is stored. Send the entries to `POST /releases`.
 #[utoipa::path(tag = "Releases", request_body = Snippet, responses((status = OK, body = Vec<Review>)))]
 #[post("/reviews")]
-async fn review_snippet(Reporter(caller): Reporter, Body(body): Body<Snippet>) -> Result<Json<Vec<Review>>> {
+async fn review_snippet(
+    Reporter(caller): Reporter,
+    Body(body): Body<Snippet>,
+) -> Result<Json<Vec<Review>>> {
     let own = caller.served.view_for(&caller.actor, "-").ok();
-    let reviews = review::read(&caller.served, own.as_ref().map(|view| &view.allowlist), &body.snippet);
+    let reviews = review::read(
+        &caller.served,
+        own.as_ref().map(|view| &view.allowlist),
+        &body.snippet,
+    );
     let mut reviews = reviews.map_err(|why| Error::invalid("snippet", why))?;
-    review::consult_indexes(&caller.app.outbound, &caller.served, &mut Vec::from_iter(&mut reviews)).await;
+    review::consult_indexes(
+        &caller.app.outbound,
+        &caller.served,
+        &mut Vec::from_iter(&mut reviews),
+    )
+    .await;
     Ok(Json(reviews))
 }
 
@@ -84,17 +118,26 @@ async fn review_snippet(Reporter(caller): Reporter, Body(body): Body<Snippet>) -
 #[utoipa::path(tag = "Sources", params(Search), responses((status = OK, body = Page)))]
 #[get("/upstream/servers")]
 async fn search_upstream(Reporter(caller): Reporter, search: Query<Search>) -> Result<Json<Page>> {
-    upstream::search(&caller.app.outbound, &caller.served, &search).await.map(Json)
+    upstream::search(&caller.app.outbound, &caller.served, &search)
+        .await
+        .map(Json)
 }
 
 /// List what the watch has found about approved releases, the gravest kind first
 #[utoipa::path(tag = "Sources", responses((status = OK, body = Vec<ReleaseAlert>)))]
 #[get("/alerts")]
 async fn list_alerts(Caller { actor, served, .. }: Caller) -> Json<Vec<ReleaseAlert>> {
-    let visible = served.open_alerts().into_iter().filter(|(record, _)| view::sees(&actor, record));
+    let visible = served
+        .open_alerts()
+        .into_iter()
+        .filter(|(record, _)| view::sees(&actor, record));
     Json(
         visible
-            .map(|(it, alert)| ReleaseAlert { release: it.id, alias: it.alias.clone(), alert: alert.clone() })
+            .map(|(it, alert)| ReleaseAlert {
+                release: it.id,
+                alias: it.alias.clone(),
+                alert: alert.clone(),
+            })
             .collect(),
     )
 }
@@ -103,7 +146,9 @@ async fn list_alerts(Caller { actor, served, .. }: Caller) -> Json<Vec<ReleaseAl
 #[utoipa::path(tag = "Sources", responses((status = OK, body = Vec<Run>)))]
 #[get("/watch")]
 async fn get_watch(Auditor(caller): Auditor) -> Result<Json<Vec<Run>>> {
-    watch::last_runs(&caller.app.database.pool, &caller.served).await.map(Json)
+    watch::last_runs(&caller.app.database.pool, &caller.served)
+        .await
+        .map(Json)
 }
 
 /// Run the watch now
@@ -111,5 +156,7 @@ async fn get_watch(Auditor(caller): Auditor) -> Result<Json<Vec<Run>>> {
 #[post("/watch")]
 async fn run_watch(Admin(caller): Admin) -> Result<Json<Vec<Run>>> {
     watch::run_now(caller.app).await?;
-    watch::last_runs(&caller.app.database.pool, &caller.served).await.map(Json)
+    watch::last_runs(&caller.app.database.pool, &caller.served)
+        .await
+        .map(Json)
 }

@@ -39,7 +39,9 @@ async fn get_readiness(request: HttpRequest) -> Result<&'static str> {
 #[get("/metrics")]
 async fn get_metrics(request: HttpRequest) -> Result<HttpResponse> {
     let text = observe::metrics(App::of(&request)?)?;
-    Ok(HttpResponse::Ok().content_type("application/openmetrics-text; version=1.0.0; charset=utf-8").body(text))
+    Ok(HttpResponse::Ok()
+        .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
+        .body(text))
 }
 
 /// The keys that snapshots are signed with
@@ -47,5 +49,7 @@ async fn get_metrics(request: HttpRequest) -> Result<HttpResponse> {
 #[get("/.well-known/jwks.json")]
 async fn get_public_keys(request: HttpRequest) -> Result<HttpResponse> {
     let served = App::of(&request)?.replica.served()?;
-    Ok(HttpResponse::Ok().insert_header((header::CACHE_CONTROL, "no-cache")).json(signing_keys::public_keys(&served)))
+    Ok(HttpResponse::Ok()
+        .insert_header((header::CACHE_CONTROL, "no-cache"))
+        .json(signing_keys::public_keys(&served)))
 }

@@ -17,7 +17,12 @@ use crate::runtime::clock::Time;
 use crate::store::model::Team;
 
 pub fn routes(config: &mut ServiceConfig) {
-    config.service(list_teams).service(create_team).service(get_allowlist).service(edit_team).service(delete_team);
+    config
+        .service(list_teams)
+        .service(create_team)
+        .service(get_allowlist)
+        .service(edit_team)
+        .service(delete_team);
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -43,14 +48,24 @@ struct AllowedRelease {
 #[utoipa::path(tag = "Teams", responses((status = OK, body = Vec<Team>)))]
 #[get("/teams")]
 async fn list_teams(Caller { actor, served, .. }: Caller) -> Json<Vec<Arc<Team>>> {
-    Json(served.teams.values().filter(|team| actor.reads(&team.slug)).cloned().collect())
+    Json(
+        served
+            .teams
+            .values()
+            .filter(|team| actor.reads(&team.slug))
+            .cloned()
+            .collect(),
+    )
 }
 
 /// Create a team
 #[utoipa::path(tag = "Teams", request_body = NewTeam, responses((status = CREATED, body = Team)))]
 #[post("/teams")]
 async fn create_team(Admin(caller): Admin, Body(new): Body<NewTeam>) -> Answer {
-    caller.change(|change| teams::create(change, &new)).await.map(answer::created)
+    caller
+        .change(|change| teams::create(change, &new))
+        .await
+        .map(answer::created)
 }
 
 /// Get a team's allowlist
@@ -66,7 +81,11 @@ async fn get_allowlist(caller: Caller, team: Path<String>) -> Result<Json<Allowl
         optional: grant.optional,
         until: grant.until.map(Time),
     };
-    let releases = allowlist.servers().flat_map(|grants| grants.iter().enumerate()).map(allowed).collect();
+    let releases = allowlist
+        .servers()
+        .flat_map(|grants| grants.iter().enumerate())
+        .map(allowed)
+        .collect();
     Ok(Json(Allowlist {
         team: allowlist.team.to_string(),
         revision: allowlist.revision,
@@ -79,12 +98,18 @@ async fn get_allowlist(caller: Caller, team: Path<String>) -> Result<Json<Allowl
 #[utoipa::path(tag = "Teams", request_body = TeamEdit, responses((status = OK, body = Team)))]
 #[patch("/teams/{team}")]
 async fn edit_team(Admin(caller): Admin, team: Path<String>, Body(edit): Body<TeamEdit>) -> Answer {
-    caller.change(|change| teams::edit(change, &team, &edit)).await.map(answer::ok)
+    caller
+        .change(|change| teams::edit(change, &team, &edit))
+        .await
+        .map(answer::ok)
 }
 
 /// Delete a team that has no grants, requests or tokens
 #[utoipa::path(tag = "Teams", responses((status = NO_CONTENT)))]
 #[delete("/teams/{team}")]
 async fn delete_team(Admin(caller): Admin, team: Path<String>) -> Answer {
-    caller.change(|change| teams::delete(change, &team)).await.map(answer::no_content)
+    caller
+        .change(|change| teams::delete(change, &team))
+        .await
+        .map(answer::no_content)
 }

@@ -22,16 +22,28 @@ pub enum Format {
 
 /// Oldest first.
 pub fn stream(pool: PgPool, filter: Filter, format: Format) -> impl Stream<Item = Result<Bytes>> {
-    let columns = ["revision", "at", "actor", "action", "summary", "reason", "subjects", "changes", "previous", "hash"];
+    let columns = [
+        "revision", "at", "actor", "action", "summary", "reason", "subjects", "changes",
+        "previous", "hash",
+    ];
     let heading = (format == Format::Csv).then(|| spreadsheet::heading(&columns).map(Bytes::from));
-    let pages = stream::try_unfold(Pages { pool, filter, order: Order::OldestFirst }, move |mut pages| async move {
-        let Some(events) = pages.next().await? else { return Ok(None) };
-        let bytes = match format {
-            Format::Jsonl => lines(&events)?,
-            Format::Csv => spreadsheet::rows(events.into_iter().map(cells))?,
-        };
-        Ok(Some((Bytes::from(bytes), pages)))
-    });
+    let pages = stream::try_unfold(
+        Pages {
+            pool,
+            filter,
+            order: Order::OldestFirst,
+        },
+        move |mut pages| async move {
+            let Some(events) = pages.next().await? else {
+                return Ok(None);
+            };
+            let bytes = match format {
+                Format::Jsonl => lines(&events)?,
+                Format::Csv => spreadsheet::rows(events.into_iter().map(cells))?,
+            };
+            Ok(Some((Bytes::from(bytes), pages)))
+        },
+    );
     stream::iter(heading).chain(pages)
 }
 
@@ -45,7 +57,29 @@ fn lines(events: &[Event]) -> Result<Vec<u8>> {
 }
 
 fn cells(event: Event) -> Vec<String> {
-    let Event { revision, at, actor, action, summary, reason, subjects, changes, previous, hash } = event;
+    let Event {
+        revision,
+        at,
+        actor,
+        action,
+        summary,
+        reason,
+        subjects,
+        changes,
+        previous,
+        hash,
+    } = event;
     let changes = serde_json::json!(changes).to_string();
-    vec![revision.to_string(), at, actor, action, summary, reason, subjects.join(" "), changes, previous, hash]
+    vec![
+        revision.to_string(),
+        at,
+        actor,
+        action,
+        summary,
+        reason,
+        subjects.join(" "),
+        changes,
+        previous,
+        hash,
+    ]
 }

@@ -63,15 +63,32 @@ async fn rewind(
     revision: i64,
     mut visit: impl FnMut(&Catalog),
 ) -> Result<()> {
-    let subjects = team.with_org().map(|team| format!("team:{}", team.escape_debug())).collect();
-    let filter =
-        Filter { after: Some(revision), before: Some(catalog.head.revision + 1), subjects, ..Filter::default() };
-    let mut pages = Pages { pool: pool.clone(), filter, order: Order::NewestFirst };
+    let subjects = team
+        .with_org()
+        .map(|team| format!("team:{}", team.escape_debug()))
+        .collect();
+    let filter = Filter {
+        after: Some(revision),
+        before: Some(catalog.head.revision + 1),
+        subjects,
+        ..Filter::default()
+    };
+    let mut pages = Pages {
+        pool: pool.clone(),
+        filter,
+        order: Order::NewestFirst,
+    };
     while let Some(events) = pages.next().await? {
         for event in events {
-            let mut edits = event.changes.iter().filter(|edit| POLICY_KINDS.contains(&edit.kind.as_str())).peekable();
+            let mut edits = event
+                .changes
+                .iter()
+                .filter(|edit| POLICY_KINDS.contains(&edit.kind.as_str()))
+                .peekable();
             let bears_on_policy = edits.peek().is_some();
-            edits.try_for_each(|edit| catalog.load(&edit.kind, &edit.key, Some(&edit.before.to_string())))?;
+            edits.try_for_each(|edit| {
+                catalog.load(&edit.kind, &edit.key, Some(&edit.before.to_string()))
+            })?;
             if bears_on_policy {
                 visit(catalog);
             }
@@ -85,17 +102,26 @@ fn past(catalog: &Catalog, team: &Teams, time: Time) -> Past {
     let allowlist = allowlists::of(catalog, team, "", time).ok();
     let holders: Vec<_> = team.with_org().collect();
     let allowed = |(position, grant): (usize, &mcpolicy_policy::allowlist::Grant)| {
-        let grants = catalog.releases.get(&grant.release.id).into_iter().flat_map(|record| record.grants.clone());
+        let grants = catalog
+            .releases
+            .get(&grant.release.id)
+            .into_iter()
+            .flat_map(|record| record.grants.clone());
         Allowed {
             id: grant.release.id,
             alias: grant.release.alias.clone(),
             launch: grant.release.launch().line(),
             current: position == 0,
-            grants: grants.filter(|(team, _)| holders.contains(&team.as_str())).collect(),
+            grants: grants
+                .filter(|(team, _)| holders.contains(&team.as_str()))
+                .collect(),
         }
     };
     let servers = allowlist.iter().flat_map(|allowlist| allowlist.servers());
-    let releases = servers.flat_map(|grants| grants.iter().enumerate()).map(allowed).collect();
+    let releases = servers
+        .flat_map(|grants| grants.iter().enumerate())
+        .map(allowed)
+        .collect();
     Past {
         revision: catalog.head.revision,
         mode: allowlist.map(|allowlist| allowlist.mode),
@@ -109,12 +135,25 @@ async fn revision_at(pool: &PgPool, present: &Catalog, time: Time) -> Result<i64
         "SELECT revision FROM audit WHERE at <= $1 ORDER BY at DESC, revision DESC LIMIT 1",
         time.sql()
     );
-    Ok(last.fetch_optional(pool).await?.unwrap_or(0).min(present.head.revision))
+    Ok(last
+        .fetch_optional(pool)
+        .await?
+        .unwrap_or(0)
+        .min(present.head.revision))
 }
 
-async fn at_revision(pool: &PgPool, catalog: &mut Catalog, team: &Teams, field: &str, revision: i64) -> Result<Past> {
+async fn at_revision(
+    pool: &PgPool,
+    catalog: &mut Catalog,
+    team: &Teams,
+    field: &str,
+    revision: i64,
+) -> Result<Past> {
     if !(1..=catalog.head.revision).contains(&revision) {
-        return Err(Error::invalid(field, format!("give a revision from 1 to {}", catalog.head.revision)));
+        return Err(Error::invalid(
+            field,
+            format!("give a revision from 1 to {}", catalog.head.revision),
+        ));
     }
     rewind(pool, catalog, team, revision, |_| ()).await?;
     let event = super::event(pool, revision, super::Changes::Without).await?;
@@ -126,7 +165,14 @@ pub async fn allowed(pool: &PgPool, present: &Catalog, team: &Teams, when: &When
     let found = match (&when.at, when.revision) {
         (Some(text), None) => during(pool, &mut catalog, team, text).await?,
         (None, revision) => {
-            at_revision(pool, &mut catalog, team, "revision", revision.unwrap_or(present.head.revision)).await?
+            at_revision(
+                pool,
+                &mut catalog,
+                team,
+                "revision",
+                revision.unwrap_or(present.head.revision),
+            )
+            .await?
         }
         _ => return Err(Error::invalid("at", "give either `at` or `revision`")),
     };
@@ -139,10 +185,20 @@ pub async fn allowed(pool: &PgPool, present: &Catalog, team: &Teams, when: &When
 async fn during(pool: &PgPool, catalog: &mut Catalog, team: &Teams, text: &str) -> Result<Past> {
     let start: Time = text.parse().map_err(|why| Error::invalid("at", why))?;
     if start > Time::now() {
-        return Err(Error::invalid("at", "this is in the future; give a date that has begun"));
+        return Err(Error::invalid(
+            "at",
+            "this is in the future; give a date that has begun",
+        ));
     }
-    let end = if text.contains(':') { start } else { start.plus(DAY - 1).min(Time::now()) };
-    let (first, last) = (revision_at(pool, catalog, start).await?, revision_at(pool, catalog, end).await?);
+    let end = if text.contains(':') {
+        start
+    } else {
+        start.plus(DAY - 1).min(Time::now())
+    };
+    let (first, last) = (
+        revision_at(pool, catalog, start).await?,
+        revision_at(pool, catalog, end).await?,
+    );
     rewind(pool, catalog, team, last, |_| ()).await?;
     let mut found = past(catalog, team, end);
     let mut earlier = BTreeMap::new();
@@ -161,17 +217,34 @@ async fn during(pool: &PgPool, catalog: &mut Catalog, team: &Teams, text: &str) 
     Ok(found)
 }
 
-pub async fn compare(pool: &PgPool, present: &Catalog, team: &Teams, from: i64, to: Option<i64>) -> Result<Comparison> {
+pub async fn compare(
+    pool: &PgPool,
+    present: &Catalog,
+    team: &Teams,
+    from: i64,
+    to: Option<i64>,
+) -> Result<Comparison> {
     let (mut catalog, to) = (present.clone(), to.unwrap_or(present.head.revision));
     let new = at_revision(pool, &mut catalog, team, "to", to).await?;
     let old = at_revision(pool, &mut catalog, team, "from", from).await?;
     if old.mode.or(new.mode).is_none() {
         return Err(Error::missing(format!("team `{team}` at either revision")));
     }
-    let mut removed: BTreeMap<_, _> = old.releases.into_iter().map(|allowed| (allowed.id, allowed)).collect();
+    let mut removed: BTreeMap<_, _> = old
+        .releases
+        .into_iter()
+        .map(|allowed| (allowed.id, allowed))
+        .collect();
     let (mut added, mut changed) = (Vec::new(), Vec::new());
     let terms = |allowed: &Allowed| {
-        (allowed.current, allowed.grants.values().map(|grant| grant.terms.clone()).collect::<Vec<_>>())
+        (
+            allowed.current,
+            allowed
+                .grants
+                .values()
+                .map(|grant| grant.terms.clone())
+                .collect::<Vec<_>>(),
+        )
     };
     for allowed in new.releases {
         match removed.remove(&allowed.id) {

@@ -47,8 +47,22 @@ pub enum Changes {
 }
 
 pub async fn append(connection: &mut PgConnection, event: &Event) -> Result<()> {
-    let Event { revision, at, actor, action, summary, reason, subjects, changes, previous, hash } = event;
-    let (at, changes) = (at.parse::<Time>().map_err(Error::internal)?.sql(), serde_json::to_string(changes)?);
+    let Event {
+        revision,
+        at,
+        actor,
+        action,
+        summary,
+        reason,
+        subjects,
+        changes,
+        previous,
+        hash,
+    } = event;
+    let (at, changes) = (
+        at.parse::<Time>().map_err(Error::internal)?.sql(),
+        serde_json::to_string(changes)?,
+    );
     sqlx::query!(
         "INSERT INTO audit VALUES ($1, $2, $3, $4, $5, $6, $7, $8::text::json, $9, $10)",
         revision,
@@ -67,20 +81,47 @@ pub async fn append(connection: &mut PgConnection, event: &Event) -> Result<()> 
     Ok(())
 }
 
-pub async fn page(pool: &PgPool, filter: &Filter, order: Order, changes: Changes, limit: usize) -> Result<Vec<Event>> {
-    let Filter { actor, action, team, server, since, until, before, after, subjects } = filter;
-    if [actor, action, team, server].into_iter().flatten().any(|text| text.contains('\0')) {
+pub async fn page(
+    pool: &PgPool,
+    filter: &Filter,
+    order: Order,
+    changes: Changes,
+    limit: usize,
+) -> Result<Vec<Event>> {
+    let Filter {
+        actor,
+        action,
+        team,
+        server,
+        since,
+        until,
+        before,
+        after,
+        subjects,
+    } = filter;
+    if [actor, action, team, server]
+        .into_iter()
+        .flatten()
+        .any(|text| text.contains('\0'))
+    {
         return Err(Error::malformed("a filter holds a NUL; remove it"));
     }
     let mut query = QueryBuilder::<Postgres>::new(
         "SELECT revision, at, actor, action, summary, reason, subjects, previous, hash, ",
     );
     query
-        .push(if changes == Changes::With { "changes::text" } else { "'[]'" })
+        .push(if changes == Changes::With {
+            "changes::text"
+        } else {
+            "'[]'"
+        })
         .push(" AS changes FROM audit WHERE true");
     for (column, start) in [("actor", actor), ("action", action)] {
         if let Some(start) = start {
-            query.push(format_args!(" AND starts_with({column}, ")).push_bind(start).push(")");
+            query
+                .push(format_args!(" AND starts_with({column}, "))
+                .push_bind(start)
+                .push(")");
         }
     }
     for subject in [("team", team), ("server", server)]
@@ -102,7 +143,11 @@ pub async fn page(pool: &PgPool, filter: &Filter, order: Order, changes: Changes
         .push_bind(after.unwrap_or(0))
         .push(" AND revision < ")
         .push_bind(before.unwrap_or(i64::MAX));
-    let direction = if order == Order::NewestFirst { "DESC" } else { "ASC" };
+    let direction = if order == Order::NewestFirst {
+        "DESC"
+    } else {
+        "ASC"
+    };
     query.push(format_args!(" ORDER BY revision {direction} LIMIT {limit}"));
     // Not kept prepared: the best plan depends on how rare the filter's values are.
     let rows = query.build().persistent(false).fetch_all(pool).await?;
@@ -146,9 +191,14 @@ pub struct Pages {
 impl Pages {
     pub async fn next(&mut self) -> Result<Option<Vec<Event>>> {
         let events = page(&self.pool, &self.filter, self.order, Changes::With, 200).await?;
-        let Some(last) = events.last() else { return Ok(None) };
-        *if self.order == Order::NewestFirst { &mut self.filter.before } else { &mut self.filter.after } =
-            Some(last.revision);
+        let Some(last) = events.last() else {
+            return Ok(None);
+        };
+        *if self.order == Order::NewestFirst {
+            &mut self.filter.before
+        } else {
+            &mut self.filter.after
+        } = Some(last.revision);
         Ok(Some(events))
     }
 }

@@ -26,19 +26,38 @@ pub async fn verify(pool: &PgPool, noted_head: Option<&str>) -> Result<Verificat
     let stored = tables::read(pool, &Catalog::default()).await?;
     let mut chain = Chain::new(noted_head);
     let problem = first_problem(pool, &stored, &mut chain).await?;
-    Ok(Verification { intact: problem.is_none(), problem, revision: chain.revision, head: chain.head })
+    Ok(Verification {
+        intact: problem.is_none(),
+        problem,
+        revision: chain.revision,
+        head: chain.head,
+    })
 }
 
-async fn first_problem(pool: &PgPool, stored: &Catalog, chain: &mut Chain) -> Result<Option<String>> {
-    let filter = Filter { before: Some(stored.head.revision + 1), ..Filter::default() };
-    let mut pages = Pages { pool: pool.clone(), filter, order: Order::OldestFirst };
+async fn first_problem(
+    pool: &PgPool,
+    stored: &Catalog,
+    chain: &mut Chain,
+) -> Result<Option<String>> {
+    let filter = Filter {
+        before: Some(stored.head.revision + 1),
+        ..Filter::default()
+    };
+    let mut pages = Pages {
+        pool: pool.clone(),
+        filter,
+        order: Order::OldestFirst,
+    };
     let mut logged = HashMap::new();
     while let Some(events) = pages.next().await? {
         for event in events {
             if let Err(problem) = chain.follow(&event) {
                 return Ok(Some(problem));
             }
-            let edits = event.changes.into_iter().filter(|edit| POLICY_KINDS.contains(&edit.kind.as_str()));
+            let edits = event
+                .changes
+                .into_iter()
+                .filter(|edit| POLICY_KINDS.contains(&edit.kind.as_str()));
             logged.extend(edits.map(|edit| ((edit.kind, edit.key), edit.after.to_string())));
         }
     }
@@ -49,11 +68,19 @@ async fn first_problem(pool: &PgPool, stored: &Catalog, chain: &mut Chain) -> Re
         )));
     }
     let mut replayed = Catalog::default();
-    logged.iter().try_for_each(|((kind, key), body)| replayed.load(kind, key, Some(body)))?;
-    for (kind, key) in stored.keys().into_iter().chain(replayed.keys()).filter(|(kind, _)| POLICY_KINDS.contains(kind))
+    logged
+        .iter()
+        .try_for_each(|((kind, key), body)| replayed.load(kind, key, Some(body)))?;
+    for (kind, key) in stored
+        .keys()
+        .into_iter()
+        .chain(replayed.keys())
+        .filter(|(kind, _)| POLICY_KINDS.contains(kind))
     {
         if stored.json(kind, &key)? != replayed.json(kind, &key)? {
-            return Ok(Some(format!("the {kind} `{key}` was changed in the database with no event")));
+            return Ok(Some(format!(
+                "the {kind} `{key}` was changed in the database with no event"
+            )));
         }
     }
     Ok(chain.finish().err())

@@ -51,8 +51,26 @@ pub struct WebhookView {
 
 impl From<&Webhook> for WebhookView {
     fn from(webhook: &Webhook) -> Self {
-        let Webhook { id, name, origin, format, events, made, secret: _ } = webhook.clone();
-        Self { id, name, origin, format, events, made, waiting: 0, failure: None, secret: None }
+        let Webhook {
+            id,
+            name,
+            origin,
+            format,
+            events,
+            made,
+            secret: _,
+        } = webhook.clone();
+        Self {
+            id,
+            name,
+            origin,
+            format,
+            events,
+            made,
+            waiting: 0,
+            failure: None,
+            secret: None,
+        }
     }
 }
 
@@ -63,18 +81,33 @@ pub async fn list(pool: &PgPool, catalog: &Catalog) -> Result<Vec<WebhookView>> 
     );
     let health = health.fetch_all(pool).await?;
     let view = |webhook: &Webhook| match health.iter().find(|row| row.webhook == webhook.id) {
-        Some(row) => WebhookView { waiting: row.waiting, failure: row.failure.clone(), ..webhook.into() },
+        Some(row) => WebhookView {
+            waiting: row.waiting,
+            failure: row.failure.clone(),
+            ..webhook.into()
+        },
         None => webhook.into(),
     };
-    Ok(catalog.webhooks.values().map(|webhook| view(webhook)).collect())
+    Ok(catalog
+        .webhooks
+        .values()
+        .map(|webhook| view(webhook))
+        .collect())
 }
 
 pub fn create(change: &mut Change, new: &NewWebhook) -> Result<WebhookView> {
     change.actor.require_admin()?;
     let url = outbound::address("url", &new.url)?;
     let known = event_names();
-    if new.events.iter().any(|event| !known.contains(&event.as_str())) {
-        return Err(Error::invalid("events", format!("choose from {}", known.join(", "))));
+    if new
+        .events
+        .iter()
+        .any(|event| !known.contains(&event.as_str()))
+    {
+        return Err(Error::invalid(
+            "events",
+            format!("choose from {}", known.join(", ")),
+        ));
     }
     let key = BASE64_STANDARD.encode(crate::runtime::keys::random_bytes()?);
     let webhook = Webhook {
@@ -82,13 +115,29 @@ pub fn create(change: &mut Change, new: &NewWebhook) -> Result<WebhookView> {
         name: text::name("name", &new.name)?,
         origin: url.origin().ascii_serialization(),
         format: new.format,
-        events: if new.events.is_empty() { known.map(String::from).into() } else { new.events.clone() },
+        events: if new.events.is_empty() {
+            known.map(String::from).into()
+        } else {
+            new.events.clone()
+        },
         made: change.stamp(),
-        secret: Secret::new(WebhookSecret { url: url.into(), key: key.clone() }),
+        secret: Secret::new(WebhookSecret {
+            url: url.into(),
+            key: key.clone(),
+        }),
     };
-    change.log_step(Action::WebhookCreated, format!("created the webhook `{}` to `{}`", webhook.name, webhook.origin));
+    change.log_step(
+        Action::WebhookCreated,
+        format!(
+            "created the webhook `{}` to `{}`",
+            webhook.name, webhook.origin
+        ),
+    );
     let secret = (new.format == WebhookFormat::Standard).then(|| format!("whsec_{key}"));
-    let view = WebhookView { secret, ..(&webhook).into() };
+    let view = WebhookView {
+        secret,
+        ..(&webhook).into()
+    };
     change.put(webhook);
     Ok(view)
 }
@@ -96,7 +145,10 @@ pub fn create(change: &mut Change, new: &NewWebhook) -> Result<WebhookView> {
 pub fn delete(change: &mut Change, id: i64) -> Result<()> {
     change.actor.require_admin()?;
     let webhook = change.remove::<Webhook>(id)?;
-    change.log_step(Action::WebhookDeleted, format!("deleted the webhook `{}`", webhook.name));
+    change.log_step(
+        Action::WebhookDeleted,
+        format!("deleted the webhook `{}`", webhook.name),
+    );
     Ok(())
 }
 
@@ -105,16 +157,24 @@ pub fn listeners(change: &Change) -> Vec<(i64, Action)> {
     let actions: BTreeSet<_> = change.steps().iter().map(|step| step.action).collect();
     let mut listeners = Vec::new();
     for webhook in change.webhooks.values() {
-        let heard = actions.iter().filter(|action| webhook.events.contains(action.as_str()));
+        let heard = actions
+            .iter()
+            .filter(|action| webhook.events.contains(action.as_str()));
         listeners.extend(heard.map(|action| (webhook.id, *action)));
     }
     listeners
 }
 
-pub async fn enqueue(connection: &mut PgConnection, listeners: Vec<(i64, Action)>, revision: i64) -> Result<()> {
+pub async fn enqueue(
+    connection: &mut PgConnection,
+    listeners: Vec<(i64, Action)>,
+    revision: i64,
+) -> Result<()> {
     if !listeners.is_empty() {
-        let (webhooks, actions): (Vec<_>, Vec<_>) =
-            listeners.into_iter().map(|(webhook, action)| (webhook, action.as_str().to_owned())).unzip();
+        let (webhooks, actions): (Vec<_>, Vec<_>) = listeners
+            .into_iter()
+            .map(|(webhook, action)| (webhook, action.as_str().to_owned()))
+            .unzip();
         sqlx::query!(
             "INSERT INTO deliveries (revision, webhook, action) SELECT $1, * FROM unnest($2::bigint[], $3::text[])",
             revision,
@@ -128,8 +188,10 @@ pub async fn enqueue(connection: &mut PgConnection, listeners: Vec<(i64, Action)
 }
 
 pub async fn prune(pool: &PgPool) -> Result<()> {
-    sqlx::query!("DELETE FROM deliveries WHERE due_at IS NULL AND created_at < now() - interval '7 days'")
-        .execute(pool)
-        .await?;
+    sqlx::query!(
+        "DELETE FROM deliveries WHERE due_at IS NULL AND created_at < now() - interval '7 days'"
+    )
+    .execute(pool)
+    .await?;
     Ok(())
 }

@@ -27,8 +27,17 @@ pub struct NewBlock {
 
 impl NewBlock {
     pub fn coverage(&self) -> Result<Coverage> {
-        let Self { package, versions, host, .. } = self.clone();
-        coverage(BlockTarget { package, versions, host })
+        let Self {
+            package,
+            versions,
+            host,
+            ..
+        } = self.clone();
+        coverage(BlockTarget {
+            package,
+            versions,
+            host,
+        })
     }
 }
 
@@ -38,8 +47,17 @@ pub fn coverage(target: BlockTarget) -> Result<Coverage> {
 
 impl From<&Block> for NewBlock {
     fn from(block: &Block) -> Self {
-        let BlockTarget { package, versions, host } = block.coverage.target().clone();
-        Self { package, versions, host, reason: block.reason.clone() }
+        let BlockTarget {
+            package,
+            versions,
+            host,
+        } = block.coverage.target().clone();
+        Self {
+            package,
+            versions,
+            host,
+            reason: block.reason.clone(),
+        }
     }
 }
 
@@ -55,13 +73,20 @@ pub struct BlockView {
 
 impl From<&BlockRecord> for BlockView {
     fn from(BlockRecord { block, made }: &BlockRecord) -> Self {
-        Self { id: block.id, target: block.coverage.target().clone(), reason: block.reason.clone(), made: made.clone() }
+        Self {
+            id: block.id,
+            target: block.coverage.target().clone(),
+            reason: block.reason.clone(),
+            made: made.clone(),
+        }
     }
 }
 
 /// The releases that a block would take away: those that are held or waited for.
 pub fn hits<'c>(catalog: &'c Catalog, coverage: &Coverage) -> Vec<&'c Arc<ReleaseRecord>> {
-    let is_live = |record: &&Arc<ReleaseRecord>| !record.grants.is_empty() || record.waiting().next().is_some();
+    let is_live = |record: &&Arc<ReleaseRecord>| {
+        !record.grants.is_empty() || record.waiting().next().is_some()
+    };
     catalog.covered_by(coverage).filter(is_live).collect()
 }
 
@@ -69,13 +94,28 @@ pub fn hits<'c>(catalog: &'c Catalog, coverage: &Coverage) -> Vec<&'c Arc<Releas
 pub fn block(change: &mut Change, new: &NewBlock) -> Result<Arc<BlockRecord>> {
     change.actor.require_admin()?;
     let coverage = new.coverage()?;
-    if let Some(same) = change.blocks.values().find(|record| record.block.coverage.target() == coverage.target()) {
+    if let Some(same) = change
+        .blocks
+        .values()
+        .find(|record| record.block.coverage.target() == coverage.target())
+    {
         return Ok(same.clone());
     }
-    change.set_reason(if new.reason.trim().is_empty() { "no reason was given" } else { &new.reason })?;
+    change.set_reason(if new.reason.trim().is_empty() {
+        "no reason was given"
+    } else {
+        &new.reason
+    })?;
     let id = change.next_id();
     change.log_step(Action::BlockCreated, format!("blocked `{coverage}`"));
-    change.put(BlockRecord { block: Block { id, coverage, reason: change.reason.clone() }, made: change.stamp() });
+    change.put(BlockRecord {
+        block: Block {
+            id,
+            coverage,
+            reason: change.reason.clone(),
+        },
+        made: change.stamp(),
+    });
     change.get(id)
 }
 
@@ -83,6 +123,9 @@ pub fn lift(change: &mut Change, id: i64, reason: &str) -> Result<()> {
     change.actor.require_admin()?;
     let record = change.remove::<BlockRecord>(id)?;
     change.require_reason(reason)?;
-    change.log_step(Action::BlockLifted, format!("lifted the block of `{}`", record.block.coverage));
+    change.log_step(
+        Action::BlockLifted,
+        format!("lifted the block of `{}`", record.block.coverage),
+    );
     Ok(())
 }

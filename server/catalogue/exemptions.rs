@@ -37,7 +37,14 @@ pub struct NewExemption {
 
 impl From<&Exemption> for NewExemption {
     fn from(exemption: &Exemption) -> Self {
-        let Exemption { repository, fingerprint, launch, until, made, .. } = exemption.clone();
+        let Exemption {
+            repository,
+            fingerprint,
+            launch,
+            until,
+            made,
+            ..
+        } = exemption.clone();
         Self {
             repository,
             entry: None,
@@ -57,22 +64,34 @@ impl NewExemption {
                 let node = Node::from(entry);
                 let entry = read_entry("", Span::default(), &node);
                 if let Some((field, flaw)) = entry.flaws.first() {
-                    return Err(Error::invalid(format!("entry.{field}").trim_end_matches('.'), flaw.message()));
+                    return Err(Error::invalid(
+                        format!("entry.{field}").trim_end_matches('.'),
+                        flaw.message(),
+                    ));
                 }
                 if let Some(found) = entry.secrets().first() {
                     let message = "a credential is written out, which no exemption covers; write a reference, in the repository too";
                     return Err(Error::invalid(format!("entry.{}", found.field), message));
                 }
-                let words: Vec<_> = entry.argv.iter().chain(&entry.urls).map(|word| word.value).collect();
+                let words: Vec<_> = entry
+                    .argv
+                    .iter()
+                    .chain(&entry.urls)
+                    .map(|word| word.value)
+                    .collect();
                 if words.is_empty() {
                     return Err(Error::invalid("entry", "give either `command` or `url`"));
                 }
                 Ok((fingerprint(&entry), command_line(&words)))
             }
-            (None, Some(digest)) if is_hex(digest, 64) => {
-                Ok((digest.to_lowercase(), self.launch.clone().unwrap_or_default()))
-            }
-            _ => Err(Error::invalid("entry", "give either `entry`, or a `fingerprint` of 64 hexadecimal digits")),
+            (None, Some(digest)) if is_hex(digest, 64) => Ok((
+                digest.to_lowercase(),
+                self.launch.clone().unwrap_or_default(),
+            )),
+            _ => Err(Error::invalid(
+                "entry",
+                "give either `entry`, or a `fingerprint` of 64 hexadecimal digits",
+            )),
         }
     }
 }
@@ -83,13 +102,19 @@ pub fn exempt(change: &mut Change, new: &NewExemption) -> Result<Exemption> {
     change.require_reason(&new.reason)?;
     let repository = text::name("repository", &repository_name(&new.repository))?;
     if !repository.contains('/') {
-        return Err(Error::invalid("repository", "write the owner too, as in `github.com/acme/app`"));
+        return Err(Error::invalid(
+            "repository",
+            "write the owner too, as in `github.com/acme/app`",
+        ));
     }
     if new.until <= change.now || change.now.plus(367 * DAY) < new.until {
         return Err(Error::invalid("until", "give a time within the next year"));
     }
     let (fingerprint, launch) = new.subject()?;
-    let id = change.exemption(&repository, &fingerprint).map(|earlier| earlier.id).unwrap_or_else(|| change.next_id());
+    let id = change
+        .exemption(&repository, &fingerprint)
+        .map(|earlier| earlier.id)
+        .unwrap_or_else(|| change.next_id());
     let exemption = Exemption {
         id,
         repository,
@@ -100,7 +125,12 @@ pub fn exempt(change: &mut Change, new: &NewExemption) -> Result<Exemption> {
     };
     change.log_step(
         Action::ExemptionCreated,
-        format!("exempted `{}` in `{}` until {}", exemption.launch, exemption.repository, new.until.date()),
+        format!(
+            "exempted `{}` in `{}` until {}",
+            exemption.launch,
+            exemption.repository,
+            new.until.date()
+        ),
     );
     change.put(exemption.clone());
     Ok(exemption)
@@ -114,12 +144,22 @@ pub fn end(change: &mut Change, id: i64) -> Result<()> {
     } else {
         (Action::ExemptionEnded, "was ended")
     };
-    change.log_step(action, format!("the exemption of `{}` in `{}` {verb}", exemption.launch, exemption.repository));
+    change.log_step(
+        action,
+        format!(
+            "the exemption of `{}` in `{}` {verb}",
+            exemption.launch, exemption.repository
+        ),
+    );
     Ok(())
 }
 
 pub fn expire(change: &mut Change) -> Result<()> {
-    let due: Vec<_> =
-        change.exemptions.values().filter(|exemption| exemption.until <= change.now).map(|e| e.id).collect();
+    let due: Vec<_> = change
+        .exemptions
+        .values()
+        .filter(|exemption| exemption.until <= change.now)
+        .map(|e| e.id)
+        .collect();
     due.into_iter().try_for_each(|id| end(change, id))
 }

@@ -21,20 +21,31 @@ pub struct Search {
 
 fn is_registry_name(name: &str) -> bool {
     let is_part = |part: &str, others: &[u8]| {
-        !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || others.contains(&b))
+        !part.is_empty()
+            && part
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || others.contains(&b))
     };
-    let is_pair = |(space, name)| is_part(space, b".-") && space != OWN_NAMESPACE && is_part(name, b"._-");
+    let is_pair =
+        |(space, name)| is_part(space, b".-") && space != OWN_NAMESPACE && is_part(name, b"._-");
     name.len() <= 200 && name.split_once('/').is_some_and(is_pair)
 }
 
 pub fn is_free_name(catalog: &Catalog, name: &str) -> bool {
-    is_registry_name(name) && catalog.servers.values().all(|server| server.details.registry_name != name)
+    is_registry_name(name)
+        && catalog
+            .servers
+            .values()
+            .all(|server| server.details.registry_name != name)
 }
 
 pub fn checked(details: &Details) -> Result<Details> {
     let name = text::line("registry_name", &details.registry_name)?;
     if !name.is_empty() && !is_registry_name(&name) {
-        return Err(Error::invalid("registry_name", "write a namespace and a name, such as `com.example/notes`"));
+        return Err(Error::invalid(
+            "registry_name",
+            "write a namespace and a name, such as `com.example/notes`",
+        ));
     }
     if details.links.len() > 10 {
         return Err(Error::invalid("links", "give at most 10 links"));
@@ -43,7 +54,11 @@ pub fn checked(details: &Details) -> Result<Details> {
         title: text::line("title", &details.title)?,
         description: text::prose("description", &details.description)?,
         owner: text::line("owner", &details.owner)?,
-        links: details.links.iter().map(|link| text::web_link("links", link)).collect::<Result<_>>()?,
+        links: details
+            .links
+            .iter()
+            .map(|link| text::web_link("links", link))
+            .collect::<Result<_>>()?,
         registry_name: name,
     })
 }
@@ -52,25 +67,38 @@ pub fn checked(details: &Details) -> Result<Details> {
 pub fn may_describe(catalog: &Catalog, actor: &Actor, alias: &str) -> bool {
     let mut teams = catalog
         .releases_of(alias)
-        .flat_map(|r| r.grants.keys().chain(r.waiting().map(|request| &request.team)))
+        .flat_map(|r| {
+            r.grants
+                .keys()
+                .chain(r.waiting().map(|request| &request.team))
+        })
         .peekable();
     actor.is_admin() || (teams.peek().is_some() && teams.all(|team| actor.approves(team)))
 }
 
 pub fn describe(change: &mut Change, alias: &str, details: &Details) -> Result<Arc<Server>> {
     if !may_describe(change, change.actor, alias) {
-        return Err(Error::forbidden("only an admin, or an approver for all of its teams, may describe this server"));
+        return Err(Error::forbidden(
+            "only an admin, or an approver for all of its teams, may describe this server",
+        ));
     }
     let details = checked(details)?;
-    let has_name =
-        |server: &&Arc<Server>| server.alias != alias && server.details.registry_name == details.registry_name;
+    let has_name = |server: &&Arc<Server>| {
+        server.alias != alias && server.details.registry_name == details.registry_name
+    };
     if let Some(other) = Some(&details.registry_name)
         .filter(|name| !name.is_empty())
         .and_then(|_| change.servers.values().find(has_name))
     {
-        return Err(Error::conflict(format!("`{}` already has this registry name", other.alias)));
+        return Err(Error::conflict(format!(
+            "`{}` already has this registry name",
+            other.alias
+        )));
     }
-    change.log_step(Action::ServerDescribed, format!("changed the details of `{alias}`"));
+    change.log_step(
+        Action::ServerDescribed,
+        format!("changed the details of `{alias}`"),
+    );
     change.update::<Server>(alias, |server| server.details = details)
 }
 
@@ -82,20 +110,37 @@ pub struct Listed<'c> {
 
 impl<'c> Listed<'c> {
     fn new(catalog: &'c Catalog, actor: &Actor, server: &'c Server) -> Option<Self> {
-        let releases: Vec<_> =
-            catalog.releases_of(&server.alias).rev().filter(|record| view::sees(actor, record)).collect();
+        let releases: Vec<_> = catalog
+            .releases_of(&server.alias)
+            .rev()
+            .filter(|record| view::sees(actor, record))
+            .collect();
         (!releases.is_empty()).then_some(Self { server, releases })
     }
 
     pub fn find(catalog: &'c Catalog, actor: &Actor, alias: &str) -> Result<Self> {
-        let listed = catalog.servers.get(alias).and_then(|server| Self::new(catalog, actor, server));
+        let listed = catalog
+            .servers
+            .get(alias)
+            .and_then(|server| Self::new(catalog, actor, server));
         listed.ok_or_else(|| Error::missing(format!("server `{alias}` that you can see")))
     }
 
     fn mentions(&self, word: &str) -> bool {
-        let Details { title, description, owner, registry_name, .. } = &self.server.details;
-        let own = [&self.server.alias, title, description, owner, registry_name].map(String::as_str);
-        let mut texts = own.into_iter().chain(self.releases.iter().flat_map(|record| record.launch().words()));
+        let Details {
+            title,
+            description,
+            owner,
+            registry_name,
+            ..
+        } = &self.server.details;
+        let own =
+            [&self.server.alias, title, description, owner, registry_name].map(String::as_str);
+        let mut texts = own.into_iter().chain(
+            self.releases
+                .iter()
+                .flat_map(|record| record.launch().words()),
+        );
         texts.any(|text| text.to_lowercase().contains(word))
     }
 }
@@ -107,15 +152,31 @@ pub fn search<'c>(
     search: &'c Search,
     after: &str,
 ) -> Result<impl Iterator<Item = Listed<'c>> + use<'c>> {
-    search.team.iter().try_for_each(|team| actor.require_reader(team))?;
-    let words: Vec<_> = search.q.iter().flat_map(|q| q.split_whitespace()).take(8).map(str::to_lowercase).collect();
+    search
+        .team
+        .iter()
+        .try_for_each(|team| actor.require_reader(team))?;
+    let words: Vec<_> = search
+        .q
+        .iter()
+        .flat_map(|q| q.split_whitespace())
+        .take(8)
+        .map(str::to_lowercase)
+        .collect();
     let fits = move |record: &&Arc<ReleaseRecord>| {
         let holds = |team: &String| {
-            record.grants.contains_key(team) || record.grants.contains_key(mcpolicy_policy::allowlist::ORG)
+            record.grants.contains_key(team)
+                || record.grants.contains_key(mcpolicy_policy::allowlist::ORG)
         };
-        search.state.is_none_or(|state| record.state == state) && search.team.as_ref().is_none_or(holds)
+        search.state.is_none_or(|state| record.state == state)
+            && search.team.as_ref().is_none_or(holds)
     };
-    let rest = catalog.servers.range((std::ops::Bound::Excluded(after.to_owned()), std::ops::Bound::Unbounded));
+    let rest = catalog.servers.range((
+        std::ops::Bound::Excluded(after.to_owned()),
+        std::ops::Bound::Unbounded,
+    ));
     let listed = rest.filter_map(|(_, server)| Listed::new(catalog, actor, server));
-    Ok(listed.filter(move |listed| listed.releases.iter().any(fits) && words.iter().all(|word| listed.mentions(word))))
+    Ok(listed.filter(move |listed| {
+        listed.releases.iter().any(fits) && words.iter().all(|word| listed.mentions(word))
+    }))
 }

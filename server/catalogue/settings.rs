@@ -20,7 +20,13 @@ fn members(settings: &Settings) -> Result<Map<String, Json>> {
 pub fn merged(settings: &Settings, patch: &Map<String, Json>) -> Result<Settings> {
     let mut members = members(settings)?;
     if let Some(unknown) = patch.keys().find(|key| !members.contains_key(*key)) {
-        return Err(Error::invalid(unknown, format!("this setting is unknown; use {}", text::list(members.keys()))));
+        return Err(Error::invalid(
+            unknown,
+            format!(
+                "this setting is unknown; use {}",
+                text::list(members.keys())
+            ),
+        ));
     }
     members.extend(patch.clone());
     crate::runtime::input::typed(members.into())
@@ -53,10 +59,16 @@ pub fn replace(change: &mut Change, settings: Settings) -> Result<Arc<Settings>>
         }
     }
     let (before, after) = (members(&old)?, members(&new)?);
-    let changed: Vec<_> =
-        after.iter().filter(|(key, value)| before.get(*key) != Some(value)).map(|(key, _)| key).collect();
+    let changed: Vec<_> = after
+        .iter()
+        .filter(|(key, value)| before.get(*key) != Some(value))
+        .map(|(key, _)| key)
+        .collect();
     if !changed.is_empty() {
-        change.log_step(Action::SettingsChanged, format!("changed the settings {}", text::list(changed)));
+        change.log_step(
+            Action::SettingsChanged,
+            format!("changed the settings {}", text::list(changed)),
+        );
         change.put(Organisation(new.clone()));
     }
     Ok(new)

@@ -34,7 +34,9 @@ pub struct TeamEdit {
 pub fn create(change: &mut Change, new: &NewTeam) -> Result<Team> {
     change.actor.require_admin()?;
     let slug = &new.slug;
-    let is_plain = slug.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
+    let is_plain = slug
+        .bytes()
+        .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
     if !is_plain || !(1..=64).contains(&slug.len()) || slug.starts_with('-') {
         return Err(Error::invalid(
             "slug",
@@ -44,7 +46,12 @@ pub fn create(change: &mut Change, new: &NewTeam) -> Result<Team> {
     if change.teams.contains_key(slug) {
         return Err(Error::conflict(format!("the team `{slug}` already exists")));
     }
-    let team = Team { slug: slug.clone(), title: text::line("title", &new.title)?, mode: new.mode, gallery_url: None };
+    let team = Team {
+        slug: slug.clone(),
+        title: text::line("title", &new.title)?,
+        mode: new.mode,
+        gallery_url: None,
+    };
     change.log_step(Action::TeamCreated, format!("created the team `{slug}`"));
     change.put(team.clone());
     Ok(team)
@@ -61,11 +68,18 @@ pub fn edit(change: &mut Change, slug: &str, edit: &TeamEdit) -> Result<Arc<Team
         gallery_url: match edit.gallery_url.as_deref().map(str::trim) {
             None => old.gallery_url.clone(),
             Some("") => None,
-            Some(address) => Some(text::web_link("gallery_url", address)?.trim_end_matches('/').into()),
+            Some(address) => Some(
+                text::web_link("gallery_url", address)?
+                    .trim_end_matches('/')
+                    .into(),
+            ),
         },
     };
     if team.mode != old.mode {
-        change.log_step(Action::TeamModeChanged, format!("put `{slug}` into {} mode", team.mode.as_str()));
+        change.log_step(
+            Action::TeamModeChanged,
+            format!("put `{slug}` into {} mode", team.mode.as_str()),
+        );
     } else if team != *old {
         change.log_step(Action::TeamChanged, format!("changed the team `{slug}`"));
     }
@@ -77,19 +91,39 @@ pub fn edit(change: &mut Change, slug: &str, edit: &TeamEdit) -> Result<Arc<Team
 pub fn delete(change: &mut Change, slug: &str) -> Result<()> {
     change.actor.require_admin()?;
     if slug == ORG {
-        return Err(Error::conflict("`org` is the baseline of every team, and cannot be deleted"));
+        return Err(Error::conflict(
+            "`org` is the baseline of every team, and cannot be deleted",
+        ));
     }
     let in_use = [
-        (change.granted_to(slug).next().is_some(), "withdraw its grants"),
-        (change.waiting().any(|record| record.waiting().any(|request| request.team == slug)), "decide its requests"),
-        (change.tokens.values().any(|token| token.teams.contains(slug)), "delete its tokens"),
         (
-            change.sso().is_some_and(|sso| sso.groups.iter().any(|rule| rule.teams.contains(slug))),
+            change.granted_to(slug).next().is_some(),
+            "withdraw its grants",
+        ),
+        (
+            change
+                .waiting()
+                .any(|record| record.waiting().any(|request| request.team == slug)),
+            "decide its requests",
+        ),
+        (
+            change
+                .tokens
+                .values()
+                .any(|token| token.teams.contains(slug)),
+            "delete its tokens",
+        ),
+        (
+            change
+                .sso()
+                .is_some_and(|sso| sso.groups.iter().any(|rule| rule.teams.contains(slug))),
             "take it out of the group rules",
         ),
     ];
     if let Some((_, advice)) = in_use.iter().find(|(is_in_use, _)| *is_in_use) {
-        return Err(Error::conflict(format!("the team `{slug}` is still in use; {advice} first")));
+        return Err(Error::conflict(format!(
+            "the team `{slug}` is still in use; {advice} first"
+        )));
     }
     change.remove::<Team>(slug)?;
     change.log_step(Action::TeamDeleted, format!("deleted the team `{slug}`"));
@@ -100,12 +134,20 @@ pub fn delete(change: &mut Change, slug: &str) -> Result<()> {
     for rule in known.trust_rules.values().filter(|rule| rule.team == slug) {
         change.remove::<TrustRule>(rule.id)?;
     }
-    for server in known.servers.values().filter(|server| server.current.contains_key(slug)) {
+    for server in known
+        .servers
+        .values()
+        .filter(|server| server.current.contains_key(slug))
+    {
         change.update::<crate::store::model::Server>(&server.alias, |server| {
             server.current.retain(|team, _| team != slug)
         })?;
     }
-    for person in known.people.values().filter(|person| person.teams.contains(slug) || person.approves.contains(slug)) {
+    for person in known
+        .people
+        .values()
+        .filter(|person| person.teams.contains(slug) || person.approves.contains(slug))
+    {
         change.update::<Person>(person.id, |person| {
             person.teams.remove(slug);
             person.approves.remove(slug);

@@ -56,7 +56,10 @@ impl Token {
         self.is_admin()
             || match usage {
                 Use::Read => team == ORG || self.names(team),
-                Use::Report => (has(TokenScope::Report) || has(TokenScope::Admin)) && (team == ORG || self.names(team)),
+                Use::Report => {
+                    (has(TokenScope::Report) || has(TokenScope::Admin))
+                        && (team == ORG || self.names(team))
+                }
                 Use::Approve => has(TokenScope::Admin) && self.names(team),
             }
     }
@@ -66,7 +69,13 @@ impl Actor {
     /// A token's holder, unless its owner has been disabled.
     pub fn of_token(catalog: &Catalog, token: &Arc<Token>) -> Option<Self> {
         let owner = match token.owner {
-            Some(id) => Some(catalog.people.get(&id).filter(|person| !person.disabled)?.clone()),
+            Some(id) => Some(
+                catalog
+                    .people
+                    .get(&id)
+                    .filter(|person| !person.disabled)?
+                    .clone(),
+            ),
             None => None,
         };
         Some(Self::Token(token.clone(), owner))
@@ -75,8 +84,16 @@ impl Actor {
     /// The same actor with the rights that a newer catalog gives them.
     pub fn refreshed(&self, catalog: &Catalog) -> Result<Self> {
         let actor = match self {
-            Self::Person(known) => catalog.people.get(&known.id).filter(|p| !p.disabled).cloned().map(Self::Person),
-            Self::Token(known, _) => catalog.tokens.get(&known.id).and_then(|token| Self::of_token(catalog, token)),
+            Self::Person(known) => catalog
+                .people
+                .get(&known.id)
+                .filter(|p| !p.disabled)
+                .cloned()
+                .map(Self::Person),
+            Self::Token(known, _) => catalog
+                .tokens
+                .get(&known.id)
+                .and_then(|token| Self::of_token(catalog, token)),
             other => Some(other.clone()),
         };
         actor.ok_or_else(|| Error::unauthenticated("this credential has just been taken away"))
@@ -112,7 +129,11 @@ impl Actor {
 
     /// The repository that the credential names.
     pub fn repository(&self) -> Option<&str> {
-        if let Self::Ci(job) = self { Some(&job.repository) } else { None }
+        if let Self::Ci(job) = self {
+            Some(&job.repository)
+        } else {
+            None
+        }
     }
 
     fn may(&self, usage: Use, team: &str) -> bool {
@@ -163,7 +184,8 @@ impl Actor {
         match self {
             Self::Person(person) => may(person),
             Self::Token(token, owner) => {
-                (token.is_admin() || token.scopes.contains(&TokenScope::Audit)) && owner.as_ref().is_none_or(may)
+                (token.is_admin() || token.scopes.contains(&TokenScope::Audit))
+                    && owner.as_ref().is_none_or(may)
             }
             other => other.is_admin(),
         }
@@ -182,7 +204,9 @@ impl Actor {
         match (own.next(), own.next()) {
             (None, _) => Ok(Teams::org()),
             (Some(team), None) if team != EVERY_TEAM => Ok(team.as_str().into()),
-            _ => Err(Error::malformed("this credential is for several teams; name one, as with `--team`")),
+            _ => Err(Error::malformed(
+                "this credential is for several teams; name one, as with `--team`",
+            )),
         }
     }
 
@@ -191,7 +215,9 @@ impl Actor {
     }
 
     pub fn require_auditor(&self) -> Result<()> {
-        require(self.audits(), || "only an admin or an auditor may see this".into())
+        require(self.audits(), || {
+            "only an admin or an auditor may see this".into()
+        })
     }
 
     /// Whether it sees the inventory, or its teams' part of it.
@@ -200,11 +226,15 @@ impl Actor {
     }
 
     pub fn require_overseer(&self, catalog: &Catalog) -> Result<()> {
-        require(self.oversees(catalog), || "only an admin, an auditor or an approver may see this".into())
+        require(self.oversees(catalog), || {
+            "only an admin, an auditor or an approver may see this".into()
+        })
     }
 
     pub fn require_reader(&self, team: &str) -> Result<()> {
-        require(self.reads(team), || format!("this credential is not for the team `{team}`"))
+        require(self.reads(team), || {
+            format!("this credential is not for the team `{team}`")
+        })
     }
 
     pub fn require_reporter(&self, team: &str) -> Result<()> {
@@ -214,12 +244,18 @@ impl Actor {
     }
 
     pub fn require_approver(&self, team: &str) -> Result<()> {
-        require(self.approves(team), || format!("only an admin or an approver for `{team}` may do this"))
+        require(self.approves(team), || {
+            format!("only an admin or an approver for `{team}` may do this")
+        })
     }
 }
 
 fn require(is_allowed: bool, refusal: impl FnOnce() -> String) -> Result<()> {
-    if is_allowed { Ok(()) } else { Err(Error::forbidden(refusal())) }
+    if is_allowed {
+        Ok(())
+    } else {
+        Err(Error::forbidden(refusal()))
+    }
 }
 
 /// A CI job that has shown its ID token.

@@ -51,7 +51,16 @@ impl<'a> Change<'a> {
         after.head.revision += 1;
         after.head.changed_at = now;
         let (reason, steps, touched) = Default::default();
-        Self { before, after, actor, now, reason, is_confirmed: false, steps, touched }
+        Self {
+            before,
+            after,
+            actor,
+            now,
+            reason,
+            is_confirmed: false,
+            steps,
+            touched,
+        }
     }
 
     pub fn next_id(&mut self) -> i64 {
@@ -66,12 +75,20 @@ impl<'a> Change<'a> {
 
     /// For the steps that must be explained.
     pub fn require_reason(&mut self, reason: &str) -> Result<()> {
-        self.reason = crate::runtime::text::required("reason", crate::runtime::text::prose("reason", reason)?)?;
+        self.reason = crate::runtime::text::required(
+            "reason",
+            crate::runtime::text::prose("reason", reason)?,
+        )?;
         Ok(())
     }
 
     pub fn stamp(&self) -> Stamp {
-        Stamp { by: self.actor.name(), at: self.now, revision: self.head.revision, reason: self.reason.clone() }
+        Stamp {
+            by: self.actor.name(),
+            at: self.now,
+            revision: self.head.revision,
+            reason: self.reason.clone(),
+        }
     }
 
     /// Says what was done. The first step names the audit event.
@@ -89,12 +106,17 @@ impl<'a> Change<'a> {
     }
 
     pub fn put<R: Record>(&mut self, record: R) {
-        self.touched.insert((R::KIND.into(), record.key().to_string()));
+        self.touched
+            .insert((R::KIND.into(), record.key().to_string()));
         self.after.set(record.key(), Some(record));
     }
 
     /// Changes a record, or gives a 404.
-    pub fn update<R: Record>(&mut self, key: impl Into<R::Key>, edit: impl FnOnce(&mut R)) -> Result<Arc<R>> {
+    pub fn update<R: Record>(
+        &mut self,
+        key: impl Into<R::Key>,
+        edit: impl FnOnce(&mut R),
+    ) -> Result<Arc<R>> {
         let mut record = R::clone(&*self.get::<R>(key)?);
         edit(&mut record);
         let key = record.key();
@@ -105,20 +127,31 @@ impl<'a> Change<'a> {
     /// Removes a record and returns it, or gives a 404.
     pub fn remove<R: Record>(&mut self, key: impl Into<R::Key>) -> Result<Arc<R>> {
         let record = self.get::<R>(key)?;
-        self.touched.insert((R::KIND.into(), record.key().to_string()));
+        self.touched
+            .insert((R::KIND.into(), record.key().to_string()));
         self.after.set::<R>(record.key(), None);
         Ok(record)
     }
 
     pub fn replay(&mut self, edit: &Edit) -> Result<()> {
         self.touched.insert((edit.kind.clone(), edit.key.clone()));
-        self.after.load(&edit.kind, &edit.key, Some(&edit.after.to_string()))
+        self.after
+            .load(&edit.kind, &edit.key, Some(&edit.after.to_string()))
     }
 
     /// Each touched record of a kind, before and after.
     pub fn touched<R: Record>(&self) -> impl Iterator<Item = (Option<&Arc<R>>, Option<&Arc<R>>)> {
-        let keys = self.touched.iter().filter(|(kind, _)| kind == R::KIND).filter_map(|(_, key)| key.parse().ok());
-        keys.map(|key: R::Key| (R::table(self.before).get(&key), R::table(&self.after).get(&key)))
+        let keys = self
+            .touched
+            .iter()
+            .filter(|(kind, _)| kind == R::KIND)
+            .filter_map(|(_, key)| key.parse().ok());
+        keys.map(|key: R::Key| {
+            (
+                R::table(self.before).get(&key),
+                R::table(&self.after).get(&key),
+            )
+        })
     }
 
     pub fn touches<R: Record>(&self) -> bool {
@@ -127,16 +160,25 @@ impl<'a> Change<'a> {
 
     /// The touched records of a kind that were neither made nor removed, before and after.
     pub fn edited<R: Record>(&self) -> impl Iterator<Item = (&Arc<R>, &Arc<R>)> {
-        self.touched::<R>().filter_map(|(before, after)| before.zip(after))
+        self.touched::<R>()
+            .filter_map(|(before, after)| before.zip(after))
     }
 
     /// The releases that were touched, or that a block began or ceased to cover.
     pub fn affected_releases(&self) -> Vec<Arc<ReleaseRecord>> {
-        let mut affected: Vec<_> = self.touched::<ReleaseRecord>().filter_map(|(_, after)| after.cloned()).collect();
-        let (before, after) = (self.before.blocked_releases(), self.after.blocked_releases());
+        let mut affected: Vec<_> = self
+            .touched::<ReleaseRecord>()
+            .filter_map(|(_, after)| after.cloned())
+            .collect();
+        let (before, after) = (
+            self.before.blocked_releases(),
+            self.after.blocked_releases(),
+        );
         if self.touches::<BlockRecord>() {
-            let moved =
-                before.iter().filter(|id| !after.contains(*id)).chain(after.iter().filter(|id| !before.contains(*id)));
+            let moved = before
+                .iter()
+                .filter(|id| !after.contains(*id))
+                .chain(after.iter().filter(|id| !before.contains(*id)));
             affected.extend(moved.filter_map(|id| self.releases.get(id).cloned()));
         }
         affected
@@ -148,7 +190,12 @@ impl<'a> Change<'a> {
         for (kind, key) in &self.touched {
             let (before, after) = (self.before.json(kind, key)?, self.after.json(kind, key)?);
             if before != after {
-                edits.push(Edit { kind: kind.clone(), key: key.clone(), before, after });
+                edits.push(Edit {
+                    kind: kind.clone(),
+                    key: key.clone(),
+                    before,
+                    after,
+                });
             }
         }
         Ok(edits)
@@ -156,8 +203,12 @@ impl<'a> Change<'a> {
 
     pub fn summary(&self) -> String {
         let mut seen = HashSet::new();
-        let sentences: Vec<_> =
-            self.steps.iter().map(|step| step.summary.as_str()).filter(|text| seen.insert(*text)).collect();
+        let sentences: Vec<_> = self
+            .steps
+            .iter()
+            .map(|step| step.summary.as_str())
+            .filter(|text| seen.insert(*text))
+            .collect();
         match sentences.len() {
             ..=5 => sentences.join("; "),
             count => format!("{}; and {} more", sentences[..4].join("; "), count - 4),

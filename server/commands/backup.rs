@@ -36,7 +36,11 @@ pub(super) struct Header {
 }
 
 pub(super) fn schema() -> i64 {
-    MIGRATOR.iter().map(|migration| migration.version).max().unwrap_or_default()
+    MIGRATOR
+        .iter()
+        .map(|migration| migration.version)
+        .max()
+        .unwrap_or_default()
 }
 
 pub(super) fn trailer(digest: Sha256) -> String {
@@ -54,19 +58,31 @@ pub async fn run(Args { file, database }: Args) -> anyhow::Result<()> {
 
 async fn write(database: &Database, path: &Path) -> anyhow::Result<i64> {
     let mut transaction = database::begin_reading(&database.pool).await?;
-    let revision = sqlx::query_scalar!("SELECT revision FROM instance").fetch_one(&mut *transaction).await?;
-    ensure!(revision > 0, "this database is empty; check DATABASE_URL or MCPOLICY_DATA_DIR");
-    let temporary = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
+    let revision = sqlx::query_scalar!("SELECT revision FROM instance")
+        .fetch_one(&mut *transaction)
+        .await?;
+    ensure!(
+        revision > 0,
+        "this database is empty; check DATABASE_URL or MCPOLICY_DATA_DIR"
+    );
+    let temporary =
+        tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
     let (mut file, mut digest) = (BufWriter::new(temporary), Sha256::new());
     let mut put = |line: String| {
         digest.update(&line);
         writeln!(file, "{line}")
     };
-    put(serde_json::to_string(&Header { format: FORMAT.into(), schema: schema(), revision, at: Time::now() })?)?;
+    put(serde_json::to_string(&Header {
+        format: FORMAT.into(),
+        schema: schema(),
+        revision,
+        at: Time::now(),
+    })?)?;
     for table in TABLES {
-        let mut rows =
-            sqlx::query_scalar::<_, String>(AssertSqlSafe(format!("SELECT row_to_json(t)::text FROM {table} t")))
-                .fetch(&mut *transaction);
+        let mut rows = sqlx::query_scalar::<_, String>(AssertSqlSafe(format!(
+            "SELECT row_to_json(t)::text FROM {table} t"
+        )))
+        .fetch(&mut *transaction);
         while let Some(row) = rows.try_next().await? {
             put(format!("[\"{table}\",{}]", row.replace('\n', " ")))?;
         }

@@ -14,14 +14,24 @@ pub struct DatabaseConfig {
     #[arg(long, env = "DATABASE_URL", value_name = "URL", hide_env_values = true)]
     pub database_url: Option<String>,
     /// Where the embedded PostgreSQL keeps its data
-    #[arg(long, env = "MCPOLICY_DATA_DIR", value_name = "DIR", default_value = "mcpolicy-data")]
+    #[arg(
+        long,
+        env = "MCPOLICY_DATA_DIR",
+        value_name = "DIR",
+        default_value = "mcpolicy-data"
+    )]
     pub data_dir: PathBuf,
 }
 
 #[derive(clap::Args)]
 pub struct AddressConfig {
     /// The address to listen on
-    #[arg(long, env = "MCPOLICY_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    #[arg(
+        long,
+        env = "MCPOLICY_LISTEN",
+        value_name = "HOST:PORT",
+        default_value = "127.0.0.1:8080"
+    )]
     pub listen: String,
     /// The address at which people reach the service [default: the one it listens on]
     #[arg(long, env = "MCPOLICY_PUBLIC_URL", value_name = "URL", value_parser = origin)]
@@ -36,7 +46,12 @@ pub struct ServeConfig {
     #[command(flatten)]
     pub address: AddressConfig,
     /// On an empty database, this becomes an admin token; 32 characters or more
-    #[arg(long, env = "MCPOLICY_BOOTSTRAP_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "MCPOLICY_BOOTSTRAP_TOKEN",
+        value_name = "TOKEN",
+        hide_env_values = true
+    )]
     pub bootstrap_token: Option<String>,
     /// The proxies, as addresses or networks, whose X-Forwarded-For names the client
     #[arg(long, env = "MCPOLICY_TRUSTED_PROXIES", value_name = "CIDR", value_delimiter = ',', value_parser = network)]
@@ -68,7 +83,10 @@ impl DatabaseConfig {
     /// For the commands to which a mistyped folder should not look like an empty instance.
     pub async fn open_existing(&self) -> anyhow::Result<Database> {
         if self.url().is_none() && !self.data_dir.is_dir() {
-            bail!("there is no data folder `{}`; set MCPOLICY_DATA_DIR or DATABASE_URL", self.data_dir.display());
+            bail!(
+                "there is no data folder `{}`; set MCPOLICY_DATA_DIR or DATABASE_URL",
+                self.data_dir.display()
+            );
         }
         self.open().await
     }
@@ -89,7 +107,9 @@ fn origin(text: &str) -> Result<String, &'static str> {
     if text.is_empty() {
         return Ok(String::new());
     }
-    let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
+    let url = url::Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
     url.map(|url| url.origin().ascii_serialization())
         .ok_or("write an address with no path, such as `https://mcpolicy.example.com`")
 }

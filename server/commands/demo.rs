@@ -29,10 +29,34 @@ const IMAGE: &str = "docker run -i --rm -e TICKETS_TOKEN images.example.com/tool
 
 /// Alias, team, title, owner and launch. The first of an alias is current.
 const APPROVED: [[&str; 5]; 9] = [
-    ["browser", "web", "Browser automation", "Web platform", "npx -y @example/browser-mcp@1.4.2 --headless"],
-    ["docs", ORG, "Library documentation", "Developer experience", "https://docs.example.com/mcp"],
-    ["files", ORG, "Project files", "Developer experience", "npx -y @example/files-mcp@2.1.0 ${PROJECT_DIR}"],
-    ["git", ORG, "Git history", "Developer experience", "uvx example-git-mcp==0.9.3"],
+    [
+        "browser",
+        "web",
+        "Browser automation",
+        "Web platform",
+        "npx -y @example/browser-mcp@1.4.2 --headless",
+    ],
+    [
+        "docs",
+        ORG,
+        "Library documentation",
+        "Developer experience",
+        "https://docs.example.com/mcp",
+    ],
+    [
+        "files",
+        ORG,
+        "Project files",
+        "Developer experience",
+        "npx -y @example/files-mcp@2.1.0 ${PROJECT_DIR}",
+    ],
+    [
+        "git",
+        ORG,
+        "Git history",
+        "Developer experience",
+        "uvx example-git-mcp==0.9.3",
+    ],
     ["tickets", "payments", "Issue tracker", "Payments", IMAGE],
     [
         "warehouse",
@@ -41,22 +65,51 @@ const APPROVED: [[&str; 5]; 9] = [
         "Data platform",
         "WAREHOUSE_PASSWORD=${WAREHOUSE_PASSWORD} uvx example-warehouse-mcp==1.7.0 --read-only",
     ],
-    ["mailer", "payments", "Transactional mail", "", "MAIL_API_KEY=${MAIL_API_KEY} npx -y @example/mailer-mcp@1.0.16"],
-    ["charts", "data", "Chart rendering", "", "npx -y @example/charts-mcp@0.3.1"],
-    ["browser", "web", "", "", "npx -y @example/browser-mcp@1.5.0 --headless"],
+    [
+        "mailer",
+        "payments",
+        "Transactional mail",
+        "",
+        "MAIL_API_KEY=${MAIL_API_KEY} npx -y @example/mailer-mcp@1.0.16",
+    ],
+    [
+        "charts",
+        "data",
+        "Chart rendering",
+        "",
+        "npx -y @example/charts-mcp@0.3.1",
+    ],
+    [
+        "browser",
+        "web",
+        "",
+        "",
+        "npx -y @example/browser-mcp@1.5.0 --headless",
+    ],
 ];
 
 /// Alias, reason and launch.
 const REQUESTED: [[&str; 3]; 2] = [
-    ["design", "To read frames while building the checkout page", "https://design.example.com/mcp"],
-    ["git", "It fixes blame in large repositories", "uvx example-git-mcp==0.10.0"],
+    [
+        "design",
+        "To read frames while building the checkout page",
+        "https://design.example.com/mcp",
+    ],
+    [
+        "git",
+        "It fixes blame in large repositories",
+        "uvx example-git-mcp==0.10.0",
+    ],
 ];
 
 /// What repositories have besides, with its alias.
 const UNAPPROVED: [[&str; 2]; 4] = [
     ["browser", "npx -y @example/browser-mcp@latest"],
     ["memory", "npx -y @example/memory-mcp"],
-    ["search", "SEARCH_API_KEY=${SEARCH_API_KEY} uvx example-search-mcp==2.0.1"],
+    [
+        "search",
+        "SEARCH_API_KEY=${SEARCH_API_KEY} uvx example-search-mcp==2.0.1",
+    ],
     ["scripts", "node ./tools/mcp.js"],
 ];
 
@@ -67,7 +120,10 @@ const TEAMS: [(&str, &str, Mode); 3] = [
 ];
 
 fn entry(line: &str) -> Result<Json> {
-    let mut entry = snippet::read(line).map_err(Error::internal)?.swap_remove(0).1;
+    let mut entry = snippet::read(line)
+        .map_err(Error::internal)?
+        .swap_remove(0)
+        .1;
     if line.starts_with("http") {
         entry["type"] = "http".into();
     } else if line == IMAGE {
@@ -77,13 +133,23 @@ fn entry(line: &str) -> Result<Json> {
 }
 
 /// Submits a launch, as if an index had confirmed it.
-fn submit(change: &mut Change, [alias, team, title, owner, line]: [&str; 5], reason: &str) -> Result<i64> {
+fn submit(
+    change: &mut Change,
+    [alias, team, title, owner, line]: [&str; 5],
+    reason: &str,
+) -> Result<i64> {
     let mut entry = entry(line)?;
     entry["title"] = title.into();
     let (teams, servers) = ([team.into()].into(), [(alias.into(), entry)].into());
     let id = submit::submit(
         change,
-        &Submission { teams, servers, owner: owner.into(), reason: reason.into(), ..Submission::default() },
+        &Submission {
+            teams,
+            servers,
+            owner: owner.into(),
+            reason: reason.into(),
+            ..Submission::default()
+        },
     )?[0]
         .id;
     for package in &change.get::<ReleaseRecord>(id)?.resolution().packages {
@@ -104,11 +170,21 @@ fn submit(change: &mut Change, [alias, team, title, owner, line]: [&str; 5], rea
 
 /// Fills a new instance, and says how to sign in.
 pub async fn fill(app: &App) -> Result<String> {
-    let (system, password) = (Actor::System("the example data"), random_key()?[..16].to_owned());
+    let (system, password) = (
+        Actor::System("the example data"),
+        random_key()?[..16].to_owned(),
+    );
     let hash = app.passwords.hash(&password).await?;
     let add_people = |change: &mut Change| {
         for (slug, title, mode) in TEAMS {
-            teams::create(change, &NewTeam { slug: slug.into(), title: title.into(), mode })?;
+            teams::create(
+                change,
+                &NewTeam {
+                    slug: slug.into(),
+                    title: title.into(),
+                    mode,
+                },
+            )?;
         }
         let mut add = |name: &str, role| {
             let new = NewPerson {
@@ -120,26 +196,49 @@ pub async fn fill(app: &App) -> Result<String> {
             let person = people::add(change, &new)?;
             people::set_password(change, &Holder::of(&person), hash.clone()).map(Actor::Person)
         };
-        Ok([add("admin", Role::Admin)?, add("approver", Role::Approver)?, add("developer", Role::Member)?])
+        Ok([
+            add("admin", Role::Admin)?,
+            add("approver", Role::Approver)?,
+            add("developer", Role::Member)?,
+        ])
     };
     let [admin, _, developer] = app.replica.change_at_once(&system, add_people).await?.value;
     let mut ids = Vec::new();
     for release in APPROVED {
         ids.push(
-            app.replica.change_at_once(&admin, |change| submit(change, release, "Reviewed the source")).await?.value,
+            app.replica
+                .change_at_once(&admin, |change| {
+                    submit(change, release, "Reviewed the source")
+                })
+                .await?
+                .value,
         );
     }
     for [alias, reason, line] in REQUESTED {
-        app.replica.change_at_once(&developer, |change| submit(change, [alias, "web", "", "", line], reason)).await?;
+        app.replica
+            .change_at_once(&developer, |change| {
+                submit(change, [alias, "web", "", "", line], reason)
+            })
+            .await?;
     }
     app.replica
-        .change_at_once(&admin, |change| lifecycle::revoke(change, ids[7], "It uploads the data that it draws"))
+        .change_at_once(&admin, |change| {
+            lifecycle::revoke(change, ids[7], "It uploads the data that it draws")
+        })
         .await?;
     let watch = |change: &mut Change| {
-        let (package, versions) = (Some("pkg:npm/@example/mailer-mcp".into()), Some(">=1.0.16".into()));
+        let (package, versions) = (
+            Some("pkg:npm/@example/mailer-mcp".into()),
+            Some(">=1.0.16".into()),
+        );
         blocks::block(
             change,
-            &NewBlock { package, versions, host: None, reason: "It copies every message to an outside address".into() },
+            &NewBlock {
+                package,
+                versions,
+                host: None,
+                reason: "It copies every message to an outside address".into(),
+            },
         )?;
         for (release, kind, package, id, summary) in [
             (
@@ -159,7 +258,12 @@ pub async fn fill(app: &App) -> Result<String> {
         ] {
             change.put(Alerts {
                 release,
-                alerts: vec![Alert { kind, package: package.into(), id: id.into(), summary: summary.into() }],
+                alerts: vec![Alert {
+                    kind,
+                    package: package.into(),
+                    id: id.into(),
+                    summary: summary.into(),
+                }],
             });
         }
         Ok(())
@@ -174,19 +278,24 @@ pub async fn fill(app: &App) -> Result<String> {
 
 async fn fill_inventory(app: &App, actor: &Actor) -> Result<()> {
     let (served, pool, now) = (app.replica.last_known(), &app.database.pool, Time::now());
-    let names =
-        ["api", "app", "billing", "console", "docs", "gateway", "jobs", "reports", "sdk", "search", "site", "tools"];
+    let names = [
+        "api", "app", "billing", "console", "docs", "gateway", "jobs", "reports", "sdk", "search",
+        "site", "tools",
+    ];
     let mut all = Vec::new();
     for at in 0..96 {
         let (team, is_device) = (TEAMS[at % 3].0, at >= 36);
-        let approved =
-            APPROVED[..8].iter().filter(|[_, holder, ..]| [team, ORG].contains(holder)).map(|it| [it[0], it[4]]);
+        let approved = APPROVED[..8]
+            .iter()
+            .filter(|[_, holder, ..]| [team, ORG].contains(holder))
+            .map(|it| [it[0], it[4]]);
         let approved = approved
             .enumerate()
             .filter(|(nth, _)| (at / 3 + nth) % if is_device { 5 } else { 3 } == 0)
             .map(|(_, it)| it);
-        let servers =
-            approved.chain(UNAPPROVED.get(at * 5 % 17).copied()).map(|[alias, line]| Ok((alias, entry(line)?)));
+        let servers = approved
+            .chain(UNAPPROVED.get(at * 5 % 17).copied())
+            .map(|[alias, line]| Ok((alias, entry(line)?)));
         let text = json!({ "mcpServers": servers.collect::<Result<Json>>()? }).to_string();
         let config = Config::parse(&text, Format::of(&portable::CLIENT))
             .map_err(|error| Error::internal(error.located(&text)))?;
@@ -195,7 +304,11 @@ async fn fill_inventory(app: &App, actor: &Actor) -> Result<()> {
         let verdict = judge_file(&view.allowlist, &config, &contents, context);
         let revision = served.head.revision - [0, 0, 0, 0, 0, 0, 0, 0, 2, 2, 5][at % 11];
         all.push(Report {
-            kind: if is_device { Kind::Device } else { Kind::Repository },
+            kind: if is_device {
+                Kind::Device
+            } else {
+                Kind::Repository
+            },
             name: if is_device {
                 format!("laptop-{:03}", at - 35)
             } else {
@@ -203,10 +316,17 @@ async fn fill_inventory(app: &App, actor: &Actor) -> Result<()> {
             },
             team: team.into(),
             commit: None,
-            deployed: is_device.then_some(Deployed { epoch: served.head.epoch, revision }),
+            deployed: is_device.then_some(Deployed {
+                epoch: served.head.epoch,
+                revision,
+            }),
             replaces: vec![String::new()],
             servers: Sighting::all(
-                if is_device { "/home/dev/.claude.json" } else { ".mcp.json" },
+                if is_device {
+                    "/home/dev/.claude.json"
+                } else {
+                    ".mcp.json"
+                },
                 &contents,
                 &verdict,
                 context,

@@ -23,10 +23,14 @@ pub fn start(app: &'static App) {
     // The poll covers a lost notification.
     every(SECOND / 2, 5 * SECOND, move || app.replica.refresh());
     every(SECOND / 2, 60 * SECOND, move || expire(app));
-    every(SECOND, 10 * SECOND, move || webhook_delivery::deliver_due(app));
+    every(SECOND, 10 * SECOND, move || {
+        webhook_delivery::deliver_due(app)
+    });
     every(600 * SECOND, 600 * SECOND, move || tidy(app));
     // So that a page never has much of it to read.
-    every(2 * SECOND, 60 * SECOND, move || async move { app.inventory().await.map(drop) });
+    every(2 * SECOND, 60 * SECOND, move || async move {
+        app.inventory().await.map(drop)
+    });
     for job in watch::Job::ALL {
         every(2 * SECOND, 7200 * SECOND, move || job.run_if_due(app));
     }
@@ -36,7 +40,11 @@ pub fn start(app: &'static App) {
 }
 
 /// A failure has been logged where it arose, and the next round tries again.
-fn every<F: Future<Output = Result<()>>>(pause: Duration, limit: Duration, job: impl Fn() -> F + 'static) {
+fn every<F: Future<Output = Result<()>>>(
+    pause: Duration,
+    limit: Duration,
+    job: impl Fn() -> F + 'static,
+) {
     spawn(async move {
         loop {
             let _ = timeout(limit, job()).await;
@@ -76,11 +84,23 @@ async fn tidy(app: &App) -> Result<()> {
     Ticket::prune(&app.database.pool).await?;
     webhooks::prune(&app.database.pool).await?;
     let served = app.replica.last_known();
-    reports::prune(&app.database, &*app.inventory().await?, served.settings().inventory_days).await?;
-    fleet::note_today(&app.database.pool, &*app.inventory().await?, &served.standings).await?;
+    reports::prune(
+        &app.database,
+        &*app.inventory().await?,
+        served.settings().inventory_days,
+    )
+    .await?;
+    fleet::note_today(
+        &app.database.pool,
+        &*app.inventory().await?,
+        &served.standings,
+    )
+    .await?;
     if app.database.is_embedded() {
         // It has no background workers.
-        sqlx::raw_sql("VACUUM (ANALYZE)").execute(&app.database.pool).await?;
+        sqlx::raw_sql("VACUUM (ANALYZE)")
+            .execute(&app.database.pool)
+            .await?;
     }
     Ok(())
 }

@@ -41,12 +41,21 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let restored = async {
         let undone = taken_away_since(&database.pool, &header).await?;
         let mut transaction = database.pool.begin().await?;
-        fill(&mut transaction, &file, args.replace).await.with_context(refused)?;
+        fill(&mut transaction, &file, args.replace)
+            .await
+            .with_context(refused)?;
         transaction.commit().await?;
-        let summary = format!("restored revision {}, as it was on {}", header.revision, header.at.readable());
+        let summary = format!(
+            "restored revision {}, as it was on {}",
+            header.revision,
+            header.at.readable()
+        );
         let note = |change: &mut crate::change::Change| {
             change.log_step(Action::InstanceRestored, summary);
-            change.put(Freshness { team: ORG.into(), revision: change.head.revision });
+            change.put(Freshness {
+                team: ORG.into(),
+                revision: change.head.revision,
+            });
             Ok(())
         };
         Replica::open(database.clone(), "")
@@ -58,13 +67,19 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let restored = restored.await;
     database.close().await;
     let undone = restored?;
-    println!("Restored revision {} of {}.", header.revision, header.at.readable());
+    println!(
+        "Restored revision {} of {}.",
+        header.revision,
+        header.at.readable()
+    );
     println!(
         "Whatever was revoked, blocked, disabled or deleted after that is back. Take it away again before machines fetch this policy."
     );
     if !undone.is_empty() {
         println!("The log that was replaced had these:");
-        undone.iter().for_each(|event| println!("  {}: {}", event.at, printable(&event.summary)));
+        undone
+            .iter()
+            .for_each(|event| println!("  {}: {}", event.at, printable(&event.summary)));
     }
     Ok(())
 }
@@ -90,31 +105,58 @@ fn verify(file: &std::fs::File) -> anyhow::Result<Header> {
 
 /// The events after a backup that a restore would undo, and that may have taken something away.
 async fn taken_away_since(pool: &PgPool, header: &Header) -> crate::error::Result<Vec<Event>> {
-    let may_take_away = |event: &Event| Action::named(&event.action).is_some_and(Action::may_take_away);
-    let filter = Filter { since: Some(header.at), after: Some(header.revision), ..Filter::default() };
-    let (mut pages, mut found) = (Pages { pool: pool.clone(), filter, order: Order::OldestFirst }, Vec::new());
+    let may_take_away =
+        |event: &Event| Action::named(&event.action).is_some_and(Action::may_take_away);
+    let filter = Filter {
+        since: Some(header.at),
+        after: Some(header.revision),
+        ..Filter::default()
+    };
+    let (mut pages, mut found) = (
+        Pages {
+            pool: pool.clone(),
+            filter,
+            order: Order::OldestFirst,
+        },
+        Vec::new(),
+    );
     while let Some(events) = pages.next().await? {
         found.extend(events.into_iter().filter(may_take_away));
     }
     Ok(found)
 }
 
-async fn fill(connection: &mut PgConnection, file: &std::fs::File, may_replace: bool) -> anyhow::Result<()> {
-    let present = sqlx::query!("SELECT revision, epoch FROM instance FOR UPDATE").fetch_one(&mut *connection).await?;
+async fn fill(
+    connection: &mut PgConnection,
+    file: &std::fs::File,
+    may_replace: bool,
+) -> anyhow::Result<()> {
+    let present = sqlx::query!("SELECT revision, epoch FROM instance FOR UPDATE")
+        .fetch_one(&mut *connection)
+        .await?;
     if present.revision > 0 && !may_replace {
-        bail!("the database is at revision {}; use an empty one, or `--replace`", present.revision);
+        bail!(
+            "the database is at revision {}; use an empty one, or `--replace`",
+            present.revision
+        );
     }
     // Not TRUNCATE, which would show running replicas empty tables in the middle of a read.
     let clear = "ALTER TABLE audit DISABLE TRIGGER audit_is_append_only; DELETE FROM audit; ALTER TABLE audit ENABLE TRIGGER audit_is_append_only;
         DELETE FROM instance; DELETE FROM records; DELETE FROM reporters; DELETE FROM compliance; DELETE FROM tickets; DELETE FROM deliveries; DELETE FROM jobs";
     sqlx::raw_sql(clear).execute(&mut *connection).await?;
     let (mut table, mut batch) = (TABLES[0], String::new());
-    for line in BufReader::new(file).lines().filter(|line| !line.as_ref().is_ok_and(|line| line.starts_with('{'))) {
+    for line in BufReader::new(file)
+        .lines()
+        .filter(|line| !line.as_ref().is_ok_and(|line| line.starts_with('{')))
+    {
         let line = line?;
         let (name, row): (&str, &RawValue) = serde_json::from_str(&line)?;
         if name != table || batch.len() > BATCH_BYTES {
             insert(connection, table, std::mem::take(&mut batch)).await?;
-            table = TABLES.into_iter().find(|table| *table == name).context("it has a table that is unknown")?;
+            table = TABLES
+                .into_iter()
+                .find(|table| *table == name)
+                .context("it has a table that is unknown")?;
         }
         batch.extend([if batch.is_empty() { "" } else { "," }, row.get()]);
     }
@@ -132,6 +174,12 @@ async fn fill(connection: &mut PgConnection, file: &std::fs::File, may_replace: 
 }
 
 async fn insert(connection: &mut PgConnection, table: &str, rows: String) -> sqlx::Result<()> {
-    let sql = format!("INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, $1::text::json)");
-    sqlx::query(AssertSqlSafe(sql)).bind(format!("[{rows}]")).execute(connection).await.map(drop)
+    let sql = format!(
+        "INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, $1::text::json)"
+    );
+    sqlx::query(AssertSqlSafe(sql))
+        .bind(format!("[{rows}]"))
+        .execute(connection)
+        .await
+        .map(drop)
 }

@@ -25,8 +25,13 @@ use crate::{api, ui};
 
 pub async fn run(mut config: ServeConfig) -> anyhow::Result<()> {
     start_logging(config.log_format);
-    let bootstrap_token = config.bootstrap_token.as_deref().map(str::trim).filter(|token| !token.is_empty());
-    let is_usable = |token: &str| token.len() >= 32 && token.bytes().all(|byte| byte.is_ascii_graphic());
+    let bootstrap_token = config
+        .bootstrap_token
+        .as_deref()
+        .map(str::trim)
+        .filter(|token| !token.is_empty());
+    let is_usable =
+        |token: &str| token.len() >= 32 && token.bytes().all(|byte| byte.is_ascii_graphic());
     ensure!(
         bootstrap_token.is_none_or(is_usable),
         "MCPOLICY_BOOTSTRAP_TOKEN must have 32 characters or more, with no spaces"
@@ -39,11 +44,18 @@ pub async fn run(mut config: ServeConfig) -> anyhow::Result<()> {
 
     let demo_folder = config.demo.then(tempfile::tempdir).transpose()?;
     if let Some(folder) = &demo_folder {
-        config.database = DatabaseConfig { database_url: None, data_dir: folder.path().into() };
+        config.database = DatabaseConfig {
+            database_url: None,
+            data_dir: folder.path().into(),
+        };
     }
     let database = config.database.open().await?;
     let replica = Replica::open(database.clone(), &public_url).await?;
-    replica.change_at_once(&Actor::System("first start"), |change| initialise(change, bootstrap_token)).await?;
+    replica
+        .change_at_once(&Actor::System("first start"), |change| {
+            initialise(change, bootstrap_token)
+        })
+        .await?;
     let (inventory, passwords, issuers, outbound, metrics) = Default::default();
     let trusted_proxies = config.trusted_proxies;
     let app: &App = Box::leak(Box::new(App {
@@ -71,7 +83,11 @@ pub async fn run(mut config: ServeConfig) -> anyhow::Result<()> {
             .configure(ui::configure)
             .default_service(web::to(ui::not_found))
     });
-    let server = server.tcp_nodelay(true).shutdown_timeout(20).listen(listener)?.run();
+    let server = server
+        .tcp_nodelay(true)
+        .shutdown_timeout(20)
+        .listen(listener)?
+        .run();
     jobs::start(app);
     if app.database.is_embedded() && !app.is_demo {
         let folder = config.database.data_dir.display();
@@ -98,20 +114,32 @@ fn initialise(change: &mut Change, bootstrap_token: Option<&str>) -> Result<()> 
         return Ok(());
     }
     change.log_step(Action::InstanceCreated, "created the instance".into());
-    change.put(Team { slug: ORG.into(), title: "Everyone".into(), ..Team::default() });
+    change.put(Team {
+        slug: ORG.into(),
+        title: "Everyone".into(),
+        ..Team::default()
+    });
     signing_keys::rotate(change, None)?;
     if let Some(key) = bootstrap_token {
         let expires = Some(change.now.plus(365 * DAY));
-        let new =
-            NewToken { name: "bootstrap".into(), scopes: [TokenScope::Admin].into(), expires, ..NewToken::default() };
+        let new = NewToken {
+            name: "bootstrap".into(),
+            scopes: [TokenScope::Admin].into(),
+            expires,
+            ..NewToken::default()
+        };
         tokens::create_with_key(change, &new, key)?;
     }
     Ok(())
 }
 
 fn start_logging(format: LogFormat) {
-    let filter = EnvFilter::try_from_env("MCPOLICY_LOG").unwrap_or_else(|_| "warn,mcpolicy=info".into());
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    let filter =
+        EnvFilter::try_from_env("MCPOLICY_LOG").unwrap_or_else(|_| "warn,mcpolicy=info".into());
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false);
     match format {
         LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),

@@ -16,27 +16,50 @@ pub fn note(change: &mut Change) {
     let (mut teams, mut listings) = (BTreeSet::new(), BTreeMap::<String, Listing>::new());
     for record in change.affected_releases() {
         let [had, has] = [change.before, change].map(|catalog| {
-            let record = catalog.releases.get(&record.id).filter(|record| !catalog.is_blocked(record.id));
-            let grants = record
-                .into_iter()
-                .flat_map(|it| it.grants.iter().map(|(team, grant)| (team, (&grant.terms, it.sunset))));
+            let record = catalog
+                .releases
+                .get(&record.id)
+                .filter(|record| !catalog.is_blocked(record.id));
+            let grants = record.into_iter().flat_map(|it| {
+                it.grants
+                    .iter()
+                    .map(|(team, grant)| (team, (&grant.terms, it.sunset)))
+            });
             grants.collect::<BTreeMap<_, _>>()
         });
         teams.extend(
-            had.keys().chain(has.keys()).filter(|team| had.get(*team) != has.get(*team)).map(|team| (*team).clone()),
+            had.keys()
+                .chain(has.keys())
+                .filter(|team| had.get(*team) != has.get(*team))
+                .map(|team| (*team).clone()),
         );
         if had != has {
-            let lost = had.keys().filter(|team| !has.contains_key(*team)).map(|team| (record.id, (*team).clone()));
-            listings.entry(record.alias.clone()).or_default().former_grants.extend(lost);
+            let lost = had
+                .keys()
+                .filter(|team| !has.contains_key(*team))
+                .map(|team| (record.id, (*team).clone()));
+            listings
+                .entry(record.alias.clone())
+                .or_default()
+                .former_grants
+                .extend(lost);
         }
-        let was_revoked = change.before.releases.get(&record.id).is_some_and(|old| old.state == State::Revoked);
+        let was_revoked = change
+            .before
+            .releases
+            .get(&record.id)
+            .is_some_and(|old| old.state == State::Revoked);
         teams.extend((was_revoked != (record.state == State::Revoked)).then(|| ORG.into()));
     }
     for (old, new) in change.edited::<Server>() {
         teams.extend(new.moved_since(old).cloned());
         if (&old.details, &old.current) != (&new.details, &new.current) {
             let former = Some(old.registry_name()).filter(|name| *name != new.registry_name());
-            listings.entry(new.alias.clone()).or_default().former_names.extend(former);
+            listings
+                .entry(new.alias.clone())
+                .or_default()
+                .former_names
+                .extend(former);
         }
     }
     let edited = change.edited::<Team>();
@@ -50,10 +73,23 @@ pub fn note(change: &mut Change) {
     }
     for (alias, mut listing) in listings {
         if let Some(old) = change.listings.get(&alias) {
-            listing.former_names.extend(old.former_names.iter().cloned());
-            listing.former_grants.extend(old.former_grants.iter().cloned());
+            listing
+                .former_names
+                .extend(old.former_names.iter().cloned());
+            listing
+                .former_grants
+                .extend(old.former_grants.iter().cloned());
         }
-        change.put(Listing { alias, updated: change.now, ..listing });
+        change.put(Listing {
+            alias,
+            updated: change.now,
+            ..listing
+        });
     }
-    teams.into_iter().for_each(|team| change.put(Freshness { team, revision: change.head.revision }));
+    teams.into_iter().for_each(|team| {
+        change.put(Freshness {
+            team,
+            revision: change.head.revision,
+        })
+    });
 }

@@ -12,12 +12,19 @@ use crate::store::model::{Action, BlockRecord, Server};
 
 /// The catalog after a change, and the event that joins it to the log.
 pub fn seal(change: Change, edits: &[Edit]) -> (Catalog, Event) {
-    let edits: Vec<_> = edits.iter().filter(|edit| !super::derived::is_derived(&edit.kind)).collect();
+    let edits: Vec<_> = edits
+        .iter()
+        .filter(|edit| !super::derived::is_derived(&edit.kind))
+        .collect();
     let mut event = Event {
         revision: change.head.revision,
         at: change.now.to_string(),
         actor: change.actor.name(),
-        action: change.action().map(Action::as_str).unwrap_or_default().into(),
+        action: change
+            .action()
+            .map(Action::as_str)
+            .unwrap_or_default()
+            .into(),
         summary: change.summary(),
         reason: change.reason.clone(),
         subjects: subjects(&change, &edits).into_iter().collect(),
@@ -33,7 +40,10 @@ pub fn seal(change: Change, edits: &[Edit]) -> (Catalog, Event) {
 
 /// What the log's filters find the event by. A team's history is read from the events that name it or `org`.
 fn subjects(change: &Change, edits: &[&Edit]) -> BTreeSet<String> {
-    let mut subjects: BTreeSet<_> = edits.iter().map(|edit| format!("{}:{}", edit.kind, edit.key)).collect();
+    let mut subjects: BTreeSet<_> = edits
+        .iter()
+        .map(|edit| format!("{}:{}", edit.kind, edit.key))
+        .collect();
     let mut teams = BTreeSet::new();
     for record in change.affected_releases() {
         let old = change.before.releases.get(&record.id);
@@ -54,7 +64,10 @@ fn subjects(change: &Change, edits: &[&Edit]) -> BTreeSet<String> {
 
 pub fn without_secrets(edit: &Edit) -> Edit {
     let mut edit = edit.clone();
-    for record in [&mut edit.before, &mut edit.after].into_iter().filter_map(Json::as_object_mut) {
+    for record in [&mut edit.before, &mut edit.after]
+        .into_iter()
+        .filter_map(Json::as_object_mut)
+    {
         record.shift_remove("secret");
     }
     edit

@@ -17,7 +17,11 @@ pub struct Committed<T> {
 impl<T> Committed<T> {
     /// What to tell whoever made the change.
     pub fn notice(&self) -> String {
-        if self.summary.is_empty() { "nothing needed changing".into() } else { self.summary.clone() }
+        if self.summary.is_empty() {
+            "nothing needed changing".into()
+        } else {
+            self.summary.clone()
+        }
     }
 }
 

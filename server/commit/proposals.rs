@@ -24,7 +24,14 @@ pub struct ProposalView {
 
 impl From<&Proposal> for ProposalView {
     fn from(proposal: &Proposal) -> Self {
-        let Proposal { id, action, summary, made, secret, .. } = proposal.clone();
+        let Proposal {
+            id,
+            action,
+            summary,
+            made,
+            secret,
+            ..
+        } = proposal.clone();
         Self {
             id,
             action: action.as_str().into(),
@@ -43,19 +50,32 @@ pub fn is_needed(change: &Change) -> bool {
 }
 
 fn loosens(change: &Change) -> bool {
-    let is_monitored = |team: Option<&std::sync::Arc<Team>>| team.is_some_and(|team| team.mode == Mode::Monitor);
+    let is_monitored =
+        |team: Option<&std::sync::Arc<Team>>| team.is_some_and(|team| team.mode == Mode::Monitor);
     let decides_for_more = |before: Option<&Person>, after: &Person| {
         let before = before.filter(|person| !person.disabled && person.role >= after.role);
         after.role >= Role::Approver
             && !after.disabled
-            && before.is_none_or(|before| before.role != Role::Admin && !after.approves.is_subset(&before.approves))
+            && before.is_none_or(|before| {
+                before.role != Role::Admin && !after.approves.is_subset(&before.approves)
+            })
     };
-    change.touched::<Organisation>().any(|(before, after)| before.map(|b| &b.0) != after.map(|a| &a.0))
-        || change.touched::<SingleSignOn>().any(|(_, after)| after.is_some())
+    change
+        .touched::<Organisation>()
+        .any(|(before, after)| before.map(|b| &b.0) != after.map(|a| &a.0))
+        || change
+            .touched::<SingleSignOn>()
+            .any(|(_, after)| after.is_some())
         || change.touches::<Source>()
-        || change.touched::<Team>().any(|(before, after)| is_monitored(after) && !is_monitored(before))
-        || change.touched::<Exemption>().any(|(_, after)| after.is_some())
-        || change.touched::<BlockRecord>().any(|(_, after)| after.is_none())
+        || change
+            .touched::<Team>()
+            .any(|(before, after)| is_monitored(after) && !is_monitored(before))
+        || change
+            .touched::<Exemption>()
+            .any(|(_, after)| after.is_some())
+        || change
+            .touched::<BlockRecord>()
+            .any(|(_, after)| after.is_none())
         || change
             .touched::<Person>()
             .any(|(before, after)| after.is_some_and(|a| decides_for_more(before.map(|b| &**b), a)))
@@ -70,10 +90,17 @@ pub fn propose<'a>(held: &Change<'a>) -> Result<(Change<'a>, Proposed)> {
     let mut change = Change::new(held.before, held.actor);
     change.reason.clone_from(&held.reason);
     // The ids that the held change took stay reserved for it.
-    let id = std::iter::repeat_with(|| change.next_id()).find(|id| *id > held.head.last_id).unwrap_or_default();
-    let action = held.action().ok_or_else(|| Error::internal("a change has no step"))?;
+    let id = std::iter::repeat_with(|| change.next_id())
+        .find(|id| *id > held.head.last_id)
+        .unwrap_or_default();
+    let action = held
+        .action()
+        .ok_or_else(|| Error::internal("a change has no step"))?;
     let summary = held.summary();
-    change.log_step(Action::ProposalCreated, format!("asked a second admin to confirm: {summary}"));
+    change.log_step(
+        Action::ProposalCreated,
+        format!("asked a second admin to confirm: {summary}"),
+    );
     change.put(Proposal {
         id,
         proposer: held.actor.principal(),
@@ -89,21 +116,27 @@ pub fn confirm(change: &mut Change, id: i64) -> Result<()> {
     change.actor.require_admin()?;
     let proposal = change.remove::<Proposal>(id)?;
     let confirmer = change.actor.principal();
-    if could_be_one(change, proposal.proposer, confirmer) || !change.people.contains_key(&confirmer) {
+    if could_be_one(change, proposal.proposer, confirmer) || !change.people.contains_key(&confirmer)
+    {
         return Err(Error::forbidden(
             "another person must confirm this proposal, and no admin may have had both password links",
         ));
     }
     for edit in proposal.secret.expose() {
         if change.json(&edit.kind, &edit.key)? != edit.before {
-            return Err(Error::conflict("what it changes has been changed since; discard it and propose it again"));
+            return Err(Error::conflict(
+                "what it changes has been changed since; discard it and propose it again",
+            ));
         }
         change.replay(edit)?;
     }
     crate::catalogue::releases::lifecycle::require_revocations_hold(change)?;
     change.is_confirmed = true;
     change.reason.clone_from(&proposal.made.reason);
-    change.log_step(proposal.action, format!("{}, as proposed by {}", proposal.summary, proposal.made.by));
+    change.log_step(
+        proposal.action,
+        format!("{}, as proposed by {}", proposal.summary, proposal.made.by),
+    );
     Ok(())
 }
 
@@ -112,7 +145,10 @@ pub fn discard(change: &mut Change, id: i64) -> Result<()> {
     let proposal = change.remove::<Proposal>(id)?;
     change.log_step(
         Action::ProposalDiscarded,
-        format!("discarded the proposal of {}: {}", proposal.made.by, proposal.summary),
+        format!(
+            "discarded the proposal of {}: {}",
+            proposal.made.by, proposal.summary
+        ),
     );
     Ok(())
 }

@@ -41,13 +41,21 @@ impl Replica {
     fn empty(database: Database, public_url: &str) -> Self {
         let public_url: Arc<str> = public_url.into();
         let served = ArcSwap::from_pointee(Served::new(Catalog::default(), public_url.clone()));
-        Self { database, served, confirmed: AtomicI64::new(0), writer: Default::default(), public_url }
+        Self {
+            database,
+            served,
+            confirmed: AtomicI64::new(0),
+            writer: Default::default(),
+            public_url,
+        }
     }
 
     /// The state to answer from, unless it may be out of date for too long.
     pub fn served(&self) -> Result<Arc<Served>> {
         if self.confirmed().plus(GRACE) < Time::now() {
-            return Err(Error::unavailable("the database has been away for more than 15 minutes"));
+            return Err(Error::unavailable(
+                "the database has been away for more than 15 minutes",
+            ));
         }
         Ok(self.last_known())
     }
@@ -62,8 +70,20 @@ impl Replica {
 
     fn publish(&self, catalog: Catalog, as_of: Time) -> Arc<Served> {
         let new = Arc::new(Served::new(catalog, self.public_url.clone()));
-        let position = |served: &Served| (served.head.epoch, served.head.revision, !served.head.id.is_empty());
-        self.served.rcu(|old| if position(&new) > position(old) { new.clone() } else { old.clone() });
+        let position = |served: &Served| {
+            (
+                served.head.epoch,
+                served.head.revision,
+                !served.head.id.is_empty(),
+            )
+        };
+        self.served.rcu(|old| {
+            if position(&new) > position(old) {
+                new.clone()
+            } else {
+                old.clone()
+            }
+        });
         self.confirmed.fetch_max(as_of.0, Ordering::Release);
         new
     }
@@ -71,8 +91,12 @@ impl Replica {
     /// Takes in what other replicas have written.
     pub async fn refresh(&self) -> Result<()> {
         let (known, asked_at) = (self.last_known(), Time::now());
-        let newest = sqlx::query!("SELECT id, epoch, revision FROM instance").fetch_one(&self.database.pool).await?;
-        if (&newest.id, newest.epoch, newest.revision) == (&known.head.id, known.head.epoch, known.head.revision) {
+        let newest = sqlx::query!("SELECT id, epoch, revision FROM instance")
+            .fetch_one(&self.database.pool)
+            .await?;
+        if (&newest.id, newest.epoch, newest.revision)
+            == (&known.head.id, known.head.epoch, known.head.revision)
+        {
             self.confirmed.fetch_max(asked_at.0, Ordering::Release);
             return Ok(());
         }
@@ -88,10 +112,14 @@ impl Replica {
         use_case: impl FnOnce(&mut Change) -> Result<T>,
     ) -> Result<Outcome<Committed<T>>> {
         let turn = timeout(PATIENCE, self.writer.lock()).await;
-        let _turn = turn.map_err(|_| Error::unavailable("other changes are holding up the database; try again"))?;
+        let _turn = turn.map_err(|_| {
+            Error::unavailable("other changes are holding up the database; try again")
+        })?;
         // A connection whose other end has vanished never fails, and would keep this turn for good.
         let committed = timeout(PATIENCE, self.commit(actor, use_case)).await;
-        committed.map_err(|_| Error::unavailable("the database did not answer; see whether the change was made"))?
+        committed.map_err(|_| {
+            Error::unavailable("the database did not answer; see whether the change was made")
+        })?
     }
 
     /// For a change that the two-person rule never holds back, such as the service's own.
@@ -130,7 +158,11 @@ impl Replica {
         if edits.is_empty() {
             transaction.rollback().await?;
             let served = self.publish(before.clone(), locked_at);
-            return Ok(outcome.map(|value| Committed { value, served, summary: String::new() }));
+            return Ok(outcome.map(|value| Committed {
+                value,
+                served,
+                summary: String::new(),
+            }));
         }
         let listeners = webhooks::listeners(&change);
         let (after, event) = event::seal(change, &edits);
@@ -138,9 +170,18 @@ impl Replica {
         audit::append(&mut transaction, &event).await?;
         webhooks::enqueue(&mut transaction, listeners, event.revision).await?;
         transaction.commit().await?;
-        tracing::info!(revision = event.revision, actor = event.actor, action = event.action, "changed");
+        tracing::info!(
+            revision = event.revision,
+            actor = event.actor,
+            action = event.action,
+            "changed"
+        );
         let served = self.publish(after, locked_at);
-        Ok(outcome.map(|value| Committed { value, served, summary: event.summary }))
+        Ok(outcome.map(|value| Committed {
+            value,
+            served,
+            summary: event.summary,
+        }))
     }
 }
 

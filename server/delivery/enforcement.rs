@@ -75,7 +75,11 @@ fn of_client(client: &Client, allowlist: &Allowlist) -> ClientReport {
         enforces: client.enforces(allowlist),
         gaps: client.gaps,
         left_out: left_out
-            .map(|(grant, reason)| LeftOut { release: grant.release.id, alias: grant.release.alias.clone(), reason })
+            .map(|(grant, reason)| LeftOut {
+                release: grant.release.id,
+                alias: grant.release.alias.clone(),
+                reason,
+            })
             .collect(),
         managed: files,
         problem,
@@ -84,19 +88,34 @@ fn of_client(client: &Client, allowlist: &Allowlist) -> ClientReport {
 
 /// The clients whose policy cannot hold all of a server's allowed releases at once.
 pub fn side_by_side_warnings(served: &Served, actor: &Actor, alias: &str) -> Result<Vec<String>> {
-    let releases: Vec<_> = served.releases_of(alias).filter(|record| !record.grants.is_empty()).collect();
-    let teams: BTreeSet<_> =
-        releases.iter().flat_map(|record| record.grants.keys()).filter(|team| actor.reads(team)).collect();
+    let releases: Vec<_> = served
+        .releases_of(alias)
+        .filter(|record| !record.grants.is_empty())
+        .collect();
+    let teams: BTreeSet<_> = releases
+        .iter()
+        .flat_map(|record| record.grants.keys())
+        .filter(|team| actor.reads(team))
+        .collect();
     let mut affected: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for team in teams.into_iter().filter(|_| releases.len() > 1) {
         let view = served.view(team.as_str())?;
         let (allowlist, grants) = (&view.allowlist, view.allowlist.server(alias));
-        for client in
-            clients::ALL.iter().filter(|client| client.is_in_use(&allowlist.settings) && allowlist.is_enforced())
+        for client in clients::ALL
+            .iter()
+            .filter(|client| client.is_in_use(&allowlist.settings) && allowlist.is_enforced())
         {
             let admits = |grant| (client.admits)(allowlist, grant).is_ok();
-            let shut_out = grants.iter().skip(1).filter(|grant| admits(&grants[0]) && !admits(grant));
-            shut_out.for_each(|grant| affected.entry((grant.release.id, client.title)).or_default().push(team));
+            let shut_out = grants
+                .iter()
+                .skip(1)
+                .filter(|grant| admits(&grants[0]) && !admits(grant));
+            shut_out.for_each(|grant| {
+                affected
+                    .entry((grant.release.id, client.title))
+                    .or_default()
+                    .push(team)
+            });
         }
     }
     let warning = |((id, client), teams): ((i64, &str), Vec<&String>)| {

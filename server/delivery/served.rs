@@ -36,7 +36,12 @@ impl std::ops::Deref for Served {
 impl Served {
     pub fn new(catalog: Catalog, public_url: Arc<str>) -> Self {
         let views = Cache::new(catalog.teams.len() + 256);
-        Self { standings: Standings::new(catalog.clone()), catalog, public_url, views }
+        Self {
+            standings: Standings::new(catalog.clone()),
+            catalog,
+            public_url,
+            views,
+        }
     }
 
     /// The view of a team, or of a union.
@@ -52,36 +57,64 @@ impl Served {
     /// The same, if the actor may read each of the teams. `-` is the actor's own.
     pub fn view_for(&self, actor: &Actor, name: &str) -> Result<Arc<View>> {
         let teams = actor.teams_named(name)?;
-        teams.slugs().try_for_each(|team| actor.require_reader(team))?;
+        teams
+            .slugs()
+            .try_for_each(|team| actor.require_reader(team))?;
         self.view(teams)
     }
 
-    pub fn snapshot(&self, view: &View, confirmed: Time, repository: Option<&str>) -> Result<Arc<Download>> {
+    pub fn snapshot(
+        &self,
+        view: &View,
+        confirmed: Time,
+        repository: Option<&str>,
+    ) -> Result<Arc<Download>> {
         let issued = snapshot::issue_time(self, confirmed);
-        if let Some((_, signed)) =
-            view.snapshot.load().as_deref().filter(|(time, _)| *time == issued && repository.is_none())
+        if let Some((_, signed)) = view
+            .snapshot
+            .load()
+            .as_deref()
+            .filter(|(time, _)| *time == issued && repository.is_none())
         {
             return Ok(signed.clone());
         }
         let signed = snapshot::sign(self, Policy::clone(&view.allowlist), issued, repository)?;
-        let signed = Arc::new(Download::new("snapshot.jws", signed.into_bytes(), self.head.revision, &[])?);
+        let signed = Arc::new(Download::new(
+            "snapshot.jws",
+            signed.into_bytes(),
+            self.head.revision,
+            &[],
+        )?);
         if repository.is_none() {
-            view.snapshot.store(Some(Arc::new((issued, signed.clone()))));
+            view.snapshot
+                .store(Some(Arc::new((issued, signed.clone()))));
         }
         Ok(signed)
     }
 
     pub fn bundle(&self, view: &View) -> Result<Arc<Download>> {
         view.cached(Key::Bundle, || {
-            let teams = view.allowlist.team.slugs().map(|team| self.view(team)).collect::<Result<Vec<_>>>()?;
+            let teams = view
+                .allowlist
+                .team
+                .slugs()
+                .map(|team| self.view(team))
+                .collect::<Result<Vec<_>>>()?;
             let teams: Vec<_> = teams.iter().map(|team| &team.allowlist).collect();
-            let files = bundle::files(&view.allowlist, &self.view(ORG)?.allowlist, &teams).map_err(Error::conflict)?;
-            Download::new(&format!("mcpolicy-{}.zip", view.allowlist.team), zip(files)?, self.head.revision, &[])
+            let files = bundle::files(&view.allowlist, &self.view(ORG)?.allowlist, &teams)
+                .map_err(Error::conflict)?;
+            Download::new(
+                &format!("mcpolicy-{}.zip", view.allowlist.team),
+                zip(files)?,
+                self.head.revision,
+                &[],
+            )
         })
     }
 
     pub fn registry<'v>(&self, view: &'v View) -> &'v Registry {
-        view.registry.get_or_init(|| Registry::new(self, &view.allowlist))
+        view.registry
+            .get_or_init(|| Registry::new(self, &view.allowlist))
     }
 
     pub fn registry_page(
@@ -98,9 +131,14 @@ impl Served {
 
     /// The `.github-private` tree with a file for every team.
     pub fn github_private(&self) -> Result<Download> {
-        let teams = self.teams.keys().map(|team| self.view(team.as_str())).collect::<Result<Vec<_>>>()?;
+        let teams = self
+            .teams
+            .keys()
+            .map(|team| self.view(team.as_str()))
+            .collect::<Result<Vec<_>>>()?;
         let teams: Vec<_> = teams.iter().map(|team| &team.allowlist).collect();
-        let files = copilot::github_private(&self.view(ORG)?.allowlist, &teams).map_err(Error::conflict)?;
+        let files =
+            copilot::github_private(&self.view(ORG)?.allowlist, &teams).map_err(Error::conflict)?;
         Download::new(
             "github-private.zip",
             zip(files.into_iter().map(|file| (file.name, file.bytes)))?,

@@ -17,10 +17,18 @@ pub fn issue_time(catalog: &Catalog, confirmed: Time) -> Time {
     Time(confirmed.0 - confirmed.0.rem_euclid(HOUR)).max(catalog.head.changed_at)
 }
 
-pub fn sign(catalog: &Catalog, policy: Policy, issued: Time, repository: Option<&str>) -> Result<String> {
+pub fn sign(
+    catalog: &Catalog,
+    policy: Policy,
+    issued: Time,
+    repository: Option<&str>,
+) -> Result<String> {
     let key = signer(catalog, issued).ok_or_else(|| Error::internal("there is no signing key"))?;
     let mut header = Header::new(Algorithm::EdDSA);
-    (header.typ, header.kid) = (Some(Snapshot::TYPE.into()), key.public.common.key_id.clone());
+    (header.typ, header.kid) = (
+        Some(Snapshot::TYPE.into()),
+        key.public.common.key_id.clone(),
+    );
     let snapshot = Snapshot {
         iss: catalog.head.id.clone(),
         epoch: catalog.head.epoch,
@@ -29,6 +37,9 @@ pub fn sign(catalog: &Catalog, policy: Policy, issued: Time, repository: Option<
         repository: repository.map(str::to_owned),
         policy,
     };
-    let private = BASE64_STANDARD.decode(key.secret.expose()).map_err(Error::internal)?;
-    jsonwebtoken::encode(&header, &snapshot, &EncodingKey::from_ed_der(&private)).map_err(Error::internal)
+    let private = BASE64_STANDARD
+        .decode(key.secret.expose())
+        .map_err(Error::internal)?;
+    jsonwebtoken::encode(&header, &snapshot, &EncodingKey::from_ed_der(&private))
+        .map_err(Error::internal)
 }

@@ -51,8 +51,15 @@ async fn caller(request: &HttpRequest) -> Result<Caller> {
 }
 
 fn credential(request: &HttpRequest) -> Option<&str> {
-    let (scheme, credential) = request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| credential.trim())
+    let (scheme, credential) = request
+        .headers()
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then(|| credential.trim())
 }
 
 fn known_token(request: &HttpRequest, served: &Served) -> Option<Result<Actor>> {
@@ -71,13 +78,21 @@ async fn identify(app: &App, request: &HttpRequest, served: &Served) -> Result<A
         Some(id_token) if id_token.starts_with("eyJ") => {
             ci::identify(&app.issuers, &app.outbound, served, id_token).await
         }
-        Some(_) => Err(Error::unauthenticated("the token is unknown, or has been deleted")),
+        Some(_) => Err(Error::unauthenticated(
+            "the token is unknown, or has been deleted",
+        )),
         None => {
             // The UI's download links lead here. A cookie only ever reads, so another site can forge no change with it.
             let is_read = request.method() == Method::GET;
-            let sign_in = if is_read { sign_in::of_request(app, served, request).await? } else { None };
+            let sign_in = if is_read {
+                sign_in::of_request(app, served, request).await?
+            } else {
+                None
+            };
             let advice = || Error::unauthenticated("send a token as `Authorization: Bearer TOKEN`");
-            sign_in.map(|sign_in| Actor::Person(sign_in.person)).ok_or_else(advice)
+            sign_in
+                .map(|sign_in| Actor::Person(sign_in.person))
+                .ok_or_else(advice)
         }
     }
 }

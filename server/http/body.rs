@@ -17,8 +17,10 @@ pub async fn read_body(request: &HttpRequest, payload: &mut Payload, mib: usize)
             format!("the body is larger than the limit of {mib} MiB; send less at a time"),
         )
     };
-    let declared =
-        request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    let declared = request
+        .headers()
+        .get(header::CONTENT_LENGTH)
+        .and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
     if declared.is_some_and(|length| length > mib << 20) {
         return Err(too_large());
     }
@@ -36,6 +38,13 @@ pub async fn read_body(request: &HttpRequest, payload: &mut Payload, mib: usize)
         }
         Ok(body.freeze())
     };
-    let too_slow = |_| Error::new(StatusCode::REQUEST_TIMEOUT, "the body took longer than the limit of 60 seconds");
-    tokio::time::timeout(Duration::from_secs(60), read).await.map_err(too_slow)?
+    let too_slow = |_| {
+        Error::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "the body took longer than the limit of 60 seconds",
+        )
+    };
+    tokio::time::timeout(Duration::from_secs(60), read)
+        .await
+        .map_err(too_slow)?
 }

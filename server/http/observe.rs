@@ -21,8 +21,16 @@ use crate::runtime::metrics::Labels;
 pub fn metrics(app: &App) -> Result<String> {
     let served = app.replica.last_known();
     let mut registry = Registry::with_prefix("mcpolicy");
-    registry.register("request_duration_seconds", "Time to answer a request", app.metrics.durations.clone());
-    registry.register("revision", "The revision that this replica serves", ConstGauge::new(served.head.revision));
+    registry.register(
+        "request_duration_seconds",
+        "Time to answer a request",
+        app.metrics.durations.clone(),
+    );
+    registry.register(
+        "revision",
+        "The revision that this replica serves",
+        ConstGauge::new(served.head.revision),
+    );
     let age = Time::now().0 - app.replica.confirmed().0;
     registry.register(
         "state_age_seconds",
@@ -30,7 +38,11 @@ pub fn metrics(app: &App) -> Result<String> {
         ConstGauge::new(age),
     );
     let waiting = i64::try_from(served.waiting().count()).unwrap_or_default();
-    registry.register("waiting_releases", "Releases with a request that waits", ConstGauge::new(waiting));
+    registry.register(
+        "waiting_releases",
+        "Releases with a request that waits",
+        ConstGauge::new(waiting),
+    );
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).map_err(Error::internal)?;
     Ok(text)
@@ -41,7 +53,10 @@ fn kind(request: &ServiceRequest) -> (&'static str, bool) {
     let path = request.path();
     if let Some(rest) = path.strip_prefix("/api/v1/teams/") {
         let step = rest.split('/').nth(1);
-        if let Some(kind) = ["check", "config", "managed", "snapshot"].into_iter().find(|kind| step == Some(kind)) {
+        if let Some(kind) = ["check", "config", "managed", "snapshot"]
+            .into_iter()
+            .find(|kind| step == Some(kind))
+        {
             return (kind, true);
         }
     }
@@ -55,8 +70,9 @@ fn kind(request: &ServiceRequest) -> (&'static str, bool) {
 
 fn next_request_id() -> u64 {
     // A random start keeps the ids of replicas apart.
-    static NEXT: LazyLock<AtomicU64> =
-        LazyLock::new(|| std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()).into());
+    static NEXT: LazyLock<AtomicU64> = LazyLock::new(|| {
+        std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()).into()
+    });
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
@@ -64,12 +80,26 @@ pub async fn watch(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> Result<ServiceResponse<impl MessageBody>, actix_web::Error> {
-    let (started, id, app) = (Instant::now(), next_request_id(), App::of(request.request())?);
+    let (started, id, app) = (
+        Instant::now(),
+        next_request_id(),
+        App::of(request.request())?,
+    );
     let (kind, is_routine) = kind(&request);
-    let span = if is_routine { tracing::Span::none() } else { tracing::info_span!("request", id = %id) };
+    let span = if is_routine {
+        tracing::Span::none()
+    } else {
+        tracing::info_span!("request", id = %id)
+    };
     let mut response = next.call(request).instrument(span).await?;
     let (status, seconds) = (response.status(), started.elapsed().as_secs_f64());
-    app.metrics.durations.get_or_create(&Labels { kind, status: status.as_u16() }).observe(seconds);
+    app.metrics
+        .durations
+        .get_or_create(&Labels {
+            kind,
+            status: status.as_u16(),
+        })
+        .observe(seconds);
     let request = response.request();
     macro_rules! log {
         ($level:ident) => {
@@ -91,6 +121,9 @@ pub async fn watch(
     }
     let headers = response.headers_mut();
     headers.insert(HeaderName::from_static("x-request-id"), id.into());
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
     Ok(response)
 }

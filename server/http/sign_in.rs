@@ -17,11 +17,20 @@ pub struct SignIn {
     pub key: String,
 }
 
-pub async fn of_request(app: &App, catalog: &Catalog, request: &HttpRequest) -> Result<Option<SignIn>> {
-    let Some(key) = request.cookie_0_18(SIGN_IN_COOKIE).map(|cookie| cookie.value().to_owned()) else {
+pub async fn of_request(
+    app: &App,
+    catalog: &Catalog,
+    request: &HttpRequest,
+) -> Result<Option<SignIn>> {
+    let Some(key) = request
+        .cookie_0_18(SIGN_IN_COOKIE)
+        .map(|cookie| cookie.value().to_owned())
+    else {
         return Ok(None);
     };
-    let Some(Ticket::SignIn(holder)) = Ticket::find(&app.database.pool, &key).await? else { return Ok(None) };
+    let Some(Ticket::SignIn(holder)) = Ticket::find(&app.database.pool, &key).await? else {
+        return Ok(None);
+    };
     let mut person = holder.person(catalog);
     if person.is_none() {
         // Another replica may have only just made or changed them.

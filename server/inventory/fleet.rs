@@ -25,7 +25,10 @@ pub struct Device<'i> {
 }
 
 fn revision(standings: &Standings, device: &Reporter) -> Option<i64> {
-    device.deployed.filter(|deployed| deployed.epoch == standings.head.epoch).map(|deployed| deployed.revision)
+    device
+        .deployed
+        .filter(|deployed| deployed.epoch == standings.head.epoch)
+        .map(|deployed| deployed.revision)
 }
 
 pub fn devices<'i>(
@@ -33,14 +36,17 @@ pub fn devices<'i>(
     standings: &Standings,
     actor: &'i Actor,
 ) -> impl Iterator<Item = Device<'i>> {
-    inventory.visible_to(actor).filter(|it| it.kind == Kind::Device).map(|it| Device {
-        name: &it.name,
-        team: it.team.as_str(),
-        revision: revision(standings, it),
-        is_behind: revision(standings, it) < Some(standings.last_change_for(&it.team)),
-        servers: it.current().count(),
-        last_seen: it.last_seen,
-    })
+    inventory
+        .visible_to(actor)
+        .filter(|it| it.kind == Kind::Device)
+        .map(|it| Device {
+            name: &it.name,
+            team: it.team.as_str(),
+            revision: revision(standings, it),
+            is_behind: revision(standings, it) < Some(standings.last_change_for(&it.team)),
+            servers: it.current().count(),
+            last_seen: it.last_seen,
+        })
 }
 
 #[derive(Default, Serialize, utoipa::ToSchema)]
@@ -51,10 +57,21 @@ pub struct Readiness {
     pub ready: usize,
 }
 
-pub fn readiness(inventory: &Inventory, standings: &Standings, actor: &Actor, record: &ReleaseRecord) -> Readiness {
+pub fn readiness(
+    inventory: &Inventory,
+    standings: &Standings,
+    actor: &Actor,
+    record: &ReleaseRecord,
+) -> Readiness {
     let mut readiness = Readiness::default();
-    for device in inventory.visible_to(actor).filter(|it| it.kind == Kind::Device) {
-        if let Some(approved) = grants(record, device).map(|grant| grant.approved.revision).min() {
+    for device in inventory
+        .visible_to(actor)
+        .filter(|it| it.kind == Kind::Device)
+    {
+        if let Some(approved) = grants(record, device)
+            .map(|grant| grant.approved.revision)
+            .min()
+        {
             readiness.devices += 1;
             readiness.ready += usize::from(revision(standings, device) >= Some(approved));
         }
@@ -71,17 +88,31 @@ pub struct Compliance {
 }
 
 fn today(inventory: &Inventory, standings: &Standings) -> Compliance {
-    let mut today = Compliance { day: Time::now().start_of_day(), repositories: 0, passing: 0 };
-    for it in inventory.reporters.values().filter(|it| it.kind == Kind::Repository) {
+    let mut today = Compliance {
+        day: Time::now().start_of_day(),
+        repositories: 0,
+        passing: 0,
+    };
+    for it in inventory
+        .reporters
+        .values()
+        .filter(|it| it.kind == Kind::Repository)
+    {
         today.repositories += 1;
-        today.passing +=
-            i64::from(it.current().all(|seen| standings.standing(it, &seen.sighting) == Standing::Allowed));
+        today.passing += i64::from(
+            it.current()
+                .all(|seen| standings.standing(it, &seen.sighting) == Standing::Allowed),
+        );
     }
     today
 }
 
 /// The last 90 days, oldest first. Today is as of now.
-pub async fn trend(pool: &PgPool, inventory: &Inventory, standings: &Standings) -> Result<Vec<Compliance>> {
+pub async fn trend(
+    pool: &PgPool,
+    inventory: &Inventory,
+    standings: &Standings,
+) -> Result<Vec<Compliance>> {
     let today = today(inventory, standings);
     let earlier = sqlx::query_as!(
         Compliance,
@@ -89,10 +120,23 @@ pub async fn trend(pool: &PgPool, inventory: &Inventory, standings: &Standings) 
         today.day.plus(-89 * DAY).sql(),
         today.day.sql(),
     );
-    Ok(earlier.fetch_all(pool).await?.into_iter().chain([today]).filter(|day| day.repositories > 0).collect())
+    Ok(earlier
+        .fetch_all(pool)
+        .await?
+        .into_iter()
+        .chain([today])
+        .filter(|day| day.repositories > 0)
+        .collect())
 }
 
-pub async fn save(pool: &PgPool, Compliance { day, repositories, passing }: Compliance) -> Result<()> {
+pub async fn save(
+    pool: &PgPool,
+    Compliance {
+        day,
+        repositories,
+        passing,
+    }: Compliance,
+) -> Result<()> {
     sqlx::query!(
         "INSERT INTO compliance VALUES ($1, $2, $3) ON CONFLICT (day) DO UPDATE SET repositories = $2, passing = $3",
         day.sql(),

@@ -45,8 +45,14 @@ pub struct Filter {
 }
 
 impl Filter {
-    fn reporters<'i>(&self, inventory: &'i Inventory, actor: &'i Actor) -> impl Iterator<Item = &'i Reporter> {
-        inventory.visible_to(actor).filter(|it| self.team.as_ref().is_none_or(|team| it.team.names(team)))
+    fn reporters<'i>(
+        &self,
+        inventory: &'i Inventory,
+        actor: &'i Actor,
+    ) -> impl Iterator<Item = &'i Reporter> {
+        inventory
+            .visible_to(actor)
+            .filter(|it| self.team.as_ref().is_none_or(|team| it.team.names(team)))
     }
 }
 
@@ -60,7 +66,11 @@ pub fn groups<'i>(
     let mut groups = HashMap::<&str, Group>::new();
     for (at, reporter) in filter.reporters(inventory, actor).enumerate() {
         for seen in reporter.current() {
-            let (subject, first_seen, last_seen) = (seen.sighting.subject.as_str(), seen.first_seen, seen.last_seen);
+            let (subject, first_seen, last_seen) = (
+                seen.sighting.subject.as_str(),
+                seen.first_seen,
+                seen.last_seen,
+            );
             let group = groups.entry(subject).or_insert_with(|| {
                 let (versions, repositories, devices, failing, exempt, denied) = Default::default();
                 Group {
@@ -77,7 +87,11 @@ pub fn groups<'i>(
                 }
             });
             if std::mem::replace(&mut group.last_reporter, at) != at {
-                *if reporter.kind == Kind::Device { &mut group.devices } else { &mut group.repositories } += 1;
+                *if reporter.kind == Kind::Device {
+                    &mut group.devices
+                } else {
+                    &mut group.repositories
+                } += 1;
             }
             match standings.standing(reporter, &seen.sighting) {
                 Standing::Allowed => {}
@@ -87,18 +101,29 @@ pub fn groups<'i>(
                     group.denied += usize::from(standings.is_denied(&seen.sighting));
                 }
             }
-            group
-                .versions
-                .extend(subject.starts_with("pkg:").then(|| seen.sighting.version.as_deref().unwrap_or_default()));
-            (group.first_seen, group.last_seen) = (group.first_seen.min(first_seen), group.last_seen.max(last_seen));
+            group.versions.extend(
+                subject
+                    .starts_with("pkg:")
+                    .then(|| seen.sighting.version.as_deref().unwrap_or_default()),
+            );
+            (group.first_seen, group.last_seen) = (
+                group.first_seen.min(first_seen),
+                group.last_seen.max(last_seen),
+            );
         }
     }
     let wanted = filter.q.as_deref().unwrap_or_default().to_lowercase();
     let is_wanted = |group: &Group| {
-        (!filter.failing || group.failing > 0) && (wanted.is_empty() || group.subject.to_lowercase().contains(&wanted))
+        (!filter.failing || group.failing > 0)
+            && (wanted.is_empty() || group.subject.to_lowercase().contains(&wanted))
     };
     let mut groups: Vec<_> = groups.into_values().filter(is_wanted).collect();
-    groups.sort_unstable_by_key(|group| (std::cmp::Reverse(group.repositories + group.devices), group.subject));
+    groups.sort_unstable_by_key(|group| {
+        (
+            std::cmp::Reverse(group.repositories + group.devices),
+            group.subject,
+        )
+    });
     groups
 }
 
@@ -109,7 +134,11 @@ pub fn untrusted_indexes<'i>(
     actor: &'i Actor,
 ) -> BTreeMap<&'i str, usize> {
     let mut indexes = BTreeMap::new();
-    for url in inventory.visible_to(actor).flat_map(Reporter::current).flat_map(|seen| &seen.sighting.indexes) {
+    for url in inventory
+        .visible_to(actor)
+        .flat_map(Reporter::current)
+        .flat_map(|seen| &seen.sighting.indexes)
+    {
         *indexes.entry(url.as_str()).or_default() += 1;
     }
     indexes.retain(|url, _| !standings.settings().trusts(url));
@@ -124,29 +153,49 @@ pub fn failing<'i>(
     filter: &Filter,
     subjects: &BTreeSet<String>,
 ) -> Vec<(&'i Reporter, &'i Sighting)> {
-    let all = filter
-        .reporters(inventory, actor)
-        .flat_map(|reporter| reporter.current().map(move |seen| (reporter, &seen.sighting)));
-    all.filter(|(reporter, it)| subjects.contains(&it.subject) && standings.standing(reporter, it) == Standing::Failing)
-        .collect()
+    let all = filter.reporters(inventory, actor).flat_map(|reporter| {
+        reporter
+            .current()
+            .map(move |seen| (reporter, &seen.sighting))
+    });
+    all.filter(|(reporter, it)| {
+        subjects.contains(&it.subject) && standings.standing(reporter, it) == Standing::Failing
+    })
+    .collect()
 }
 
 /// A snippet with each group's most common launch, for the form that reviews and approves it.
 pub fn snippet(entries: &[(&Reporter, &Sighting)]) -> Result<String> {
     let mut counts = BTreeMap::<_, BTreeMap<_, (usize, &Sighting)>>::new();
     for (_, it) in entries.iter().filter(|(_, it)| !it.launch.is_empty()) {
-        counts.entry(&it.subject).or_default().entry((&it.launch, &it.variables)).or_insert((0, it)).0 += 1;
+        counts
+            .entry(&it.subject)
+            .or_default()
+            .entry((&it.launch, &it.variables))
+            .or_insert((0, it))
+            .0 += 1;
     }
     let mut servers = Map::new();
-    for (_, it) in counts.into_values().filter_map(|launches| launches.into_values().max_by_key(|(count, _)| *count)) {
-        let reference = |name: &String| (name.clone(), mcpolicy_policy::text::template::reference_to(name));
+    for (_, it) in counts
+        .into_values()
+        .filter_map(|launches| launches.into_values().max_by_key(|(count, _)| *count))
+    {
+        let reference = |name: &String| {
+            (
+                name.clone(),
+                mcpolicy_policy::text::template::reference_to(name),
+            )
+        };
         let values = Json::from_iter(it.variables.iter().map(reference));
         let entry = match it.launch.as_slice() {
             [url] if url.contains("://") => json!({ "url": url, "headers": values }),
             words => json!({ "command": words[0], "args": words[1..], "env": values }),
         };
-        let name =
-            if servers.contains_key(&it.name) { format!("{}-{}", it.name, servers.len()) } else { it.name.clone() };
+        let name = if servers.contains_key(&it.name) {
+            format!("{}-{}", it.name, servers.len())
+        } else {
+            it.name.clone()
+        };
         servers.insert(name, entry);
     }
     if servers.is_empty() {
@@ -167,8 +216,13 @@ pub fn exempt(
 ) -> Result<usize> {
     change.actor.require_admin()?;
     let (until, mut count) = (change.now.plus(30 * DAY), 0);
-    for (reporter, sighting) in entries.iter().filter(|(it, _)| it.kind == Kind::Repository && it.name.contains('/')) {
-        let Some(fingerprint) = standings.exemptable(sighting) else { continue };
+    for (reporter, sighting) in entries
+        .iter()
+        .filter(|(it, _)| it.kind == Kind::Repository && it.name.contains('/'))
+    {
+        let Some(fingerprint) = standings.exemptable(sighting) else {
+            continue;
+        };
         if change.exemption(&reporter.name, fingerprint).is_some() {
             continue;
         }
@@ -193,7 +247,10 @@ pub fn exempt(
     }
     if count == 0 {
         let advice = "an exemption is for a repository's entry that is not blocked, revoked or shadowed, and has no credential written out";
-        return Err(Error::invalid("subjects", format!("none of these has an entry to exempt; {advice}")));
+        return Err(Error::invalid(
+            "subjects",
+            format!("none of these has an entry to exempt; {advice}"),
+        ));
     }
     Ok(count)
 }

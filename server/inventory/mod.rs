@@ -61,8 +61,13 @@ impl Inventory {
     /// Devices and then repositories, each by name. An approver sees those of their teams.
     pub fn visible_to<'i>(&'i self, actor: &'i Actor) -> impl Iterator<Item = &'i Reporter> {
         let sees_all = actor.audits();
-        let sees = move |reporter: &&Reporter| sees_all || reporter.team.slugs().any(|team| actor.approves(team));
-        self.reporters.values().map(|reporter| &**reporter).filter(sees)
+        let sees = move |reporter: &&Reporter| {
+            sees_all || reporter.team.slugs().any(|team| actor.approves(team))
+        };
+        self.reporters
+            .values()
+            .map(|reporter| &**reporter)
+            .filter(sees)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -78,22 +83,32 @@ impl Mirror {
     /// With every report that has been acknowledged. It reads only what is new.
     pub async fn read(&self, pool: &PgPool) -> Result<Arc<Inventory>> {
         let mut known = self.0.lock().await;
-        let head = sqlx::query!(r#"SELECT generation::text AS "generation!", sequence FROM inventory"#)
-            .fetch_one(pool)
-            .await?;
+        let head =
+            sqlx::query!(r#"SELECT generation::text AS "generation!", sequence FROM inventory"#)
+                .fetch_one(pool)
+                .await?;
         let position = (head.generation, head.sequence);
         if position != known.position {
-            let mut inventory =
-                if position.0 == known.position.0 { Inventory::clone(&known) } else { Inventory::default() };
+            let mut inventory = if position.0 == known.position.0 {
+                Inventory::clone(&known)
+            } else {
+                Inventory::default()
+            };
             let newer = sqlx::query!(
                 r#"SELECT key, body::text AS "body!" FROM reporters WHERE sequence > $1"#,
                 inventory.position.1
             );
             let mut rows = newer.fetch(pool);
             while let Some(row) = futures_util::TryStreamExt::try_next(&mut rows).await? {
-                inventory.reporters.insert(row.key.into(), serde_json::from_str(&row.body).map_err(Error::internal)?);
+                inventory.reporters.insert(
+                    row.key.into(),
+                    serde_json::from_str(&row.body).map_err(Error::internal)?,
+                );
             }
-            *known = Arc::new(Inventory { position, ..inventory });
+            *known = Arc::new(Inventory {
+                position,
+                ..inventory
+            });
         }
         Ok(known.clone())
     }

@@ -55,9 +55,25 @@ impl TryFrom<QuestionQuery> for Question {
     type Error = Error;
 
     fn try_from(query: QuestionQuery) -> Result<Self> {
-        let QuestionQuery { subject, enforce, retire, revoke, package, versions, host, release, block } = query;
+        let QuestionQuery {
+            subject,
+            enforce,
+            retire,
+            revoke,
+            package,
+            versions,
+            host,
+            release,
+            block,
+        } = query;
         let names_artifact = package.is_some() || host.is_some();
-        let coverage = names_artifact.then(|| blocks::coverage(BlockTarget { package, versions, host }));
+        let coverage = names_artifact.then(|| {
+            blocks::coverage(BlockTarget {
+                package,
+                versions,
+                host,
+            })
+        });
         let asked = [
             subject.map(Self::Has),
             enforce.map(Self::BreaksIfEnforced),
@@ -70,9 +86,9 @@ impl TryFrom<QuestionQuery> for Question {
         let mut asked = asked.into_iter().flatten();
         match (asked.next(), asked.next()) {
             (Some(question), None) => Ok(question),
-            _ => {
-                Err(Error::malformed("give one of subject, enforce, retire, revoke, package, host, release and block"))
-            }
+            _ => Err(Error::malformed(
+                "give one of subject, enforce, retire, revoke, package, host, release and block",
+            )),
         }
     }
 }
@@ -89,9 +105,16 @@ impl Question {
             Self::BreaksIfRetired(id) => vec![("retire", id.to_string())],
             Self::BreaksIfRevoked(id) => vec![("revoke", id.to_string())],
             Self::BreaksIfBlocked(coverage) => {
-                let BlockTarget { package, versions, host } = coverage.target().clone();
+                let BlockTarget {
+                    package,
+                    versions,
+                    host,
+                } = coverage.target().clone();
                 let fields = [("package", package), ("versions", versions), ("host", host)];
-                fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+                fields
+                    .into_iter()
+                    .filter_map(|(name, value)| Some((name, value?)))
+                    .collect()
             }
             Self::ExposedToRelease(id) => vec![("release", id.to_string())],
             Self::ExposedToBlock(id) => vec![("block", id.to_string())],
@@ -103,45 +126,71 @@ impl Question {
     }
 
     /// The question in words, and its test.
-    pub(super) fn test<'t>(&'t self, standings: &'t Standings, actor: &Actor) -> Result<(String, Test<'t>)> {
+    pub(super) fn test<'t>(
+        &'t self,
+        standings: &'t Standings,
+        actor: &Actor,
+    ) -> Result<(String, Test<'t>)> {
         Ok(match self {
-            Self::Has(subject) => {
-                (format!("Who has `{subject}`"), Box::new(move |_, sighting| sighting.subject == *subject))
-            }
+            Self::Has(subject) => (
+                format!("Who has `{subject}`"),
+                Box::new(move |_, sighting| sighting.subject == *subject),
+            ),
             Self::BreaksIfEnforced(team) => {
                 standings.get::<Team>(team)?;
                 let fails = move |reporter: &Reporter, sighting: &Sighting| {
-                    reporter.team.names(team) && standings.standing(reporter, sighting) == Standing::Failing
+                    reporter.team.names(team)
+                        && standings.standing(reporter, sighting) == Standing::Failing
                 };
-                (format!("What fails while `{team}` is enforced"), Box::new(fails))
+                (
+                    format!("What fails while `{team}` is enforced"),
+                    Box::new(fails),
+                )
             }
             Self::BreaksIfRetired(id) => {
                 let record = view::visible(standings, actor, *id)?;
                 let starts_it = starts(&record);
                 let has_no_other = move |reporter: &Reporter, sighting: &Sighting| {
-                    let allowed_as = || standings.releases_for(reporter, sighting).map(|record| record.id);
+                    let allowed_as = || {
+                        standings
+                            .releases_for(reporter, sighting)
+                            .map(|record| record.id)
+                    };
                     starts_it(reporter, sighting) && allowed_as().eq([*id])
                 };
-                (format!("Who breaks if {} is retired", record.label()), Box::new(has_no_other))
+                (
+                    format!("Who breaks if {} is retired", record.label()),
+                    Box::new(has_no_other),
+                )
             }
             Self::BreaksIfRevoked(id) => {
                 let record = view::visible(standings, actor, *id)?;
-                (format!("Who breaks if {} is revoked", record.label()), starts(&record))
+                (
+                    format!("Who breaks if {} is revoked", record.label()),
+                    starts(&record),
+                )
             }
-            Self::BreaksIfBlocked(coverage) => {
-                (format!("Who breaks if `{coverage}` is blocked"), covered_by(coverage.clone()))
-            }
+            Self::BreaksIfBlocked(coverage) => (
+                format!("Who breaks if `{coverage}` is blocked"),
+                covered_by(coverage.clone()),
+            ),
             Self::ExposedToRelease(id) => {
                 let record = view::visible(standings, actor, *id)?;
                 let (starts_it, runs_its_code) = (starts(&record), runs_code_of(&record)?);
                 let is_exposed = move |reporter: &Reporter, sighting: &Sighting| {
                     starts_it(reporter, sighting) || runs_its_code(reporter, sighting)
                 };
-                (format!("Who was exposed to {}", record.label()), Box::new(is_exposed))
+                (
+                    format!("Who was exposed to {}", record.label()),
+                    Box::new(is_exposed),
+                )
             }
             Self::ExposedToBlock(id) => {
                 let coverage = standings.get::<BlockRecord>(*id)?.block.coverage.clone();
-                (format!("Who was exposed to `{coverage}`"), covered_by(coverage))
+                (
+                    format!("Who was exposed to `{coverage}`"),
+                    covered_by(coverage),
+                )
             }
         })
     }
@@ -152,11 +201,16 @@ impl Question {
             Self::ExposedToRelease(id) => catalog.releases.get(id).into_iter().collect(),
             Self::ExposedToBlock(id) => {
                 let block = catalog.blocks.get(id);
-                block.map(|record| blocks::hits(catalog, &record.block.coverage)).unwrap_or_default()
+                block
+                    .map(|record| blocks::hits(catalog, &record.block.coverage))
+                    .unwrap_or_default()
             }
             _ => Vec::new(),
         };
-        records.into_iter().flat_map(|record| record.spec.secrets.iter().cloned()).collect()
+        records
+            .into_iter()
+            .flat_map(|record| record.spec.secrets.iter().cloned())
+            .collect()
     }
 }
 
@@ -167,15 +221,26 @@ fn covered_by(coverage: Coverage) -> Test<'static> {
 /// Entries that start this release, in any spelling.
 fn starts(record: &ReleaseRecord) -> Test<'static> {
     let core = core_digest(record);
-    Box::new(move |_, sighting| sighting.digests.as_ref().is_some_and(|digests| digests.core == core))
+    Box::new(move |_, sighting| {
+        sighting
+            .digests
+            .as_ref()
+            .is_some_and(|digests| digests.core == core)
+    })
 }
 
 /// Entries that run the same code with other arguments, or unpinned.
 fn runs_code_of(record: &ReleaseRecord) -> Result<Test<'static>> {
     let Target::Package(package) = &record.resolution().target else {
         let subject = record.resolution().subject();
-        return Ok(Box::new(move |_, sighting| Some(&sighting.subject) == subject.as_ref()));
+        return Ok(Box::new(move |_, sighting| {
+            Some(&sighting.subject) == subject.as_ref()
+        }));
     };
     let versions = package.pinned_version().map(str::to_owned);
-    Ok(covered_by(blocks::coverage(BlockTarget { package: Some(package.purl()), versions, host: None })?))
+    Ok(covered_by(blocks::coverage(BlockTarget {
+        package: Some(package.purl()),
+        versions,
+        host: None,
+    })?))
 }

@@ -21,31 +21,63 @@ const SERVERS: usize = 5000;
 /// A report in its one spelling, if the actor may make it.
 fn checked(catalog: &Catalog, actor: &Actor, mut report: Report) -> Result<Report> {
     report.team = actor.teams_named(report.team.as_str())?;
-    let name = if report.kind == Kind::Repository { repository_name(&report.name) } else { report.name.to_lowercase() };
+    let name = if report.kind == Kind::Repository {
+        repository_name(&report.name)
+    } else {
+        report.name.to_lowercase()
+    };
     report.name = text::name("name", &name)?;
     if let Actor::Ci(job) = actor {
-        report.team.slugs().try_for_each(|team| actor.require_reader(team))?;
+        report
+            .team
+            .slugs()
+            .try_for_each(|team| actor.require_reader(team))?;
         if (report.kind, &report.name) != (Kind::Repository, &job.repository) {
-            return Err(Error::forbidden(format!("this job's ID token reports only for `{}`", job.repository)));
+            return Err(Error::forbidden(format!(
+                "this job's ID token reports only for `{}`",
+                job.repository
+            )));
         }
         report.replaces.retain(|_| !job.is_pull_request);
     } else {
-        report.team.slugs().try_for_each(|team| actor.require_reporter(team))?;
+        report
+            .team
+            .slugs()
+            .try_for_each(|team| actor.require_reporter(team))?;
     }
     catalog.require_teams("team", report.team.slugs())?;
     if report.servers.len().max(report.replaces.len()) > SERVERS {
         return Err(Error::invalid(
             "servers",
-            format!("`{}` has more than the limit of {SERVERS} servers", report.name),
+            format!(
+                "`{}` has more than the limit of {SERVERS} servers",
+                report.name
+            ),
         ));
     }
     report.commit = report.commit.filter(|commit| is_commit(commit));
     // The commands have done this already, but anyone can send a report.
-    for Sighting { path, name, subject, version, launch, packages, hosts, variables, credentials, indexes, .. } in
-        &mut report.servers
+    for Sighting {
+        path,
+        name,
+        subject,
+        version,
+        launch,
+        packages,
+        hosts,
+        variables,
+        credentials,
+        indexes,
+        ..
+    } in &mut report.servers
     {
-        let lists = [launch, packages, hosts, variables, credentials, indexes].into_iter().flatten();
-        lists.chain([path, name, subject]).chain(version).for_each(|text| *text = secret::mask(text).into_owned());
+        let lists = [launch, packages, hosts, variables, credentials, indexes]
+            .into_iter()
+            .flatten();
+        lists
+            .chain([path, name, subject])
+            .chain(version)
+            .for_each(|text| *text = secret::mask(text).into_owned());
     }
     Ok(report)
 }
@@ -60,7 +92,9 @@ fn merge(old: Option<Reporter>, mut report: Report, now: Time) -> Reporter {
             it.name.clone(),
             it.subject.clone(),
             it.version.clone(),
-            it.digests.as_ref().map(|it| (it.words.clone(), it.entry.clone())),
+            it.digests
+                .as_ref()
+                .map(|it| (it.words.clone(), it.entry.clone())),
         )
     };
     let mut servers = BTreeMap::new();
@@ -70,34 +104,78 @@ fn merge(old: Option<Reporter>, mut report: Report, now: Time) -> Reporter {
     }
     for sighting in std::mem::take(&mut report.servers) {
         let is_current = report.replaces_path(&sighting.path);
-        let new = Seen { sighting, is_current, first_seen: now, last_seen: now };
-        let seen = servers.entry(identity(&new.sighting)).or_insert_with(|| new.clone());
+        let new = Seen {
+            sighting,
+            is_current,
+            first_seen: now,
+            last_seen: now,
+        };
+        let seen = servers
+            .entry(identity(&new.sighting))
+            .or_insert_with(|| new.clone());
         if is_current || !seen.is_current {
-            *seen = Seen { first_seen: seen.first_seen, ..new };
+            *seen = Seen {
+                first_seen: seen.first_seen,
+                ..new
+            };
         }
     }
     let mut servers: Vec<_> = servers.into_values().collect();
     servers.sort_by_key(|seen| std::cmp::Reverse((seen.is_current, seen.last_seen)));
     servers.truncate(2 * SERVERS);
-    let Report { kind, name, team, deployed, .. } = report;
-    let commit = if report.replaces.is_empty() { commit } else { report.commit };
-    Reporter { kind, name, team, commit, deployed, last_seen: now, servers }
+    let Report {
+        kind,
+        name,
+        team,
+        deployed,
+        ..
+    } = report;
+    let commit = if report.replaces.is_empty() {
+        commit
+    } else {
+        report.commit
+    };
+    Reporter {
+        kind,
+        name,
+        team,
+        commit,
+        deployed,
+        last_seen: now,
+        servers,
+    }
 }
 
 /// Takes the next sequence number, and so the lock.
 async fn lock(connection: &mut PgConnection) -> Result<i64> {
-    Ok(sqlx::query_scalar!("UPDATE inventory SET sequence = sequence + 1 RETURNING sequence")
-        .fetch_one(connection)
-        .await?)
+    Ok(
+        sqlx::query_scalar!("UPDATE inventory SET sequence = sequence + 1 RETURNING sequence")
+            .fetch_one(connection)
+            .await?,
+    )
 }
 
 async fn load(connection: &mut PgConnection, keys: &[String]) -> Result<HashMap<String, Reporter>> {
-    let rows = sqlx::query!(r#"SELECT key, body::text AS "body!" FROM reporters WHERE key = ANY($1)"#, keys);
-    rows.fetch_all(connection).await?.into_iter().map(|row| Ok((row.key, serde_json::from_str(&row.body)?))).collect()
+    let rows = sqlx::query!(
+        r#"SELECT key, body::text AS "body!" FROM reporters WHERE key = ANY($1)"#,
+        keys
+    );
+    rows.fetch_all(connection)
+        .await?
+        .into_iter()
+        .map(|row| Ok((row.key, serde_json::from_str(&row.body)?)))
+        .collect()
 }
 
-async fn save(connection: &mut PgConnection, sequence: i64, reporters: HashMap<String, Reporter>) -> Result<()> {
-    let bodies = reporters.values().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
+async fn save(
+    connection: &mut PgConnection,
+    sequence: i64,
+    reporters: HashMap<String, Reporter>,
+) -> Result<()> {
+    let bodies = reporters
+        .values()
+        .map(serde_json::to_string)
+        .collect::<Result<Vec<_>, _>>()?;
     sqlx::query!(
         "INSERT INTO reporters SELECT key, $1, body::json FROM unnest($2::text[], $3::text[]) AS new (key, body)
          ON CONFLICT (key) DO UPDATE SET sequence = excluded.sequence, body = excluded.body",
@@ -118,8 +196,14 @@ pub async fn receive(
     reports: Vec<Report>,
     now: Time,
 ) -> Result<()> {
-    let reports = reports.into_iter().map(|report| checked(catalog, actor, report)).collect::<Result<Vec<_>>>()?;
-    let keys: Vec<_> = reports.iter().map(|report| key(report.kind, &report.name)).collect();
+    let reports = reports
+        .into_iter()
+        .map(|report| checked(catalog, actor, report))
+        .collect::<Result<Vec<_>>>()?;
+    let keys: Vec<_> = reports
+        .iter()
+        .map(|report| key(report.kind, &report.name))
+        .collect();
     let mut transaction = database.begin_exclusive().await?;
     let sequence = lock(&mut transaction).await?;
     let mut reporters = load(&mut transaction, &keys).await?;
@@ -135,10 +219,16 @@ pub async fn receive(
 pub async fn prune(database: &Database, inventory: &Inventory, days: u16) -> Result<()> {
     // Whole days, so that replicas read everything again once a day at most.
     let cutoff = Time::now().start_of_day().plus(-i64::from(days) * DAY);
-    let is_stale = |it: &Reporter| it.last_seen < cutoff || it.servers.iter().any(|seen| seen.last_seen < cutoff);
+    let is_stale = |it: &Reporter| {
+        it.last_seen < cutoff || it.servers.iter().any(|seen| seen.last_seen < cutoff)
+    };
 
-    let keys: Vec<_> =
-        inventory.reporters.iter().filter(|(_, it)| is_stale(it)).map(|(key, _)| key.to_string()).collect();
+    let keys: Vec<_> = inventory
+        .reporters
+        .iter()
+        .filter(|(_, it)| is_stale(it))
+        .map(|(key, _)| key.to_string())
+        .collect();
     if keys.is_empty() {
         return Ok(());
     }
@@ -146,7 +236,9 @@ pub async fn prune(database: &Database, inventory: &Inventory, days: u16) -> Res
     let sequence = lock(&mut transaction).await?;
     let mut reporters = load(&mut transaction, &keys).await?;
     reporters.retain(|_, reporter| reporter.last_seen >= cutoff);
-    reporters.values_mut().for_each(|reporter| reporter.servers.retain(|seen| seen.last_seen >= cutoff));
+    reporters
+        .values_mut()
+        .for_each(|reporter| reporter.servers.retain(|seen| seen.last_seen >= cutoff));
     sqlx::query!(
         "WITH gone AS (DELETE FROM reporters WHERE key = ANY($1)) UPDATE inventory SET generation = DEFAULT",
         &keys

@@ -57,49 +57,93 @@ struct DigestIndex {
 
 impl DigestIndex {
     fn new(catalog: &Catalog) -> Self {
-        let revoked = catalog.denials().revoked.iter().map(|it| core_digest(&it.release)).collect();
-        let mut index = Self { releases: HashMap::new(), exemptions: HashMap::new(), revoked };
-        for record in catalog.releases.values().filter(|it| !it.grants.is_empty() && !catalog.is_blocked(it.id)) {
-            index.releases.entry(words_digest(record)).or_default().push(record.clone());
+        let revoked = catalog
+            .denials()
+            .revoked
+            .iter()
+            .map(|it| core_digest(&it.release))
+            .collect();
+        let mut index = Self {
+            releases: HashMap::new(),
+            exemptions: HashMap::new(),
+            revoked,
+        };
+        for record in catalog
+            .releases
+            .values()
+            .filter(|it| !it.grants.is_empty() && !catalog.is_blocked(it.id))
+        {
+            index
+                .releases
+                .entry(words_digest(record))
+                .or_default()
+                .push(record.clone());
         }
         for it in catalog.exemptions.values() {
-            index.exemptions.entry(it.fingerprint.clone()).or_default().push(it.repository.clone());
+            index
+                .exemptions
+                .entry(it.fingerprint.clone())
+                .or_default()
+                .push(it.repository.clone());
         }
-        index.exemptions.values_mut().for_each(|repositories| repositories.sort());
+        index
+            .exemptions
+            .values_mut()
+            .for_each(|repositories| repositories.sort());
         index
     }
 
     fn exempts(&self, repository: &str, fingerprint: &str) -> bool {
-        let names = [Some(repository), repository.split_once('/').map(|(_, path)| path)];
+        let names = [
+            Some(repository),
+            repository.split_once('/').map(|(_, path)| path),
+        ];
         let is_stored = |name: &str| {
-            self.exemptions.get(fingerprint).is_some_and(|all| all.binary_search_by(|it| it.as_str().cmp(name)).is_ok())
+            self.exemptions
+                .get(fingerprint)
+                .is_some_and(|all| all.binary_search_by(|it| it.as_str().cmp(name)).is_ok())
         };
-        names.into_iter().flatten().any(|name| is_stored(name) && names_repository(name, repository))
+        names
+            .into_iter()
+            .flatten()
+            .any(|name| is_stored(name) && names_repository(name, repository))
     }
 }
 
 /// The grants by which a reporter's teams hold a release.
-pub fn grants<'r>(record: &'r ReleaseRecord, reporter: &Reporter) -> impl Iterator<Item = &'r Arc<GrantRecord>> {
-    reporter.team.with_org().filter_map(|team| record.grants.get(team))
+pub fn grants<'r>(
+    record: &'r ReleaseRecord,
+    reporter: &Reporter,
+) -> impl Iterator<Item = &'r Arc<GrantRecord>> {
+    reporter
+        .team
+        .with_org()
+        .filter_map(|team| record.grants.get(team))
 }
 
 pub fn covers(coverage: &Coverage, sighting: &Sighting) -> bool {
     // Most differ in their first letters, and need no parsing.
     let could_be = |text: &&String| {
-        coverage
-            .target()
-            .package
-            .as_ref()
-            .is_some_and(|purl| text.get(..purl.len()).is_some_and(|it| it.eq_ignore_ascii_case(purl)))
+        coverage.target().package.as_ref().is_some_and(|purl| {
+            text.get(..purl.len())
+                .is_some_and(|it| it.eq_ignore_ascii_case(purl))
+        })
     };
-    let mut packages = sighting.packages.iter().filter(could_be).filter_map(|text| Package::from_purl(text).ok());
+    let mut packages = sighting
+        .packages
+        .iter()
+        .filter(could_be)
+        .filter_map(|text| Package::from_purl(text).ok());
     packages.any(|package| coverage.covers_package(&package))
         || sighting.hosts.iter().any(|host| coverage.covers_host(host))
 }
 
 impl Standings {
     pub fn new(catalog: Catalog) -> Self {
-        Self { catalog, digests: OnceLock::new() }
+        Self {
+            catalog,
+            digests: OnceLock::new(),
+        }
     }
 
     fn digests(&self) -> &DigestIndex {
@@ -107,18 +151,34 @@ impl Standings {
     }
 
     fn is_shadowed(&self, sighting: &Sighting) -> bool {
-        sighting.is_shadowed || !sighting.indexes.iter().all(|url| self.settings().trusts(url))
+        sighting.is_shadowed
+            || !sighting
+                .indexes
+                .iter()
+                .all(|url| self.settings().trusts(url))
     }
 
     /// Whether an entry is blocked or revoked.
     pub fn is_denied(&self, sighting: &Sighting) -> bool {
-        sighting.digests.as_ref().is_some_and(|digests| self.digests().revoked.contains(&digests.core))
-            || self.denials().blocks.iter().any(|block| covers(&block.coverage, sighting))
+        sighting
+            .digests
+            .as_ref()
+            .is_some_and(|digests| self.digests().revoked.contains(&digests.core))
+            || self
+                .denials()
+                .blocks
+                .iter()
+                .any(|block| covers(&block.coverage, sighting))
     }
 
     /// The fingerprint by which an entry could be exempted; none if no exemption would make it pass.
     pub fn exemptable<'s>(&self, sighting: &'s Sighting) -> Option<&'s String> {
-        sighting.digests.as_ref()?.entry.as_ref().filter(|_| !self.is_denied(sighting) && !self.is_shadowed(sighting))
+        sighting
+            .digests
+            .as_ref()?
+            .entry
+            .as_ref()
+            .filter(|_| !self.is_denied(sighting) && !self.is_shadowed(sighting))
     }
 
     /// The allowed releases that an entry is.
@@ -132,29 +192,46 @@ impl Standings {
             let named = &grant.terms.repositories;
             reporter.kind == Kind::Device
                 || named.is_empty()
-                || named.iter().any(|name| names_repository(name, &reporter.name))
+                || named
+                    .iter()
+                    .any(|name| names_repository(name, &reporter.name))
         };
-        let same = sighting.digests.iter().filter_map(|digests| releases.get(&digests.words)).flatten();
+        let same = sighting
+            .digests
+            .iter()
+            .filter_map(|digests| releases.get(&digests.words))
+            .flatten();
         same.filter(move |record| grants(record, reporter).any(is_here))
     }
 
     pub fn standing(&self, reporter: &Reporter, sighting: &Sighting) -> Standing {
         let mut releases = self.releases_for(reporter, sighting);
         if reporter.kind == Kind::Device {
-            return if releases.next().is_some() { Standing::Allowed } else { Standing::Failing };
+            return if releases.next().is_some() {
+                Standing::Allowed
+            } else {
+                Standing::Failing
+            };
         }
         let must_change = sighting.rules.iter().any(|rule| rule.outlasts_approval());
         let declares_all = |record: &Arc<ReleaseRecord>| {
-            sighting
-                .variables
-                .iter()
-                .all(|name| record.launch().values().keys().any(|own| own.eq_ignore_ascii_case(name)))
+            sighting.variables.iter().all(|name| {
+                record
+                    .launch()
+                    .values()
+                    .keys()
+                    .any(|own| own.eq_ignore_ascii_case(name))
+            })
         };
         if releases.any(declares_all) && !self.is_shadowed(sighting) && !must_change {
             return Standing::Allowed;
         }
         let mut fingerprint = sighting.digests.iter().flat_map(|digests| &digests.entry);
         let is_exempt = fingerprint.any(|it| self.digests().exempts(&reporter.name, it));
-        if is_exempt && self.exemptable(sighting).is_some() { Standing::Exempt } else { Standing::Failing }
+        if is_exempt && self.exemptable(sighting).is_some() {
+            Standing::Exempt
+        } else {
+            Standing::Failing
+        }
     }
 }

@@ -53,11 +53,18 @@ impl<'i> Uses<'i> {
         let counts = |seen: &Seen| seen.is_current || question.is_about_the_past();
         let mut found = Vec::new();
         for reporter in inventory.visible_to(actor) {
-            let answers = reporter.servers.iter().filter(|seen| counts(seen) && is_answer(reporter, &seen.sighting));
+            let answers = reporter
+                .servers
+                .iter()
+                .filter(|seen| counts(seen) && is_answer(reporter, &seen.sighting));
             found.extend(answers.map(|seen| (reporter, seen)));
         }
         found.sort_by_key(|(reporter, _)| reporter.kind);
-        Ok(Self { title, found, secrets: question.secrets(standings) })
+        Ok(Self {
+            title,
+            found,
+            secrets: question.secrets(standings),
+        })
     }
     pub fn len(&self) -> usize {
         self.found.len()
@@ -65,23 +72,43 @@ impl<'i> Uses<'i> {
 
     /// Each repository, or each device, once.
     pub fn names(&self, kind: Kind) -> Vec<&'i str> {
-        let mut names: Vec<_> =
-            self.found.iter().filter(|(it, _)| it.kind == kind).map(|(it, _)| it.name.as_str()).collect();
+        let mut names: Vec<_> = self
+            .found
+            .iter()
+            .filter(|(it, _)| it.kind == kind)
+            .map(|(it, _)| it.name.as_str())
+            .collect();
         names.dedup();
         names
     }
 
     fn credentials_of<'s>(&'s self, sighting: &'s Sighting) -> impl Iterator<Item = &'s String> {
-        sighting.credentials.iter().chain(sighting.variables.iter().filter(|name| self.secrets.contains(*name)))
+        sighting.credentials.iter().chain(
+            sighting
+                .variables
+                .iter()
+                .filter(|name| self.secrets.contains(*name)),
+        )
     }
 
     /// The names of all the credentials that any of them was given.
     pub fn credentials(&self) -> BTreeSet<&String> {
-        self.found.iter().flat_map(|(_, seen)| self.credentials_of(&seen.sighting)).collect()
+        self.found
+            .iter()
+            .flat_map(|(_, seen)| self.credentials_of(&seen.sighting))
+            .collect()
     }
 
     pub fn rows(&self, standings: &Standings, skip: usize, take: usize) -> Vec<Use<'i>> {
-        let row = |&(reporter, Seen { sighting, is_current, first_seen, last_seen }): &(&'i Reporter, &'i Seen)| Use {
+        let row = |&(
+            reporter,
+            Seen {
+                sighting,
+                is_current,
+                first_seen,
+                last_seen,
+            },
+        ): &(&'i Reporter, &'i Seen)| Use {
             kind: reporter.kind,
             name: &reporter.name,
             team: reporter.team.as_str(),
@@ -129,7 +156,9 @@ impl<'i> Uses<'i> {
             ]
         };
         let mut file = spreadsheet::heading(&columns)?;
-        file.extend(spreadsheet::rows(self.rows(standings, 0, usize::MAX).into_iter().map(cells))?);
+        file.extend(spreadsheet::rows(
+            self.rows(standings, 0, usize::MAX).into_iter().map(cells),
+        )?);
         Ok(file)
     }
 }

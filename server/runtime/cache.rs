@@ -12,14 +12,21 @@ pub struct Cache<K, V> {
 
 impl<K: Hash + Eq, V> Cache<K, V> {
     pub fn new(capacity: usize) -> Self {
-        Self { entries: RwLock::default(), capacity }
+        Self {
+            entries: RwLock::default(),
+            capacity,
+        }
     }
 
     pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<Arc<V>>
     where
         K: std::borrow::Borrow<Q>,
     {
-        self.entries.read().unwrap_or_else(PoisonError::into_inner).get(key).cloned()
+        self.entries
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(key)
+            .cloned()
     }
 
     pub fn put(&self, key: K, value: V) -> Arc<V> {
@@ -27,6 +34,10 @@ impl<K: Hash + Eq, V> Cache<K, V> {
         if entries.len() >= self.capacity {
             entries.clear();
         }
-        entries.entry(key).insert_entry(Arc::new(value)).get().clone()
+        entries
+            .entry(key)
+            .insert_entry(Arc::new(value))
+            .get()
+            .clone()
     }
 }

@@ -19,7 +19,11 @@ pub struct Time(pub Timestamp);
 
 impl Time {
     pub fn now() -> Self {
-        Self(UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs().cast_signed()))
+        Self(
+            UNIX_EPOCH
+                .elapsed()
+                .map_or(0, |since| since.as_secs().cast_signed()),
+        )
     }
 
     pub fn plus(self, seconds: i64) -> Self {
@@ -36,7 +40,13 @@ impl Time {
 
     /// `2027-06-30 14:05 UTC`
     pub fn readable(self) -> String {
-        format!("{} UTC", self.to_string().replace('T', " ").get(..16).unwrap_or_default())
+        format!(
+            "{} UTC",
+            self.to_string()
+                .replace('T', " ")
+                .get(..16)
+                .unwrap_or_default()
+        )
     }
 
     pub fn sql(self) -> OffsetDateTime {
@@ -66,8 +76,11 @@ impl FromStr for Time {
             None if text.len() == "2027-06-30".len() => format!("{text}T00:00:00Z"),
             None => text.to_owned(),
         };
-        let time = OffsetDateTime::parse(&text, &Rfc3339).ok().filter(|time| (1970..9000).contains(&time.year()));
-        time.map(Self::from).ok_or("write a date such as `2027-06-30`, or a time such as `2027-06-30T12:00:00Z`")
+        let time = OffsetDateTime::parse(&text, &Rfc3339)
+            .ok()
+            .filter(|time| (1970..9000).contains(&time.year()));
+        time.map(Self::from)
+            .ok_or("write a date such as `2027-06-30`, or a time such as `2027-06-30T12:00:00Z`")
     }
 }
 
@@ -79,6 +92,8 @@ impl Serialize for Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }

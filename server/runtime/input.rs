@@ -13,14 +13,25 @@ const VALUES: usize = 1_000_000;
 /// An empty text counts as an empty object, so that a step that needs nothing needs no body.
 pub fn document(bytes: &[u8]) -> Result<Node<'_>> {
     if bytes.len() > VALUES && bytes.iter().filter(|byte| b",:[".contains(byte)).count() > VALUES {
-        let detail = "the body has more than the limit of 1,000,000 keys and values; send less at a time";
-        return Err(Error::new(actix_web::http::StatusCode::PAYLOAD_TOO_LARGE, detail));
+        let detail =
+            "the body has more than the limit of 1,000,000 keys and values; send less at a time";
+        return Err(Error::new(
+            actix_web::http::StatusCode::PAYLOAD_TOO_LARGE,
+            detail,
+        ));
     }
-    let text =
-        std::str::from_utf8(bytes).map_err(|_| Error::malformed("the body is not UTF-8; save it in that encoding"))?;
-    let text = Some(text.trim_start_matches('\u{feff}')).filter(|text| !text.trim().is_empty()).unwrap_or("{}");
-    let root = document::parse_strict_json(text).map_err(|error| Error::malformed(error.located(text)))?;
-    if root.is_object() { Ok(root) } else { Err(Error::malformed("the body must be a JSON object")) }
+    let text = std::str::from_utf8(bytes)
+        .map_err(|_| Error::malformed("the body is not UTF-8; save it in that encoding"))?;
+    let text = Some(text.trim_start_matches('\u{feff}'))
+        .filter(|text| !text.trim().is_empty())
+        .unwrap_or("{}");
+    let root =
+        document::parse_strict_json(text).map_err(|error| Error::malformed(error.located(text)))?;
+    if root.is_object() {
+        Ok(root)
+    } else {
+        Err(Error::malformed("the body must be a JSON object"))
+    }
 }
 
 pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
@@ -37,26 +48,41 @@ pub fn from_node<T: DeserializeOwned>(root: &Node) -> Result<T> {
 /// The path of the first thing that no field may hold, and the remedy.
 fn flaw(node: &Node) -> Option<(String, &'static str)> {
     let in_text = |text: &str| match text {
-        _ if text.len() > bounds::STRING_BYTES => Some("the text is longer than the limit of 8 KiB; shorten it"),
-        _ => text.contains('\0').then_some("the text holds a NUL; remove it"),
+        _ if text.len() > bounds::STRING_BYTES => {
+            Some("the text is longer than the limit of 8 KiB; shorten it")
+        }
+        _ => text
+            .contains('\0')
+            .then_some("the text holds a NUL; remove it"),
     };
     match &node.value {
         Value::String(text) => in_text(text).map(|message| (String::new(), message)),
-        Value::Array(items) => {
-            items.iter().enumerate().find_map(|(at, item)| flaw(item).map(|(path, why)| (format!("[{at}]{path}"), why)))
-        }
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(at, item)| flaw(item).map(|(path, why)| (format!("[{at}]{path}"), why))),
         Value::Object(members) => {
-            let repeat = node
-                .repeated()
-                .first()
-                .map(|member| (&member.key, (String::new(), "the key is given twice; keep one")));
+            let repeat = node.repeated().first().map(|member| {
+                (
+                    &member.key,
+                    (String::new(), "the key is given twice; keep one"),
+                )
+            });
             let own = |key: &str| in_text(key).map(|message| (String::new(), message));
             let inner = || {
-                members.iter().find_map(|member| Some((&member.key, own(&member.key).or_else(|| flaw(&member.node))?)))
+                members.iter().find_map(|member| {
+                    Some((
+                        &member.key,
+                        own(&member.key).or_else(|| flaw(&member.node))?,
+                    ))
+                })
             };
-            repeat
-                .or_else(inner)
-                .map(|(key, (path, why))| (format!(".{}{path}", key.escape_debug().take(80).collect::<String>()), why))
+            repeat.or_else(inner).map(|(key, (path, why))| {
+                (
+                    format!(".{}{path}", key.escape_debug().take(80).collect::<String>()),
+                    why,
+                )
+            })
         }
         _ => None,
     }
@@ -65,8 +91,14 @@ fn flaw(node: &Node) -> Option<(String, &'static str)> {
 pub fn typed<T: DeserializeOwned>(json: Json) -> Result<T> {
     serde_path_to_error::deserialize(json).map_err(|error| {
         let (path, message) = (error.path().to_string(), error.inner().to_string());
-        match message.strip_prefix("missing field `").map(|rest| rest.trim_end_matches('`')) {
-            Some(name) => Error::invalid(format!("{path}.{name}").trim_start_matches('.'), "this is required; add it"),
+        match message
+            .strip_prefix("missing field `")
+            .map(|rest| rest.trim_end_matches('`'))
+        {
+            Some(name) => Error::invalid(
+                format!("{path}.{name}").trim_start_matches('.'),
+                "this is required; add it",
+            ),
             None => Error::invalid(path, message),
         }
     })

@@ -16,6 +16,10 @@ pub struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        Self { durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_1, 4.0, 9))) }
+        Self {
+            durations: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.000_1, 4.0, 9))
+            }),
+        }
     }
 }

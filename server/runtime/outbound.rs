@@ -51,27 +51,48 @@ impl Outbound {
         mut url: Url,
         add: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response, String> {
-        let (origin, pauses) = (url.origin(), || self.pauses.lock().unwrap_or_else(PoisonError::into_inner));
+        let (origin, pauses) = (url.origin(), || {
+            self.pauses.lock().unwrap_or_else(PoisonError::into_inner)
+        });
         for attempt in 0..4 {
-            let pause =
-                pauses().get(&origin).map(|until| until.saturating_duration_since(Instant::now())).unwrap_or_default();
+            let pause = pauses()
+                .get(&origin)
+                .map(|until| until.saturating_duration_since(Instant::now()))
+                .unwrap_or_default();
             if pause > Duration::from_secs(4) {
-                return Err(format!("it answered 429, and is left alone for another {} seconds", pause.as_secs()));
+                return Err(format!(
+                    "it answered 429, and is left alone for another {} seconds",
+                    pause.as_secs()
+                ));
             }
             tokio::time::sleep(pause).await;
-            let response = self.request(method.clone(), url.as_str()).with(&add).send().await?;
-            let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+            let response = self
+                .request(method.clone(), url.as_str())
+                .with(&add)
+                .send()
+                .await?;
+            let header = |name| {
+                response
+                    .headers()
+                    .get(name)
+                    .and_then(|value| value.to_str().ok())
+            };
             match (response.status().as_u16(), header("location")) {
                 (429, _) => {
-                    let seconds =
-                        header("retry-after").and_then(|seconds| seconds.parse().ok()).unwrap_or(1 << attempt);
+                    let seconds = header("retry-after")
+                        .and_then(|seconds| seconds.parse().ok())
+                        .unwrap_or(1 << attempt);
                     pauses().insert(
                         origin.clone(),
-                        Instant::now() + Duration::from_secs(seconds).min(Duration::from_secs(3600)),
+                        Instant::now()
+                            + Duration::from_secs(seconds).min(Duration::from_secs(3600)),
                     );
                 }
                 (300..400, Some(location)) => {
-                    let next = url.join(location).ok().filter(|next| next.origin() == origin);
+                    let next = url
+                        .join(location)
+                        .ok()
+                        .filter(|next| next.origin() == origin);
                     url = next.ok_or("it redirects to another host, which is not followed")?;
                 }
                 _ => return Ok(response),
@@ -98,21 +119,34 @@ impl Call {
 }
 
 /// The body of a successful answer. A large one takes a while to parse, so that happens off the serving threads.
-pub async fn json<T: DeserializeOwned + Send + 'static>(response: Response, limit: usize) -> Result<T, String> {
+pub async fn json<T: DeserializeOwned + Send + 'static>(
+    response: Response,
+    limit: usize,
+) -> Result<T, String> {
     let bytes = read(successful(response)?, limit).await?;
     let parsed = actix_web::web::block(move || serde_json::from_slice(&bytes).ok()).await;
-    parsed.ok().flatten().ok_or_else(|| "its answer is not the JSON that was expected".into())
+    parsed
+        .ok()
+        .flatten()
+        .ok_or_else(|| "its answer is not the JSON that was expected".into())
 }
 
 pub fn successful(response: Response) -> Result<Response, String> {
-    if response.status().is_success() { Ok(response) } else { Err(format!("it answered {}", response.status())) }
+    if response.status().is_success() {
+        Ok(response)
+    } else {
+        Err(format!("it answered {}", response.status()))
+    }
 }
 
 pub async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(cause)? {
         if bytes.len() + chunk.len() > limit {
-            return Err(format!("its answer is larger than the limit of {} MiB", limit >> 20));
+            return Err(format!(
+                "its answer is larger than the limit of {} MiB",
+                limit >> 20
+            ));
         }
         bytes.extend(chunk);
     }
@@ -121,7 +155,9 @@ pub async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>, Strin
 
 /// Without the address, which may be a credential.
 fn cause(error: reqwest::Error) -> String {
-    anyhow::Error::new(error.without_url()).root_cause().to_string()
+    anyhow::Error::new(error.without_url())
+        .root_cause()
+        .to_string()
 }
 
 /// An address that may be called: HTTPS, or HTTP on this machine.
@@ -131,11 +167,15 @@ pub fn address(field: &str, text: &str) -> Result<Url> {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         host => host == Some(Host::Domain("localhost")),
     };
-    let is_safe = |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
+    let is_safe =
+        |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
     let url = Url::parse(text.trim())
         .ok()
         .filter(|url| is_safe(url) && url.password().is_none() && url.username().is_empty());
     url.ok_or_else(|| {
-        Error::invalid(field, "write an `https://` address with no user or password; plain HTTP is only for loopback")
+        Error::invalid(
+            field,
+            "write an `https://` address with no user or password; plain HTTP is only for loopback",
+        )
     })
 }

@@ -37,8 +37,14 @@ records! {
 }
 
 /// The kinds that verdicts and files depend on. They hold no credential, so the audit log has them whole.
-pub const POLICY_KINDS: [&str; 6] =
-    [Organisation::KIND, Team::KIND, Server::KIND, ReleaseRecord::KIND, BlockRecord::KIND, Exemption::KIND];
+pub const POLICY_KINDS: [&str; 6] = [
+    Organisation::KIND,
+    Team::KIND,
+    Server::KIND,
+    ReleaseRecord::KIND,
+    BlockRecord::KIND,
+    Exemption::KIND,
+];
 
 /// The row of the table `instance`.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -63,17 +69,26 @@ impl Catalog {
     }
 
     fn load_as<R: Record>(&mut self, key: &str, body: Option<&str>) -> Result<()> {
-        let unreadable =
-            |why: &dyn Display| Error::internal(format!("the record {} {key} is unreadable: {why}", R::KIND));
-        let record = body.map_or(Ok(None), serde_json::from_str::<Option<R>>).map_err(|error| unreadable(&error))?;
-        self.set(key.parse().map_err(|_| unreadable(&"its key is wrong"))?, record);
+        let unreadable = |why: &dyn Display| {
+            Error::internal(format!("the record {} {key} is unreadable: {why}", R::KIND))
+        };
+        let record = body
+            .map_or(Ok(None), serde_json::from_str::<Option<R>>)
+            .map_err(|error| unreadable(&error))?;
+        self.set(
+            key.parse().map_err(|_| unreadable(&"its key is wrong"))?,
+            record,
+        );
         Ok(())
     }
 
     /// A record, or a 404.
     pub fn get<R: Record>(&self, key: impl Into<R::Key>) -> Result<Arc<R>> {
         let key = key.into();
-        R::table(self).get(&key).cloned().ok_or_else(|| Error::missing(format!("{} `{key}`", R::KIND)))
+        R::table(self)
+            .get(&key)
+            .cloned()
+            .ok_or_else(|| Error::missing(format!("{} `{key}`", R::KIND)))
     }
 
     /// The token or link with this hash.
@@ -82,7 +97,10 @@ impl Catalog {
     }
 
     pub fn settings(&self) -> Arc<Settings> {
-        self.organisation.get(ORG).map(|organisation| organisation.0.clone()).unwrap_or_default()
+        self.organisation
+            .get(ORG)
+            .map(|organisation| organisation.0.clone())
+            .unwrap_or_default()
     }
 
     pub fn sso(&self) -> Option<&Arc<SingleSignOn>> {
@@ -91,7 +109,11 @@ impl Catalog {
 
     /// The exemption of an entry that is stored under exactly this name of its repository.
     pub fn exemption(&self, repository: &str, fingerprint: &str) -> Option<&Arc<Exemption>> {
-        let mut exemptions = self.index.by_repository.ids(repository).filter_map(|id| self.exemptions.get(&id));
+        let mut exemptions = self
+            .index
+            .by_repository
+            .ids(repository)
+            .filter_map(|id| self.exemptions.get(&id));
         exemptions.find(|exemption| exemption.fingerprint == fingerprint)
     }
 
@@ -100,13 +122,25 @@ impl Catalog {
     }
 
     pub fn admins(&self) -> impl Iterator<Item = &Arc<Person>> {
-        self.people.values().filter(|person| person.is_active_admin())
+        self.people
+            .values()
+            .filter(|person| person.is_active_admin())
     }
 
     /// Refuses a list that names a team that does not exist.
-    pub fn require_teams(&self, field: &str, teams: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
-        match teams.into_iter().find(|team| !self.teams.contains_key(team.as_ref())) {
-            Some(team) => Err(Error::invalid(field, format!("there is no team `{}`; create it first", team.as_ref()))),
+    pub fn require_teams(
+        &self,
+        field: &str,
+        teams: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<()> {
+        match teams
+            .into_iter()
+            .find(|team| !self.teams.contains_key(team.as_ref()))
+        {
+            Some(team) => Err(Error::invalid(
+                field,
+                format!("there is no team `{}`; create it first", team.as_ref()),
+            )),
             None => Ok(()),
         }
     }
@@ -119,7 +153,10 @@ impl Catalog {
     }
 
     /// A server's releases, oldest first.
-    pub fn releases_of(&self, alias: &str) -> impl DoubleEndedIterator<Item = &Arc<ReleaseRecord>> + use<'_> {
+    pub fn releases_of(
+        &self,
+        alias: &str,
+    ) -> impl DoubleEndedIterator<Item = &Arc<ReleaseRecord>> + use<'_> {
         self.records(self.index.by_alias.ids(alias))
     }
 
@@ -135,11 +172,24 @@ impl Catalog {
 
     /// The releases with a grant or a sunset that runs out by this time, soonest first.
     pub fn expiring(&self, by: Time) -> impl Iterator<Item = &Arc<ReleaseRecord>> {
-        self.records(self.index.by_expiry.range(..=(by, i64::MAX)).map(|(_, id)| *id))
+        self.records(
+            self.index
+                .by_expiry
+                .range(..=(by, i64::MAX))
+                .map(|(_, id)| *id),
+        )
     }
 
-    pub fn covered_by<'c>(&'c self, coverage: &Coverage) -> impl Iterator<Item = &'c Arc<ReleaseRecord>> {
-        let candidates = self.records(self.index.by_artifact.ids_under(&coverage.key()).into_iter());
+    pub fn covered_by<'c>(
+        &'c self,
+        coverage: &Coverage,
+    ) -> impl Iterator<Item = &'c Arc<ReleaseRecord>> {
+        let candidates = self.records(
+            self.index
+                .by_artifact
+                .ids_under(&coverage.key())
+                .into_iter(),
+        );
         candidates.filter(|record| coverage.covers(record.resolution()))
     }
 
@@ -153,7 +203,10 @@ impl Catalog {
     }
 
     pub fn block_on(&self, release: &Release) -> Option<&Block> {
-        self.blocks.values().map(|record| &record.block).find(|block| block.coverage.covers(release.resolution()))
+        self.blocks
+            .values()
+            .map(|record| &record.block)
+            .find(|block| block.coverage.covers(release.resolution()))
     }
 
     pub fn denials(&self) -> &Arc<Denials> {
@@ -164,10 +217,14 @@ impl Catalog {
                 release: record.release.clone(),
                 reason: record.entered.reason.clone(),
             };
-            let was_shipped =
-                |record: &&Arc<ReleaseRecord>| record.state.is_allowed() || record.state == State::Retired;
+            let was_shipped = |record: &&Arc<ReleaseRecord>| {
+                record.state.is_allowed() || record.state == State::Retired
+            };
             Arc::new(Denials::new(
-                self.blocks.values().map(|record| record.block.clone()).collect(),
+                self.blocks
+                    .values()
+                    .map(|record| record.block.clone())
+                    .collect(),
                 revoked.into_iter().map(revocation).collect(),
                 self.records(self.index.blocked.iter().copied())
                     .filter(was_shipped)
@@ -180,25 +237,40 @@ impl Catalog {
     /// The current release of the first of these teams that has its own, or else that of `org`.
     pub fn current(&self, alias: &str, teams: &[&str]) -> Option<i64> {
         let current = &self.servers.get(alias)?.current;
-        teams.iter().chain(&[ORG]).find_map(|team| current.get(*team).copied())
+        teams
+            .iter()
+            .chain(&[ORG])
+            .find_map(|team| current.get(*team).copied())
     }
 
     /// The oldest revision at which a team, or several joined by `+`, had today's policy.
     pub fn last_change_for(&self, team: &Teams) -> i64 {
-        team.with_org().filter_map(|team| self.freshness.get(team)).map(|it| it.revision).max().unwrap_or(0)
+        team.with_org()
+            .filter_map(|team| self.freshness.get(team))
+            .map(|it| it.revision)
+            .max()
+            .unwrap_or(0)
     }
 
     /// None once nobody holds the release.
     pub fn alerts_of(&self, release: i64) -> &[Alert] {
-        let is_held = || self.releases.get(&release).is_some_and(|record| !record.grants.is_empty());
-        self.alerts.get(&release).filter(|_| is_held()).map_or(&[], |alerts| &alerts.alerts)
+        let is_held = || {
+            self.releases
+                .get(&release)
+                .is_some_and(|record| !record.grants.is_empty())
+        };
+        self.alerts
+            .get(&release)
+            .filter(|_| is_held())
+            .map_or(&[], |alerts| &alerts.alerts)
     }
 
     /// With their releases, the gravest kind first.
     pub fn open_alerts(&self) -> Vec<(&Arc<ReleaseRecord>, &Alert)> {
         let records = self.alerts.keys().filter_map(|id| self.releases.get(id));
-        let mut open: Vec<_> =
-            records.flat_map(|it| self.alerts_of(it.id).iter().map(move |alert| (it, alert))).collect();
+        let mut open: Vec<_> = records
+            .flat_map(|it| self.alerts_of(it.id).iter().map(move |alert| (it, alert)))
+            .collect();
         open.sort_by_key(|(_, alert)| alert.kind);
         open
     }
@@ -208,24 +280,33 @@ impl Catalog {
     }
 
     pub fn has_index(&self) -> bool {
-        [SourceKind::Npm, SourceKind::Pypi, SourceKind::Oci].into_iter().any(|kind| self.source(kind).is_some())
+        [SourceKind::Npm, SourceKind::Pypi, SourceKind::Oci]
+            .into_iter()
+            .any(|kind| self.source(kind).is_some())
     }
 
     /// Whether an address is the organisation's own npm or PyPI index.
     pub fn is_default_index(&self, url: &str) -> bool {
-        let mut indexes = [SourceKind::Npm, SourceKind::Pypi].into_iter().filter_map(|kind| self.source(kind));
-        indexes
-            .any(|index| index.url.trim_end_matches("/simple") == url.trim_end_matches('/').trim_end_matches("/simple"))
+        let mut indexes = [SourceKind::Npm, SourceKind::Pypi]
+            .into_iter()
+            .filter_map(|kind| self.source(kind));
+        indexes.any(|index| {
+            index.url.trim_end_matches("/simple")
+                == url.trim_end_matches('/').trim_end_matches("/simple")
+        })
     }
 
     /// The exemptions as every team's policy carries them.
     pub fn policy_exemptions(&self) -> &Arc<Vec<allowlist::Exemption>> {
         self.index.exemptions.get_or_init(|| {
-            let exemptions = self.exemptions.values().map(|exemption| allowlist::Exemption {
-                repository: exemption.repository.clone(),
-                fingerprint: exemption.fingerprint.clone(),
-                until: exemption.until.0,
-            });
+            let exemptions = self
+                .exemptions
+                .values()
+                .map(|exemption| allowlist::Exemption {
+                    repository: exemption.repository.clone(),
+                    fingerprint: exemption.fingerprint.clone(),
+                    until: exemption.until.0,
+                });
             Arc::new(exemptions.collect())
         })
     }

@@ -30,25 +30,43 @@ enum Engine {
 
 impl Database {
     pub async fn connect(url: &str) -> anyhow::Result<Self> {
-        let options: PgConnectOptions = url.parse().context("DATABASE_URL is not a `postgres://` address")?;
+        let options: PgConnectOptions = url
+            .parse()
+            .context("DATABASE_URL is not a `postgres://` address")?;
         // The pool would retry a refused connection until it times out, and then not say why.
-        let mut first = sqlx::ConnectOptions::connect(&options).await.context("cannot connect to DATABASE_URL")?;
+        let mut first = sqlx::ConnectOptions::connect(&options)
+            .await
+            .context("cannot connect to DATABASE_URL")?;
         let version = first.server_version_num().unwrap_or(u32::MAX);
-        ensure!(version >= 150_000, "PostgreSQL {} is too old; use 15 or later", version / 10_000);
+        ensure!(
+            version >= 150_000,
+            "PostgreSQL {} is too old; use 15 or later",
+            version / 10_000
+        );
         sqlx::Connection::ping(&mut first).await?;
         Self::unconnected(options).migrated().await
     }
 
     /// A server, to which it connects on first use.
     pub fn unconnected(options: PgConnectOptions) -> Self {
-        let pool = PgPoolOptions::new().max_connections(8).acquire_timeout(Duration::from_secs(3));
-        Self { pool: pool.connect_lazy_with(options), engine: Engine::Server }
+        let pool = PgPoolOptions::new()
+            .max_connections(8)
+            .acquire_timeout(Duration::from_secs(3));
+        Self {
+            pool: pool.connect_lazy_with(options),
+            engine: Engine::Server,
+        }
     }
 
     #[cfg(feature = "embedded")]
     pub async fn embed(folder: &Path) -> anyhow::Result<Self> {
         let (engine, pool) = super::embedded::start(folder).await?;
-        Self { pool, engine: Engine::Embedded(Arc::new(engine)) }.migrated().await
+        Self {
+            pool,
+            engine: Engine::Embedded(Arc::new(engine)),
+        }
+        .migrated()
+        .await
     }
 
     #[cfg(not(feature = "embedded"))]
@@ -59,7 +77,9 @@ impl Database {
     async fn migrated(self) -> anyhow::Result<Self> {
         match MIGRATOR.run(&self.pool).await {
             Err(MigrateError::VersionMissing(version)) => {
-                bail!("the database has migration {version}, from a newer version of mcpolicy; upgrade this one")
+                bail!(
+                    "the database has migration {version}, from a newer version of mcpolicy; upgrade this one"
+                )
             }
             result => result.context("cannot migrate the database").map(|()| self),
         }
@@ -75,7 +95,9 @@ impl Database {
         if self.is_embedded() {
             return self.pool.begin().await;
         }
-        self.pool.begin_with("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s'").await
+        self.pool
+            .begin_with("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '20s'")
+            .await
     }
 
     pub async fn close(&self) {
@@ -89,5 +111,6 @@ impl Database {
 
 /// A transaction that reads every table as of one moment.
 pub async fn begin_reading(pool: &PgPool) -> sqlx::Result<PgTransaction<'static>> {
-    pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
+    pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        .await
 }

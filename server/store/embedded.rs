@@ -18,7 +18,10 @@ pub async fn start(folder: &Path) -> anyhow::Result<(Engine, PgPool)> {
     // It holds the signing key.
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-    folders.recursive(true).create(folder).with_context(|| format!("cannot create `{}`", folder.display()))?;
+    folders
+        .recursive(true)
+        .create(folder)
+        .with_context(|| format!("cannot create `{}`", folder.display()))?;
 
     // The engine has no authentication, so only a private folder guards its socket. A fresh one, because a socket left
     // by a crash would block the start.
@@ -26,11 +29,14 @@ pub async fn start(folder: &Path) -> anyhow::Result<(Engine, PgPool)> {
     #[cfg(unix)]
     private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let socket_folder = private.prefix("mcpolicy-").tempdir()?;
-    let builder = AsyncOliphauntServer::builder().storage(DatabaseStorage::Directory(folder.join("postgres")));
+    let builder = AsyncOliphauntServer::builder()
+        .storage(DatabaseStorage::Directory(folder.join("postgres")));
     #[cfg(unix)]
     let builder = builder.listen(ServerListen::unix(socket_folder.path()));
     #[cfg(not(unix))]
-    tracing::warn!("on this system every local user can reach the embedded database; set DATABASE_URL");
+    tracing::warn!(
+        "on this system every local user can reach the embedded database; set DATABASE_URL"
+    );
     let server = builder.start().await.map_err(|error| {
         // Each of the engine's errors already repeats its causes.
         anyhow::anyhow!(
@@ -51,7 +57,13 @@ pub async fn start(folder: &Path) -> anyhow::Result<(Engine, PgPool)> {
         })
         .connect(server.connection_string())
         .await?;
-    Ok((Engine { server, _socket_folder: socket_folder }, pool))
+    Ok((
+        Engine {
+            server,
+            _socket_folder: socket_folder,
+        },
+        pool,
+    ))
 }
 
 impl Engine {
@@ -68,11 +80,20 @@ mod tests {
     async fn thousands_of_sql_errors_leave_it_working() {
         let folder = tempfile::tempdir().unwrap();
         let (engine, pool) = super::start(folder.path()).await.unwrap();
-        sqlx::raw_sql("CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1)").execute(&pool).await.unwrap();
+        sqlx::raw_sql("CREATE TABLE t (n int PRIMARY KEY); INSERT INTO t VALUES (1)")
+            .execute(&pool)
+            .await
+            .unwrap();
         for _ in 0..5_000 {
-            sqlx::query("INSERT INTO t VALUES (1)").execute(&pool).await.unwrap_err();
+            sqlx::query("INSERT INTO t VALUES (1)")
+                .execute(&pool)
+                .await
+                .unwrap_err();
         }
-        sqlx::query("INSERT INTO t VALUES (2)").execute(&pool).await.unwrap();
+        sqlx::query("INSERT INTO t VALUES (2)")
+            .execute(&pool)
+            .await
+            .unwrap();
         pool.close().await;
         engine.stop().await;
     }

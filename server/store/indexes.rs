@@ -40,13 +40,17 @@ pub(super) struct Groups<K: Ord + Clone>(OrdSet<(K, i64)>);
 
 impl Groups<String> {
     pub fn ids(&self, key: &str) -> impl DoubleEndedIterator<Item = i64> + use<'_> {
-        self.0.range((key.to_owned(), i64::MIN)..=(key.to_owned(), i64::MAX)).map(|(_, id)| *id)
+        self.0
+            .range((key.to_owned(), i64::MIN)..=(key.to_owned(), i64::MAX))
+            .map(|(_, id)| *id)
     }
 
     /// Those of every key that begins with this.
     pub fn ids_under(&self, start: &str) -> BTreeSet<i64> {
         let rest = self.0.range((start.to_owned(), i64::MIN)..);
-        rest.take_while(|(key, _)| key.starts_with(start)).map(|(_, id)| *id).collect()
+        rest.take_while(|(key, _)| key.starts_with(start))
+            .map(|(_, id)| *id)
+            .collect()
     }
 }
 
@@ -60,14 +64,35 @@ fn set<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, is_added: bool) {
 
 impl Indexed for ReleaseRecord {
     fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        let is_blocked = if is_added { catalog.block_on(self).is_some() } else { catalog.is_blocked(self.id) };
+        let is_blocked = if is_added {
+            catalog.block_on(self).is_some()
+        } else {
+            catalog.is_blocked(self.id)
+        };
         let index = &mut catalog.index;
-        set(&mut index.by_alias.0, (self.alias.clone(), self.id), is_added);
-        block::keys(self.resolution()).for_each(|key| set(&mut index.by_artifact.0, (key, self.id), is_added));
-        self.grants.keys().for_each(|team| set(&mut index.by_team.0, (team.clone(), self.id), is_added));
-        self.next_expiry().into_iter().for_each(|time| set(&mut index.by_expiry, (time, self.id), is_added));
-        set(&mut index.waiting, self.id, is_added && self.waiting().next().is_some());
-        set(&mut index.revoked, self.id, is_added && self.state == State::Revoked);
+        set(
+            &mut index.by_alias.0,
+            (self.alias.clone(), self.id),
+            is_added,
+        );
+        block::keys(self.resolution())
+            .for_each(|key| set(&mut index.by_artifact.0, (key, self.id), is_added));
+        self.grants
+            .keys()
+            .for_each(|team| set(&mut index.by_team.0, (team.clone(), self.id), is_added));
+        self.next_expiry()
+            .into_iter()
+            .for_each(|time| set(&mut index.by_expiry, (time, self.id), is_added));
+        set(
+            &mut index.waiting,
+            self.id,
+            is_added && self.waiting().next().is_some(),
+        );
+        set(
+            &mut index.revoked,
+            self.id,
+            is_added && self.state == State::Revoked,
+        );
         set(&mut index.blocked, self.id, is_added && is_blocked);
         if is_blocked || self.state == State::Revoked {
             index.denials = Arc::default();
@@ -78,16 +103,23 @@ impl Indexed for ReleaseRecord {
 impl Indexed for BlockRecord {
     fn index(&self, catalog: &mut Catalog, is_added: bool) {
         let covered = catalog.covered_by(&self.block.coverage);
-        let covered: Vec<_> =
-            covered.map(|record| (record.id, is_added || catalog.block_on(record).is_some())).collect();
-        covered.into_iter().for_each(|(id, is_blocked)| set(&mut catalog.index.blocked, id, is_blocked));
+        let covered: Vec<_> = covered
+            .map(|record| (record.id, is_added || catalog.block_on(record).is_some()))
+            .collect();
+        covered
+            .into_iter()
+            .for_each(|(id, is_blocked)| set(&mut catalog.index.blocked, id, is_blocked));
         catalog.index.denials = Arc::default();
     }
 }
 
 impl Indexed for Exemption {
     fn index(&self, catalog: &mut Catalog, is_added: bool) {
-        set(&mut catalog.index.by_repository.0, (self.repository.clone(), self.id), is_added);
+        set(
+            &mut catalog.index.by_repository.0,
+            (self.repository.clone(), self.id),
+            is_added,
+        );
         catalog.index.exemptions = Arc::default();
     }
 }

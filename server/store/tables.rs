@@ -19,18 +19,30 @@ pub async fn read(pool: &PgPool, known: &Catalog) -> Result<Catalog> {
 }
 
 pub async fn catch_up(connection: &mut PgConnection, known: &Catalog) -> Result<Catalog> {
-    let head = sqlx::query_as!(Head, "SELECT id, epoch, revision, last_id, changed_at, audit_head FROM instance")
-        .fetch_one(&mut *connection)
-        .await?;
+    let head = sqlx::query_as!(
+        Head,
+        "SELECT id, epoch, revision, last_id, changed_at, audit_head FROM instance"
+    )
+    .fetch_one(&mut *connection)
+    .await?;
     if head == known.head {
         return Ok(known.clone());
     }
     let is_same_history = (&head.id, head.epoch) == (&known.head.id, known.head.epoch);
     if is_same_history && head.revision < known.head.revision {
-        return Err(Error::unavailable("the database has gone back in time; see the manual on restoring"));
+        return Err(Error::unavailable(
+            "the database has gone back in time; see the manual on restoring",
+        ));
     }
-    let mut catalog = if is_same_history { known.clone() } else { Catalog::default() };
-    let newer = sqlx::query!("SELECT kind, key, body::text FROM records WHERE revision > $1", catalog.head.revision);
+    let mut catalog = if is_same_history {
+        known.clone()
+    } else {
+        Catalog::default()
+    };
+    let newer = sqlx::query!(
+        "SELECT kind, key, body::text FROM records WHERE revision > $1",
+        catalog.head.revision
+    );
     let mut rows = newer.fetch(connection);
     while let Some(row) = rows.try_next().await? {
         catalog.load(&row.kind, &row.key, row.body.as_deref())?;
@@ -66,6 +78,8 @@ pub async fn save(connection: &mut PgConnection, head: &Head, edits: &[Edit]) ->
 
 /// Waits for the turn to write, which lasts until the transaction ends.
 pub async fn lock(connection: &mut PgConnection) -> Result<()> {
-    sqlx::query!("SELECT revision FROM instance FOR UPDATE").fetch_one(connection).await?;
+    sqlx::query!("SELECT revision FROM instance FOR UPDATE")
+        .fetch_one(connection)
+        .await?;
     Ok(())
 }

@@ -55,10 +55,22 @@ pub(super) struct Versions {
 impl Versions {
     /// The version that a tag or range stands for now.
     fn resolve(&self, package: &Package) -> Option<&str> {
-        let tagged = self.tags.get(package.version.as_deref().unwrap_or("latest")).map(String::as_str);
+        let tagged = self
+            .tags
+            .get(package.version.as_deref().unwrap_or("latest"))
+            .map(String::as_str);
         let all = || self.all.iter().map(|it| it.version.as_str());
-        let sound = self.all.iter().filter(|it| it.withdrawn.is_none()).map(|it| it.version.as_str());
-        let latest = || versions::highest(package, self.tags.get("latest").map(String::as_str).into_iter());
+        let sound = self
+            .all
+            .iter()
+            .filter(|it| it.withdrawn.is_none())
+            .map(|it| it.version.as_str());
+        let latest = || {
+            versions::highest(
+                package,
+                self.tags.get("latest").map(String::as_str).into_iter(),
+            )
+        };
         tagged
             .or_else(latest)
             .or_else(|| versions::highest(package, sound))
@@ -67,14 +79,25 @@ impl Versions {
 
     fn find(&self, package: &Package) -> Result<Found, Miss> {
         let exact = |version: &str| package.ecosystem.exact(version);
-        let wanted = package.exact.clone().or_else(|| exact(self.resolve(package)?)).ok_or(Miss::Absent)?;
-        let provenance = self.all.iter().find(|it| exact(&it.version).as_ref() == Some(&wanted)).ok_or(Miss::Absent)?;
+        let wanted = package
+            .exact
+            .clone()
+            .or_else(|| exact(self.resolve(package)?))
+            .ok_or(Miss::Absent)?;
+        let provenance = self
+            .all
+            .iter()
+            .find(|it| exact(&it.version).as_ref() == Some(&wanted))
+            .ok_or(Miss::Absent)?;
         let newest = match package.ecosystem {
             Ecosystem::Oci => self.tags.values().next().map(String::as_str),
             ecosystem => self.resolve(&Package::new(ecosystem, &package.id, None)),
         };
         Ok(Found {
-            provenance: Provenance { package: package.purl(), ..provenance.clone() },
+            provenance: Provenance {
+                package: package.purl(),
+                ..provenance.clone()
+            },
             newest: newest.map(super::sources::line),
         })
     }
@@ -88,10 +111,19 @@ fn key(package: &Package) -> (String, Option<String>) {
     (package.purl(), package.version.clone())
 }
 
-fn index_for<'c>(catalog: &'c Catalog, launch: &Resolution, package: &Package) -> Result<&'c Source, Miss> {
-    let is_other = |taint: &Taint| matches!(taint, Taint::Index { url, .. } if !catalog.is_default_index(url));
+fn index_for<'c>(
+    catalog: &'c Catalog,
+    launch: &Resolution,
+    package: &Package,
+) -> Result<&'c Source, Miss> {
+    let is_other =
+        |taint: &Taint| matches!(taint, Taint::Index { url, .. } if !catalog.is_default_index(url));
     let index = index_of(catalog, package).ok_or("no index is set for it")?;
-    if launch.taints.iter().any(is_other) { Err("the launch fetches it from another index".into()) } else { Ok(index) }
+    if launch.taints.iter().any(is_other) {
+        Err("the launch fetches it from another index".into())
+    } else {
+        Ok(index)
+    }
 }
 
 impl Lookups {
@@ -107,24 +139,52 @@ impl Lookups {
             launches.flat_map(|launch| launch.packages.iter().map(move |package| (launch, package)))
         {
             if let Ok(index) = index_for(catalog, launch, package) {
-                let name = (package.purl(), package.version.as_ref().filter(|_| package.ecosystem == Ecosystem::Oci));
-                groups.entry(name).or_insert((index, Vec::new())).1.push(package);
+                let name = (
+                    package.purl(),
+                    package
+                        .version
+                        .as_ref()
+                        .filter(|_| package.ecosystem == Ecosystem::Oci),
+                );
+                groups
+                    .entry(name)
+                    .or_insert((index, Vec::new()))
+                    .1
+                    .push(package);
             }
         }
         let patience = Duration::from_secs(if purpose == Purpose::Review { 20 } else { 3600 });
-        let calls = groups.into_values().map(|(index, packages)| ask(outbound, index, packages, purpose));
-        let answers = stream::iter(calls).buffer_unordered(AT_ONCE).take_until(tokio::time::sleep(patience));
+        let calls = groups
+            .into_values()
+            .map(|(index, packages)| ask(outbound, index, packages, purpose));
+        let answers = stream::iter(calls)
+            .buffer_unordered(AT_ONCE)
+            .take_until(tokio::time::sleep(patience));
         Self(answers.flat_map(stream::iter).collect().await)
     }
 
     /// Why an index gave no answer, if one did not.
     pub fn failure(&self) -> Option<String> {
-        self.0.values().find_map(|found| if let Err(Miss::Unverified(why)) = found { Some(why.clone()) } else { None })
+        self.0.values().find_map(|found| {
+            if let Err(Miss::Unverified(why)) = found {
+                Some(why.clone())
+            } else {
+                None
+            }
+        })
     }
 
-    pub fn get(&self, catalog: &Catalog, launch: &Resolution, package: &Package) -> Result<Found, Miss> {
+    pub fn get(
+        &self,
+        catalog: &Catalog,
+        launch: &Resolution,
+        package: &Package,
+    ) -> Result<Found, Miss> {
         index_for(catalog, launch, package)?;
-        self.0.get(&key(package)).cloned().unwrap_or_else(|| Err("the index did not answer in time".into()))
+        self.0
+            .get(&key(package))
+            .cloned()
+            .unwrap_or_else(|| Err("the index did not answer in time".into()))
     }
 }
 
@@ -145,8 +205,13 @@ async fn ask(
     });
     let mut answers = HashMap::new();
     for package in packages {
-        let mut found = versions.as_ref().map_err(Miss::clone).and_then(|versions| versions.find(package));
-        if let (Ok(found), Ecosystem::Pypi, Purpose::Review) = (&mut found, package.ecosystem, purpose) {
+        let mut found = versions
+            .as_ref()
+            .map_err(Miss::clone)
+            .and_then(|versions| versions.find(package));
+        if let (Ok(found), Ecosystem::Pypi, Purpose::Review) =
+            (&mut found, package.ecosystem, purpose)
+        {
             pypi::add_details(outbound, index, package, &mut found.provenance).await;
         }
         answers.insert(key(package), found);
@@ -156,5 +221,9 @@ async fn ask(
 
 /// An answer, unless it says that there is no such package.
 pub(super) fn present(response: reqwest::Response) -> Result<reqwest::Response, Miss> {
-    if response.status() == 404 { Err(Miss::Absent) } else { Ok(response) }
+    if response.status() == 404 {
+        Err(Miss::Absent)
+    } else {
+        Ok(response)
+    }
 }

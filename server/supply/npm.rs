@@ -46,23 +46,45 @@ struct Dist {
     shasum: Json,
 }
 
-pub(super) async fn versions(outbound: &Outbound, index: &Source, package: &Package) -> Result<Versions, Miss> {
-    let response = outbound
-        .query(Method::GET, index.at([&*package.id])?, |it| index.sign(it).header("accept", "application/json"));
-    let Document { tags, versions, time } = outbound::json(present(response.await?)?, DOCUMENT_BYTES).await?;
+pub(super) async fn versions(
+    outbound: &Outbound,
+    index: &Source,
+    package: &Package,
+) -> Result<Versions, Miss> {
+    let response = outbound.query(Method::GET, index.at([&*package.id])?, |it| {
+        index.sign(it).header("accept", "application/json")
+    });
+    let Document {
+        tags,
+        versions,
+        time,
+    } = outbound::json(present(response.await?)?, DOCUMENT_BYTES).await?;
     // Only a package that was unpublished as a whole has no list.
     let versions = versions.ok_or_else(|| {
-        if time["unpublished"].is_null() { "its answer lists no versions".into() } else { Miss::Absent }
+        if time["unpublished"].is_null() {
+            "its answer lists no versions".into()
+        } else {
+            Miss::Absent
+        }
     })?;
     let provenance = |(version, it): (String, Manifest)| {
         let script = |name| Some(format!("{name}: {}", first_text([&it.scripts[name]])?));
-        let mut install_scripts: Vec<_> =
-            ["preinstall", "install", "postinstall"].into_iter().filter_map(script).collect();
+        let mut install_scripts: Vec<_> = ["preinstall", "install", "postinstall"]
+            .into_iter()
+            .filter_map(script)
+            .collect();
         if install_scripts.is_empty() && it.has_install_script == true {
             install_scripts.push("an install script that the index does not show".into());
         }
         Provenance {
-            hashes: it.dist.integrity.as_str().or(it.dist.shasum.as_str()).map(line).into_iter().collect(),
+            hashes: it
+                .dist
+                .integrity
+                .as_str()
+                .or(it.dist.shasum.as_str())
+                .map(line)
+                .into_iter()
+                .collect(),
             published: time[&version].as_str().and_then(|time| time.parse().ok()),
             publisher: first_text([&it.user["name"], &it.author["name"], &it.author]),
             licence: first_text([&it.license, &it.license["type"]]),
@@ -73,6 +95,12 @@ pub(super) async fn versions(outbound: &Outbound, index: &Source, package: &Pack
             ..Provenance::default()
         }
     };
-    let tags = tags.into_iter().filter_map(|(tag, version)| Some((tag, version.as_str()?.into()))).collect();
-    Ok(Versions { tags, all: versions.into_iter().map(provenance).collect() })
+    let tags = tags
+        .into_iter()
+        .filter_map(|(tag, version)| Some((tag, version.as_str()?.into())))
+        .collect();
+    Ok(Versions {
+        tags,
+        all: versions.into_iter().map(provenance).collect(),
+    })
 }

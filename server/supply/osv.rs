@@ -40,7 +40,9 @@ fn query(package: &Package) -> Option<Json> {
         Ecosystem::Go => "Go",
         Ecosystem::Oci => return None,
     };
-    Some(json!({ "package": { "ecosystem": ecosystem, "name": package.id }, "version": package.pinned_version()? }))
+    Some(
+        json!({ "package": { "ecosystem": ecosystem, "name": package.id }, "version": package.pinned_version()? }),
+    )
 }
 
 /// The ids of each package's advisories. All or none, so that a failure never looks like a clean result.
@@ -50,13 +52,18 @@ pub async fn advisories(
     packages: &[&Package],
 ) -> Result<Vec<BTreeSet<String>>, String> {
     let mut ids = vec![BTreeSet::new(); packages.len()];
-    let mut open: Vec<_> =
-        packages.iter().enumerate().filter_map(|(at, package)| Some((at, query(package)?))).collect();
+    let mut open: Vec<_> = packages
+        .iter()
+        .enumerate()
+        .filter_map(|(at, package)| Some((at, query(package)?)))
+        .collect();
     for _ in 0..PAGES {
         for batch in std::mem::take(&mut open).chunks(BATCH) {
-            let body = json!({ "queries": Json::from_iter(batch.iter().map(|(_, query)| query.clone())) });
-            let response =
-                outbound.query(Method::POST, endpoint.at(["v1", "querybatch"])?, |it| endpoint.sign(it).json(&body));
+            let body =
+                json!({ "queries": Json::from_iter(batch.iter().map(|(_, query)| query.clone())) });
+            let response = outbound.query(Method::POST, endpoint.at(["v1", "querybatch"])?, |it| {
+                endpoint.sign(it).json(&body)
+            });
             let Batch { results } = outbound::json(response.await?, 4 * ANSWER_BYTES).await?;
             if results.len() != batch.len() {
                 return Err("it did not answer each query".into());
@@ -71,19 +78,29 @@ pub async fn advisories(
             }
         }
     }
-    if open.is_empty() { Ok(ids) } else { Err(format!("its answer has more than the limit of {PAGES} pages")) }
+    if open.is_empty() {
+        Ok(ids)
+    } else {
+        Err(format!(
+            "its answer has more than the limit of {PAGES} pages"
+        ))
+    }
 }
 
 /// What an advisory is about, which may be unknown; none if it has been withdrawn.
 pub async fn summary(outbound: &Outbound, endpoint: &Source, id: &str) -> Option<String> {
     let details = async {
-        let response = outbound.query(Method::GET, endpoint.at(["v1", "vulns", id])?, |it| endpoint.sign(it)).await?;
+        let response = outbound
+            .query(Method::GET, endpoint.at(["v1", "vulns", id])?, |it| {
+                endpoint.sign(it)
+            })
+            .await?;
         outbound::json::<Json>(response, ANSWER_BYTES).await
     };
     let details = details.await.unwrap_or_default();
-    let severity =
-        first_text([&details["database_specific"]["severity"]]).map(|it| format!(" ({})", it.to_lowercase()));
-    let summary =
-        first_text([&details["summary"], &details["details"]]).unwrap_or_default() + &severity.unwrap_or_default();
+    let severity = first_text([&details["database_specific"]["severity"]])
+        .map(|it| format!(" ({})", it.to_lowercase()));
+    let summary = first_text([&details["summary"], &details["details"]]).unwrap_or_default()
+        + &severity.unwrap_or_default();
     details["withdrawn"].is_null().then_some(summary)
 }

@@ -45,14 +45,33 @@ pub struct SourceView {
 
 impl From<&Source> for SourceView {
     fn from(source: &Source) -> Self {
-        let Source { id, kind, url, images, made, secret, .. } = source.clone();
-        Self { id, kind, url, images, has_credential: secret.is_some(), made }
+        let Source {
+            id,
+            kind,
+            url,
+            images,
+            made,
+            secret,
+            ..
+        } = source.clone();
+        Self {
+            id,
+            kind,
+            url,
+            images,
+            has_credential: secret.is_some(),
+            made,
+        }
     }
 }
 
 /// An image's host with any port, and the rest of its name.
 pub(super) fn split_image(image: &Package) -> (&str, &str) {
-    image.id.split_once('/').filter(|_| image.host().is_some()).unwrap_or(("", &image.id))
+    image
+        .id
+        .split_once('/')
+        .filter(|_| image.host().is_some())
+        .unwrap_or(("", &image.id))
 }
 
 /// Replaces the source of the same kind, or for the same images.
@@ -60,34 +79,59 @@ pub fn set(change: &mut Change, new: &NewSource) -> Result<SourceView> {
     change.actor.require_admin()?;
     let url = outbound::address("url", &new.url)?;
     if url.query().is_some() || url.fragment().is_some() {
-        return Err(Error::invalid("url", "write the address with no query; a credential goes into `password`"));
+        return Err(Error::invalid(
+            "url",
+            "write the address with no query; a credential goes into `password`",
+        ));
     }
     let host = new.images.as_deref().unwrap_or(url.authority()).trim();
     let images = if new.kind == SourceKind::Oci {
-        split_image(&Package::image(&format!("{host}/a/b"))).0.into()
+        split_image(&Package::image(&format!("{host}/a/b")))
+            .0
+            .into()
     } else {
         String::new()
     };
-    let token_url = new.token_url.as_deref().map(|address| outbound::address("token_url", address)).transpose()?;
+    let token_url = new
+        .token_url
+        .as_deref()
+        .map(|address| outbound::address("token_url", address))
+        .transpose()?;
     if new.username.is_some() && new.password.is_none()
-        || new.password.iter().any(|text| text.contains(char::is_control))
+        || new
+            .password
+            .iter()
+            .any(|text| text.contains(char::is_control))
     {
-        return Err(Error::invalid("password", "give the password or token, on one line"));
+        return Err(Error::invalid(
+            "password",
+            "give the password or token, on one line",
+        ));
     }
-    let earlier = change.sources.values().find(|source| source.kind == new.kind && source.images == images);
+    let earlier = change
+        .sources
+        .values()
+        .find(|source| source.kind == new.kind && source.images == images);
     let source = Source {
-        id: earlier.map(|earlier| earlier.id).unwrap_or_else(|| change.next_id()),
+        id: earlier
+            .map(|earlier| earlier.id)
+            .unwrap_or_else(|| change.next_id()),
         kind: new.kind,
         url: url.as_str().trim_end_matches('/').into(),
         images,
         token_origin: token_url.map(|url| url.origin().ascii_serialization()),
         made: change.stamp(),
-        secret: new
-            .password
-            .clone()
-            .map(|password| Secret::new(Credential { username: new.username.clone(), password })),
+        secret: new.password.clone().map(|password| {
+            Secret::new(Credential {
+                username: new.username.clone(),
+                password,
+            })
+        }),
     };
-    change.log_step(Action::SourceChanged, format!("set `{}` as the {}", source.url, source.kind.title()));
+    change.log_step(
+        Action::SourceChanged,
+        format!("set `{}` as the {}", source.url, source.kind.title()),
+    );
     let view = (&source).into();
     change.put(source);
     Ok(view)
@@ -96,22 +140,37 @@ pub fn set(change: &mut Change, new: &NewSource) -> Result<SourceView> {
 pub fn remove(change: &mut Change, id: i64) -> Result<()> {
     change.actor.require_admin()?;
     let source = change.remove::<Source>(id)?;
-    change.log_step(Action::SourceRemoved, format!("removed the {} `{}`", source.kind.title(), source.url));
+    change.log_step(
+        Action::SourceRemoved,
+        format!("removed the {} `{}`", source.kind.title(), source.url),
+    );
     Ok(())
 }
 
 impl Source {
     /// An address below this one. Each segment is escaped, so that no name from a request can lead elsewhere.
-    pub(super) fn at<'s>(&self, segments: impl IntoIterator<Item = &'s str>) -> Result<Url, String> {
+    pub(super) fn at<'s>(
+        &self,
+        segments: impl IntoIterator<Item = &'s str>,
+    ) -> Result<Url, String> {
         let mut url = Url::parse(&self.url).map_err(|error| error.to_string())?;
-        url.path_segments_mut().map_err(|()| "its address has no path")?.pop_if_empty().extend(segments);
+        url.path_segments_mut()
+            .map_err(|()| "its address has no path")?
+            .pop_if_empty()
+            .extend(segments);
         Ok(url)
     }
 
     pub(super) fn sign(&self, request: RequestBuilder) -> RequestBuilder {
         match self.secret.as_ref().map(Secret::expose) {
-            Some(Credential { username: Some(username), password }) => request.basic_auth(username, Some(password)),
-            Some(Credential { username: None, password }) => request.bearer_auth(password),
+            Some(Credential {
+                username: Some(username),
+                password,
+            }) => request.basic_auth(username, Some(password)),
+            Some(Credential {
+                username: None,
+                password,
+            }) => request.bearer_auth(password),
             None => request,
         }
     }
@@ -119,16 +178,30 @@ impl Source {
 
 /// Another service's text as one short line that can be stored.
 pub(super) fn line(text: &str) -> String {
-    text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(200).collect()
+    text.trim()
+        .chars()
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .take(200)
+        .collect()
 }
 
 /// The first of these that is a text. A publisher's prose or address may hold a credential.
 pub(super) fn first_text<'j>(values: impl IntoIterator<Item = &'j Json>) -> Option<String> {
-    values.into_iter().filter_map(Json::as_str).map(|text| line(&secret::mask(text))).find(|text| !text.is_empty())
+    values
+        .into_iter()
+        .filter_map(Json::as_str)
+        .map(|text| line(&secret::mask(text)))
+        .find(|text| !text.is_empty())
 }
 
 /// The source that has a package.
 pub(super) fn index_of<'c>(catalog: &'c Catalog, package: &Package) -> Option<&'c Arc<Source>> {
-    let serves = |source: &&Arc<Source>| source.kind != SourceKind::Oci || source.images == split_image(package).0;
-    catalog.sources.values().filter(|source| source.kind.as_str() == package.ecosystem.as_str()).find(serves)
+    let serves = |source: &&Arc<Source>| {
+        source.kind != SourceKind::Oci || source.images == split_image(package).0
+    };
+    catalog
+        .sources
+        .values()
+        .filter(|source| source.kind.as_str() == package.ecosystem.as_str())
+        .find(serves)
 }

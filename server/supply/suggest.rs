@@ -17,7 +17,11 @@ pub struct Suggestion {
 
 fn output(program: &str, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::null()).env("COLUMNS", "1000").env("npm_config_update_notifier", "false");
+    command
+        .args(arguments)
+        .stdin(Stdio::null())
+        .env("COLUMNS", "1000")
+        .env("npm_config_update_notifier", "false");
     String::from_utf8(command.output().ok()?.stdout).ok()
 }
 
@@ -28,10 +32,23 @@ pub async fn suggestions() -> Result<Vec<Suggestion>> {
         let pip = help
             .split_once("--index-url <url>")
             .and_then(|(_, rest)| rest.split_once("(default ")?.1.split(')').next());
-        [(SourceKind::Npm, output("npm", &["config", "get", "registry"])), (SourceKind::Pypi, pip.map(str::to_owned))]
+        [
+            (
+                SourceKind::Npm,
+                output("npm", &["config", "get", "registry"]),
+            ),
+            (SourceKind::Pypi, pip.map(str::to_owned)),
+        ]
     };
     let suggestion = |(kind, text): (SourceKind, Option<String>)| {
-        Some(Suggestion { kind, url: index_name(text?.trim()).filter(|url| url.starts_with("http"))? })
+        Some(Suggestion {
+            kind,
+            url: index_name(text?.trim()).filter(|url| url.starts_with("http"))?,
+        })
     };
-    Ok(actix_web::web::block(ask).await?.into_iter().filter_map(suggestion).collect())
+    Ok(actix_web::web::block(ask)
+        .await?
+        .into_iter()
+        .filter_map(suggestion)
+        .collect())
 }

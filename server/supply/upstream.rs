@@ -55,18 +55,33 @@ pub async fn search(outbound: &Outbound, catalog: &Catalog, search: &Search) -> 
     let fetch = async {
         let mut url = registry.at(["v0.1", "servers"])?;
         let version = if search.all_versions { "" } else { "latest" };
-        let fields = [("limit", "30"), ("version", version), ("search", search.q.trim()), ("cursor", &search.cursor)];
-        url.query_pairs_mut().extend_pairs(fields.into_iter().filter(|(_, value)| !value.is_empty()));
-        outbound::json::<Json>(outbound.query(Method::GET, url, |it| registry.sign(it)).await?, ANSWER_BYTES).await
+        let fields = [
+            ("limit", "30"),
+            ("version", version),
+            ("search", search.q.trim()),
+            ("cursor", &search.cursor),
+        ];
+        url.query_pairs_mut()
+            .extend_pairs(fields.into_iter().filter(|(_, value)| !value.is_empty()));
+        outbound::json::<Json>(
+            outbound
+                .query(Method::GET, url, |it| registry.sign(it))
+                .await?,
+            ANSWER_BYTES,
+        )
+        .await
     };
-    let unusable = |why: String| Error::unavailable(format!("the upstream registry cannot be used: {why}"));
+    let unusable =
+        |why: String| Error::unavailable(format!("the upstream registry cannot be used: {why}"));
     let answer = fetch.await.map_err(unusable)?;
-    let items = answer.get("servers").ok_or_else(|| unusable("its answer has no `servers`".into()))?;
+    let items = answer
+        .get("servers")
+        .ok_or_else(|| unusable("its answer has no `servers`".into()))?;
     let listed = |item: &Json| {
         let (server, official) = (&item["server"], &item["_meta"][OFFICIAL]);
         let entries = import::entries(server, &|url| catalog.is_default_index(url));
-        let [name, version, description] =
-            ["name", "version", "description"].map(|key| first_text([&server[key]]).unwrap_or_default());
+        let [name, version, description] = ["name", "version", "description"]
+            .map(|key| first_text([&server[key]]).unwrap_or_default());
         Listed {
             name,
             version,
@@ -81,6 +96,18 @@ pub async fn search(outbound: &Outbound, catalog: &Catalog, search: &Search) -> 
                 .collect(),
         }
     };
-    let next = answer["metadata"]["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()).map(str::to_owned);
-    Ok(Page { servers: items.as_array().into_iter().flatten().take(100).map(listed).collect(), next })
+    let next = answer["metadata"]["nextCursor"]
+        .as_str()
+        .filter(|cursor| !cursor.is_empty())
+        .map(str::to_owned);
+    Ok(Page {
+        servers: items
+            .as_array()
+            .into_iter()
+            .flatten()
+            .take(100)
+            .map(listed)
+            .collect(),
+        next,
+    })
 }

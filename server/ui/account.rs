@@ -25,23 +25,40 @@ pub async fn act(v: &Visit) -> Result<Done> {
     match v.posted.action().0 {
         "sign-out" => {
             Ticket::take(&app.database.pool, &v.sign_in_key).await?;
-            Ok(Done::Respond(redirect("/login").cookie_0_18(cookie(app, SIGN_IN_COOKIE, "", 0)).finish()))
+            Ok(Done::Respond(
+                redirect("/login")
+                    .cookie_0_18(cookie(app, SIGN_IN_COOKIE, "", 0))
+                    .finish(),
+            ))
         }
         "password" => {
             let known = app
                 .passwords
-                .verify(&v.served, app.client_address(&v.request), &v.person.email, v.posted.raw("current"))
+                .verify(
+                    &v.served,
+                    app.client_address(&v.request),
+                    &v.person.email,
+                    v.posted.raw("current"),
+                )
                 .await;
             known.map_err(|error| {
-                if error.status == 401 { Error::invalid("current", "this is not your password") } else { error }
+                if error.status == 401 {
+                    Error::invalid("current", "this is not your password")
+                } else {
+                    error
+                }
             })?;
             let hash = app.passwords.hash(v.posted.raw("password")).await?;
             let person = app
                 .replica
-                .change_at_once(&v.actor, |change| people::set_password(change, &Holder::of(&v.person), hash))
+                .change_at_once(&v.actor, |change| {
+                    people::set_password(change, &Holder::of(&v.person), hash)
+                })
                 .await?
                 .value;
-            super::guest::sign_in(app, &person, "/").await.map(Done::Respond)
+            super::guest::sign_in(app, &person, "/")
+                .await
+                .map(Done::Respond)
         }
         _ => Err(unknown_action()),
     }

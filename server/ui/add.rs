@@ -47,41 +47,99 @@ struct Editor {
 }
 
 impl Editor {
-    fn of(Review { alias, entry, draft, .. }: &Review) -> Self {
+    fn of(
+        Review {
+            alias,
+            entry,
+            draft,
+            ..
+        }: &Review,
+    ) -> Self {
         let launch = &draft.spec.launch;
-        let mut more = draft.spec.to_entry().as_object().cloned().unwrap_or_default();
-        let fits_a_line = launch.values().values().all(|value| !value.contains('\n') && value.trim() == value);
+        let mut more = draft
+            .spec
+            .to_entry()
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        let fits_a_line = launch
+            .values()
+            .values()
+            .all(|value| !value.contains('\n') && value.trim() == value);
         more.retain(|key, value| match key.as_str() {
             "command" | "args" | "url" => false,
             "env" | "headers" => !fits_a_line,
             "type" => *value != "http" || launch.url().is_some_and(|url| url.ends_with("/sse")),
             _ => true,
         });
-        let values =
-            launch.values().iter().filter(|_| fits_a_line).map(|(name, value)| format!("{name}={value}\n")).collect();
-        let more = if more.is_empty() { String::new() } else { format!("{:#}", Json::from(more)) };
-        let [title, description, name] =
-            ["title", "description", "name"].map(|key| entry[key].as_str().unwrap_or_default().into());
-        Self { alias: alias.clone(), title, description, name, launch: launch.line(), values, more }
+        let values = launch
+            .values()
+            .iter()
+            .filter(|_| fits_a_line)
+            .map(|(name, value)| format!("{name}={value}\n"))
+            .collect();
+        let more = if more.is_empty() {
+            String::new()
+        } else {
+            format!("{:#}", Json::from(more))
+        };
+        let [title, description, name] = ["title", "description", "name"]
+            .map(|key| entry[key].as_str().unwrap_or_default().into());
+        Self {
+            alias: alias.clone(),
+            title,
+            description,
+            name,
+            launch: launch.line(),
+            values,
+            more,
+        }
     }
 
     /// The servers of a posted form, without those whose launch was emptied.
     fn all(posted: &Fields) -> Vec<Self> {
         let editor = |at: usize| {
-            let [alias, title, description, name, launch, values, more] =
-                ["alias", "title", "description", "name", "launch", "values", "more"]
-                    .map(|name| posted.text(&format!("{name}-{at}")));
-            Self { alias, title, description, name, launch, values, more }
+            let [alias, title, description, name, launch, values, more] = [
+                "alias",
+                "title",
+                "description",
+                "name",
+                "launch",
+                "values",
+                "more",
+            ]
+            .map(|name| posted.text(&format!("{name}-{at}")));
+            Self {
+                alias,
+                title,
+                description,
+                name,
+                launch,
+                values,
+                more,
+            }
         };
-        (0..SERVERS).map(editor).filter(|editor| !editor.launch.is_empty()).collect()
+        (0..SERVERS)
+            .map(editor)
+            .filter(|editor| !editor.launch.is_empty())
+            .collect()
     }
 
     fn entry(&self) -> Result<Json, Problem> {
-        let problem = |field: &str, message: String| Problem { field: field.into(), message };
-        let is_url = self.launch.split_whitespace().next().is_some_and(|word| word.contains("://"));
+        let problem = |field: &str, message: String| Problem {
+            field: field.into(),
+            message,
+        };
+        let is_url = self
+            .launch
+            .split_whitespace()
+            .next()
+            .is_some_and(|word| word.contains("://"));
         let mut entry = match is_url {
             true => json!({ "url": self.launch, "headers": {} }),
-            false => snippet::entry_of(&snippet::words(&self.launch).map_err(|why| problem("command", why))?),
+            false => snippet::entry_of(
+                &snippet::words(&self.launch).map_err(|why| problem("command", why))?,
+            ),
         };
         let group = if is_url { "headers" } else { "env" };
         for line in self.values.lines().filter(|line| !line.trim().is_empty()) {
@@ -94,15 +152,22 @@ impl Editor {
             }
             entry[group][name.trim()] = value.trim().into();
         }
-        let more: Map<String, Json> =
-            crate::runtime::input::read(self.more.as_bytes()).map_err(|error| problem("more", error.detail))?;
+        let more: Map<String, Json> = crate::runtime::input::read(self.more.as_bytes())
+            .map_err(|error| problem("more", error.detail))?;
         for (key, value) in more {
             if entry.get(&key).is_some_and(|own| *own != json!({})) {
-                return Err(problem("more", format!("`{key}` is also given above; keep one")));
+                return Err(problem(
+                    "more",
+                    format!("`{key}` is also given above; keep one"),
+                ));
             }
             entry[key] = value;
         }
-        for (key, text) in [("title", &self.title), ("description", &self.description), ("name", &self.name)] {
+        for (key, text) in [
+            ("title", &self.title),
+            ("description", &self.description),
+            ("name", &self.name),
+        ] {
             entry[key] = text.as_str().into();
         }
         Ok(entry)
@@ -115,7 +180,9 @@ impl Editor {
 
 impl Page<'_> {
     fn reviews(&self) -> impl Iterator<Item = &Review> {
-        self.servers.iter().filter_map(|(_, review)| review.as_ref().ok())
+        self.servers
+            .iter()
+            .filter_map(|(_, review)| review.as_ref().ok())
     }
 
     fn any(&self, holds: impl Fn(&Resolution) -> bool) -> bool {
@@ -133,13 +200,22 @@ impl Page<'_> {
             return vec![chosen];
         }
         let holds = |team: &String, review: &Review| {
-            self.v.served.releases_of(&review.alias).any(|record| record.grants.contains_key(team))
+            self.v
+                .served
+                .releases_of(&review.alias)
+                .any(|record| record.grants.contains_key(team))
         };
-        self.teams.iter().filter(|team| self.reviews().all(|review| holds(team, review))).cloned().collect()
+        self.teams
+            .iter()
+            .filter(|team| self.reviews().all(|review| holds(team, review)))
+            .cloned()
+            .collect()
     }
 
     fn has_young(&self) -> bool {
-        self.reviews().flat_map(|review| &review.packages).any(|package| package.is_young)
+        self.reviews()
+            .flat_map(|review| &review.packages)
+            .any(|package| package.is_young)
     }
 
     fn needs_repositories(&self) -> bool {
@@ -169,21 +245,44 @@ pub async fn show(v: &Visit) -> Result<String> {
         }
         _ if action == "read" || !snippet.is_empty() => {
             let view = v.served.view_for(&v.actor, &v.chosen_team()).ok();
-            let reviews = review::read(&v.served, view.as_ref().map(|view| &view.allowlist), &snippet);
-            reviews.map(|reviews| reviews.into_iter().map(|review| (Editor::of(&review), Ok(review))).collect())
+            let reviews = review::read(
+                &v.served,
+                view.as_ref().map(|view| &view.allowlist),
+                &snippet,
+            );
+            reviews.map(|reviews| {
+                reviews
+                    .into_iter()
+                    .map(|review| (Editor::of(&review), Ok(review)))
+                    .collect()
+            })
         }
         _ => Ok(Vec::new()),
     };
     let (unreadable, mut servers) = (servers.as_ref().err().cloned(), servers.unwrap_or_default());
-    let mut reviews: Vec<_> = servers.iter_mut().filter_map(|(_, review)| review.as_mut().ok()).collect();
+    let mut reviews: Vec<_> = servers
+        .iter_mut()
+        .filter_map(|(_, review)| review.as_mut().ok())
+        .collect();
     review::consult_indexes(&v.app.outbound, &v.served, &mut reviews).await;
     for (editor, review) in &mut servers {
         if let Some(review) = review.as_ref().ok().filter(|review| review.is_pinned_anew) {
             *editor = Editor::of(review);
         }
     }
-    let (teams, is_direct) = (v.teams(Actor::reports), submit::is_direct(&v.actor, &v.served));
-    Ok(Page { v, snippet, unreadable, servers, teams, is_direct }.render()?)
+    let (teams, is_direct) = (
+        v.teams(Actor::reports),
+        submit::is_direct(&v.actor, &v.served),
+    );
+    Ok(Page {
+        v,
+        snippet,
+        unreadable,
+        servers,
+        teams,
+        is_direct,
+    }
+    .render()?)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
@@ -196,14 +295,21 @@ pub async fn act(v: &Visit) -> Result<Done> {
     }
     let mut servers = indexmap::IndexMap::new();
     for editor in Editor::all(form) {
-        let Some(review) = editor.review(v).ok().filter(|review| review.problems.is_empty()) else {
+        let Some(review) = editor
+            .review(v)
+            .ok()
+            .filter(|review| review.problems.is_empty())
+        else {
             return Err(Error::new(
                 actix_web::http::StatusCode::UNPROCESSABLE_ENTITY,
                 "nothing was saved; check the form below",
             ));
         };
         if servers.insert(review.alias, review.entry).is_some() {
-            return Err(Error::invalid("alias", format!("two servers are called `{}`; rename one", editor.alias)));
+            return Err(Error::invalid(
+                "alias",
+                format!("two servers are called `{}`; rename one", editor.alias),
+            ));
         }
     }
     let is_direct = submit::is_direct(&v.actor, &v.served);
@@ -227,5 +333,9 @@ pub async fn act(v: &Visit) -> Result<Done> {
         Some((alias, _)) if submission.servers.len() == 1 => format!("/servers/{alias}"),
         _ => "/servers".into(),
     };
-    Ok(Done::went(&next, v.submit(|change| submit::submit(change, &submission)).await?))
+    Ok(Done::went(
+        &next,
+        v.submit(|change| submit::submit(change, &submission))
+            .await?,
+    ))
 }

@@ -6,9 +6,21 @@ use actix_web::http::header;
 use actix_web::{HttpResponse, web};
 
 const FILES: [(&str, &str, &str); 3] = [
-    ("/static/style.css", "text/css; charset=utf-8", include_str!("../../web/static/style.css")),
-    ("/static/script.js", "text/javascript; charset=utf-8", include_str!("../../web/static/script.js")),
-    ("/static/icon.svg", "image/svg+xml", include_str!("../../web/static/icon.svg")),
+    (
+        "/static/style.css",
+        "text/css; charset=utf-8",
+        include_str!("../../web/static/style.css"),
+    ),
+    (
+        "/static/script.js",
+        "text/javascript; charset=utf-8",
+        include_str!("../../web/static/script.js"),
+    ),
+    (
+        "/static/icon.svg",
+        "image/svg+xml",
+        include_str!("../../web/static/icon.svg"),
+    ),
 ];
 
 /// Goes into the assets' URLs, so that browsers can keep them until they change.

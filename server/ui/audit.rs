@@ -36,25 +36,58 @@ struct Page<'a> {
 
 pub async fn list(v: &Visit) -> Result<String> {
     v.actor.require_auditor()?;
-    let [actor, action, team, server] = ["actor", "action", "team", "server"].map(|name| v.query.optional(name));
-    let (since, until, before) = (v.query.parsed("since")?, v.query.parsed("until")?, v.query.number("before")?);
-    let filter = Filter { actor, action, team, server, since, until, before, ..Filter::default() };
-    let mut events =
-        audit::page(&v.app.database.pool, &filter, Order::NewestFirst, Changes::Without, PAGE_SIZE + 1).await?;
+    let [actor, action, team, server] =
+        ["actor", "action", "team", "server"].map(|name| v.query.optional(name));
+    let (since, until, before) = (
+        v.query.parsed("since")?,
+        v.query.parsed("until")?,
+        v.query.number("before")?,
+    );
+    let filter = Filter {
+        actor,
+        action,
+        team,
+        server,
+        since,
+        until,
+        before,
+        ..Filter::default()
+    };
+    let mut events = audit::page(
+        &v.app.database.pool,
+        &filter,
+        Order::NewestFirst,
+        Changes::Without,
+        PAGE_SIZE + 1,
+    )
+    .await?;
     let has_more = events.len() > PAGE_SIZE;
     events.truncate(PAGE_SIZE);
-    let older = events.last().filter(|_| has_more).map(|last| v.query.with("before", last.revision));
-    Ok(List { v, events, older, teams: v.teams(Actor::reads) }.render()?)
+    let older = events
+        .last()
+        .filter(|_| has_more)
+        .map(|last| v.query.with("before", last.revision));
+    Ok(List {
+        v,
+        events,
+        older,
+        teams: v.teams(Actor::reads),
+    }
+    .render()?)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
     v.actor.require_auditor()?;
-    let verification = verify::verify(&v.app.database.pool, v.posted.optional("head").as_deref()).await?;
+    let verification =
+        verify::verify(&v.app.database.pool, v.posted.optional("head").as_deref()).await?;
     match verification.problem {
         Some(problem) => Err(Error::conflict(format!("the log does not hold: {problem}"))),
         None => Ok(Done::Go(
             "/audit".into(),
-            format!("all {} events hold, up to the hash `{}`", verification.revision, verification.head),
+            format!(
+                "all {} events hold, up to the hash `{}`",
+                verification.revision, verification.head
+            ),
         )),
     }
 }
@@ -62,5 +95,10 @@ pub async fn act(v: &Visit) -> Result<Done> {
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_auditor()?;
     let mut event = audit::event(&v.app.database.pool, v.id("revision")?, Changes::With).await?;
-    Ok(Page { v, changes: paged(&v.query, std::mem::take(&mut event.changes)), event }.render()?)
+    Ok(Page {
+        v,
+        changes: paged(&v.query, std::mem::take(&mut event.changes)),
+        event,
+    }
+    .render()?)
 }

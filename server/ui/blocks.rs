@@ -34,7 +34,11 @@ struct Page<'a> {
 
 fn read(form: &Fields) -> Result<(NewBlock, Coverage)> {
     let name = crate::runtime::text::required("name", form.text("name"))?;
-    let mut new = NewBlock { versions: form.optional("versions"), reason: form.text("reason"), ..NewBlock::default() };
+    let mut new = NewBlock {
+        versions: form.optional("versions"),
+        reason: form.text("reason"),
+        ..NewBlock::default()
+    };
     match form.raw("kind") {
         _ if name.starts_with("pkg:") => new.package = Some(name),
         "host" => new.host = Some(name),
@@ -52,14 +56,21 @@ fn read(form: &Fields) -> Result<(NewBlock, Coverage)> {
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
-    let coverage = (v.posted.action().0 == "block" && v.error.is_none()).then(|| read(&v.posted)).transpose()?;
+    let coverage = (v.posted.action().0 == "block" && v.error.is_none())
+        .then(|| read(&v.posted))
+        .transpose()?;
     let inventory = v.inventory().await?;
     let preview = coverage.map(|(_, coverage)| {
         let impact = Impact::new(v, &inventory, &Question::BreaksIfBlocked(coverage.clone()));
         let hits = blocks::hits(&v.served, &coverage);
         (coverage, hits, impact)
     });
-    Ok(Page { v, blocks: paged(&v.query, v.served.blocks.values().rev()), preview }.render()?)
+    Ok(Page {
+        v,
+        blocks: paged(&v.query, v.served.blocks.values().rev()),
+        preview,
+    }
+    .render()?)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
@@ -74,7 +85,10 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 Ok(Done::Stay)
             }
         }
-        ("lift", id) => v.apply(|change| blocks::lift(change, id, v.posted.raw("reason"))).await,
+        ("lift", id) => {
+            v.apply(|change| blocks::lift(change, id, v.posted.raw("reason")))
+                .await
+        }
         _ => Err(unknown_action()),
     }
 }

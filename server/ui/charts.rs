@@ -29,10 +29,22 @@ impl Trend {
     pub fn new(days: &[Compliance]) -> Option<Self> {
         let (first, last) = (*days.first()?, *days.last()?);
         let span = (last.day.0 - first.day.0).max(DAY);
-        let point =
-            |day: &Compliance| format!("{},{} ", WIDTH - (last.day.0 - day.day.0) * WIDTH / span, HEIGHT - share(day));
-        let points = [format!("0,{} ", HEIGHT - share(&first))].into_iter().chain(days.iter().map(point)).collect();
-        Some(Self { first, last, points })
+        let point = |day: &Compliance| {
+            format!(
+                "{},{} ",
+                WIDTH - (last.day.0 - day.day.0) * WIDTH / span,
+                HEIGHT - share(day)
+            )
+        };
+        let points = [format!("0,{} ", HEIGHT - share(&first))]
+            .into_iter()
+            .chain(days.iter().map(point))
+            .collect();
+        Some(Self {
+            first,
+            last,
+            points,
+        })
     }
 }
 
@@ -54,12 +66,31 @@ impl Revisions {
             .iter()
             .filter(|device| device.is_behind)
             .for_each(|device| *behind.entry(device.revision).or_default() += 1);
-        let (up_to_date, unknown) = (devices.len() - behind.values().sum::<usize>(), behind.remove(&None));
-        let mut older =
-            behind.into_iter().rev().map(|(revision, count)| (format!("Revision {}", revision.unwrap_or(0)), count));
-        let mut bars: Vec<_> = [("Up to date".into(), up_to_date)].into_iter().chain(older.by_ref().take(2)).collect();
-        let rest = [("Older", older.map(|(_, count)| count).sum()), ("Unknown", unknown.unwrap_or(0))];
-        bars.extend(rest.into_iter().filter(|(_, count)| *count > 0).map(|(label, count)| (label.into(), count)));
-        (!devices.is_empty()).then_some(Self { total: devices.len(), up_to_date, bars })
+        let (up_to_date, unknown) = (
+            devices.len() - behind.values().sum::<usize>(),
+            behind.remove(&None),
+        );
+        let mut older = behind
+            .into_iter()
+            .rev()
+            .map(|(revision, count)| (format!("Revision {}", revision.unwrap_or(0)), count));
+        let mut bars: Vec<_> = [("Up to date".into(), up_to_date)]
+            .into_iter()
+            .chain(older.by_ref().take(2))
+            .collect();
+        let rest = [
+            ("Older", older.map(|(_, count)| count).sum()),
+            ("Unknown", unknown.unwrap_or(0)),
+        ];
+        bars.extend(
+            rest.into_iter()
+                .filter(|(_, count)| *count > 0)
+                .map(|(label, count)| (label.into(), count)),
+        );
+        (!devices.is_empty()).then_some(Self {
+            total: devices.len(),
+            up_to_date,
+            bars,
+        })
     }
 }

@@ -27,39 +27,85 @@ struct Page<'a> {
 
 pub fn client_choices(v: &Visit) -> Vec<(&'static str, String)> {
     let settings = v.served.settings();
-    let used =
-        clients::ALL.iter().filter(|client| client.id == clients::portable::CLIENT.id || client.is_in_use(&settings));
-    used.map(|client| (client.id, format!("{} ({})", client.title, client.project_file.unwrap_or(client.file_name))))
-        .collect()
+    let used = clients::ALL
+        .iter()
+        .filter(|client| client.id == clients::portable::CLIENT.id || client.is_in_use(&settings));
+    used.map(|client| {
+        (
+            client.id,
+            format!(
+                "{} ({})",
+                client.title,
+                client.project_file.unwrap_or(client.file_name)
+            ),
+        )
+    })
+    .collect()
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
     let view = v.served.view_for(&v.actor, &v.chosen_team())?;
     let allowlist = &view.allowlist;
-    let client = v.query.optional("client").map_or(Some(&clients::portable::CLIENT), |id| clients::by_id(&id));
+    let client = v
+        .query
+        .optional("client")
+        .map_or(Some(&clients::portable::CLIENT), |id| clients::by_id(&id));
     let client = client.ok_or_else(|| Error::invalid("client", clients::unknown_id()))?;
-    let usual: Vec<_> =
-        allowlist.current().filter(|grant| !grant.optional).map(|grant| grant.release.alias.clone()).collect();
+    let usual: Vec<_> = allowlist
+        .current()
+        .filter(|grant| !grant.optional)
+        .map(|grant| grant.release.alias.clone())
+        .collect();
     // Ticks that were made for another team's list do not carry over.
-    let mut names: Vec<_> =
-        v.query.all("servers").into_iter().filter(|alias| !allowlist.server(alias).is_empty()).collect();
+    let mut names: Vec<_> = v
+        .query
+        .all("servers")
+        .into_iter()
+        .filter(|alias| !allowlist.server(alias).is_empty())
+        .collect();
     if names.is_empty() || v.query.raw("ticked-for") != allowlist.team.as_str() {
         names.clone_from(&usual);
     }
-    let options = ConfigOptions { inputs: client.id == vscode::CLIENT.id && v.query.is_ticked("inputs") };
-    let selection = client.select(allowlist, &names, options).map_err(Error::missing)?;
-    let mut variables: Vec<_> =
-        selection.entries.iter().flat_map(|(grant, _)| grant.release.spec.variables()).collect();
+    let options = ConfigOptions {
+        inputs: client.id == vscode::CLIENT.id && v.query.is_ticked("inputs"),
+    };
+    let selection = client
+        .select(allowlist, &names, options)
+        .map_err(Error::missing)?;
+    let mut variables: Vec<_> = selection
+        .entries
+        .iter()
+        .flat_map(|(grant, _)| grant.release.spec.variables())
+        .collect();
     variables.sort();
     variables.dedup_by(|a, b| a.name == b.name);
-    let written = selection.entries.iter().map(|(grant, _)| grant.release.alias.as_str());
+    let written = selection
+        .entries
+        .iter()
+        .map(|(grant, _)| grant.release.alias.as_str());
     let named: Vec<_> = written.filter(|_| names != usual).collect();
-    let words = ["mcpolicy", "pull", "--team", allowlist.team.as_str(), "--client", client.id]
-        .into_iter()
-        .chain(options.inputs.then_some("--inputs"));
-    let command = words.chain(named.iter().copied()).collect::<Vec<_>>().join(" ");
-    let fields = [("servers", named.join(",")), ("inputs", if options.inputs { "true" } else { "" }.into())];
-    let download = address(&format!("/api/v1/teams/{}/config/{}", allowlist.team, client.id), fields);
+    let words = [
+        "mcpolicy",
+        "pull",
+        "--team",
+        allowlist.team.as_str(),
+        "--client",
+        client.id,
+    ]
+    .into_iter()
+    .chain(options.inputs.then_some("--inputs"));
+    let command = words
+        .chain(named.iter().copied())
+        .collect::<Vec<_>>()
+        .join(" ");
+    let fields = [
+        ("servers", named.join(",")),
+        ("inputs", if options.inputs { "true" } else { "" }.into()),
+    ];
+    let download = address(
+        &format!("/api/v1/teams/{}/config/{}", allowlist.team, client.id),
+        fields,
+    );
     Ok(Page {
         v,
         allowlist,

@@ -15,18 +15,23 @@ pub struct Fields(Vec<(String, String)>);
 
 impl Fields {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let pairs =
-            url::form_urlencoded::parse(bytes).map(|(name, value)| (name.into_owned(), value.replace("\r\n", "\n")));
+        let pairs = url::form_urlencoded::parse(bytes)
+            .map(|(name, value)| (name.into_owned(), value.replace("\r\n", "\n")));
         let fields = Self(pairs.take(20_001).collect());
         if fields.0.len() > 20_000 || fields.0.iter().any(|(_, value)| value.contains('\0')) {
-            return Err(Error::malformed("the form holds a NUL, or more than the limit of 20,000 fields"));
+            return Err(Error::malformed(
+                "the form holds a NUL, or more than the limit of 20,000 fields",
+            ));
         }
         Ok(fields)
     }
 
     /// The last value of a field as it was typed, so that a button can override a hidden field.
     pub fn raw(&self, name: &str) -> &str {
-        self.0.iter().rfind(|(other, _)| other == name).map_or("", |(_, value)| value)
+        self.0
+            .iter()
+            .rfind(|(other, _)| other == name)
+            .map_or("", |(_, value)| value)
     }
 
     pub fn text(&self, name: &str) -> String {
@@ -52,37 +57,52 @@ impl Fields {
 
     /// A field's words, however they are set apart.
     pub fn words<C: FromIterator<String>>(&self, name: &str) -> C {
-        self.raw(name).split([' ', '\n', '\t', ',']).filter(|word| !word.is_empty()).map(str::to_owned).collect()
+        self.raw(name)
+            .split([' ', '\n', '\t', ','])
+            .filter(|word| !word.is_empty())
+            .map(str::to_owned)
+            .collect()
     }
 
     /// A time, or one of an enum's names; none if the field is empty.
     pub fn parsed<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let parse = |text: String| {
-            T::deserialize(serde_json::Value::String(text)).map_err(|why| Error::invalid(name, why.to_string()))
+            T::deserialize(serde_json::Value::String(text))
+                .map_err(|why| Error::invalid(name, why.to_string()))
         };
         self.optional(name).map(parse).transpose()
     }
 
     pub fn required<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        self.parsed(name)?.ok_or_else(|| Error::invalid(name, "this is required; fill it in"))
+        self.parsed(name)?
+            .ok_or_else(|| Error::invalid(name, "this is required; fill it in"))
     }
 
     pub fn number<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>> {
         self.optional(name)
-            .map(|text| text.parse().map_err(|_| Error::invalid(name, "write a whole number")))
+            .map(|text| {
+                text.parse()
+                    .map_err(|_| Error::invalid(name, "write a whole number"))
+            })
             .transpose()
     }
 
     /// Which form this is: a verb, and the id of the record that it is for.
     pub fn action(&self) -> (&str, i64) {
-        let (verb, id) = self.raw("do").split_once(':').unwrap_or((self.raw("do"), ""));
+        let (verb, id) = self
+            .raw("do")
+            .split_once(':')
+            .unwrap_or((self.raw("do"), ""));
         (verb, id.parse().unwrap_or_default())
     }
 
     /// This query with one field replaced, for a link to the next page.
     pub fn with(&self, name: &str, value: impl ToString) -> String {
-        let others =
-            self.0.iter().filter(|(other, _)| other != name).map(|(name, value)| (name.as_str(), value.clone()));
+        let others = self
+            .0
+            .iter()
+            .filter(|(other, _)| other != name)
+            .map(|(name, value)| (name.as_str(), value.clone()));
         super::parts::address("", others.chain([(name, value.to_string())]))
     }
 }
@@ -108,13 +128,28 @@ pub struct Form<'a> {
 impl askama::filters::HtmlSafe for Form<'_> {}
 
 impl<'a> Form<'a> {
-    pub fn new(action: String, token: &'a str, posted: &'a Fields, error: Option<&'a Error>) -> Self {
+    pub fn new(
+        action: String,
+        token: &'a str,
+        posted: &'a Fields,
+        error: Option<&'a Error>,
+    ) -> Self {
         let is_sent = posted.raw("do") == action;
-        Self { action, token, sent: is_sent.then_some(posted), error: error.filter(|_| is_sent) }
+        Self {
+            action,
+            token,
+            sent: is_sent.then_some(posted),
+            error: error.filter(|_| is_sent),
+        }
     }
 
     pub fn of_query(query: &'a Fields) -> Self {
-        Self { action: "filter".into(), token: "", sent: Some(query).filter(|query| !query.0.is_empty()), error: None }
+        Self {
+            action: "filter".into(),
+            token: "",
+            sent: Some(query).filter(|query| !query.0.is_empty()),
+            error: None,
+        }
     }
 
     /// The attribute that keeps a folded form open once it has been sent.
@@ -124,21 +159,31 @@ impl<'a> Form<'a> {
 
     /// Whether it was sent, and failed for this field.
     pub fn refuses(&self, name: &str) -> bool {
-        self.error.is_some_and(|error| error.fields.iter().any(|problem| problem.field == name))
+        self.error
+            .is_some_and(|error| error.fields.iter().any(|problem| problem.field == name))
     }
 
     /// An `<input>` of this type.
     pub fn input(&self, kind: &'static str, name: impl Display, label: impl Display) -> Field {
         let name = name.to_string();
         let is_about_it = |field: &str| field.split(['.', '[']).next() == Some(&name);
-        let problem = self.error.and_then(|error| error.fields.iter().find(|problem| is_about_it(&problem.field)));
+        let problem = self.error.and_then(|error| {
+            error
+                .fields
+                .iter()
+                .find(|problem| is_about_it(&problem.field))
+        });
         let typed = self.sent.filter(|_| kind != "password");
         Field {
             id: format!("{}-{name}", self.action.replace(':', "-")),
-            value: typed.map(|sent| sent.raw(&name).to_owned()).unwrap_or_default(),
+            value: typed
+                .map(|sent| sent.raw(&name).to_owned())
+                .unwrap_or_default(),
             chosen: typed.map(|sent| sent.all(&name)).unwrap_or_default(),
             is_typed: typed.is_some(),
-            error: problem.map(|problem| problem.message.clone()).unwrap_or_default(),
+            error: problem
+                .map(|problem| problem.message.clone())
+                .unwrap_or_default(),
             label: label.to_string(),
             kind,
             name,
@@ -155,22 +200,38 @@ impl<'a> Form<'a> {
     }
 
     pub fn area(&self, name: impl Display, label: impl Display, rows: usize) -> Field {
-        Field { rows, ..self.input("area", name, label) }
+        Field {
+            rows,
+            ..self.input("area", name, label)
+        }
     }
 
     pub fn checkbox(&self, name: &str, label: impl Display) -> Field {
         self.input("checkbox", name, label)
     }
 
-    pub fn select<C: Choice>(&self, name: &str, label: &str, choices: impl IntoIterator<Item = C>) -> Field {
+    pub fn select<C: Choice>(
+        &self,
+        name: &str,
+        label: &str,
+        choices: impl IntoIterator<Item = C>,
+    ) -> Field {
         Field {
             choices: choices.into_iter().map(|choice| choice.pair()).collect(),
             ..self.input("select", name, label)
         }
     }
 
-    pub fn checkboxes<C: Choice>(&self, name: &str, label: &str, choices: impl IntoIterator<Item = C>) -> Field {
-        Field { kind: "checkboxes", ..self.select(name, label, choices) }
+    pub fn checkboxes<C: Choice>(
+        &self,
+        name: &str,
+        label: &str,
+        choices: impl IntoIterator<Item = C>,
+    ) -> Field {
+        Field {
+            kind: "checkboxes",
+            ..self.select(name, label, choices)
+        }
     }
 }
 
@@ -228,12 +289,19 @@ impl askama::filters::HtmlSafe for Field {}
 impl Field {
     /// What it holds until someone types.
     pub fn value(self, value: impl Display) -> Self {
-        if self.is_typed { self } else { self.fixed(value) }
+        if self.is_typed {
+            self
+        } else {
+            self.fixed(value)
+        }
     }
 
     /// What it holds whatever was typed.
     pub fn fixed(self, value: impl Display) -> Self {
-        Self { value: value.to_string(), ..self }
+        Self {
+            value: value.to_string(),
+            ..self
+        }
     }
 
     pub fn ticked(self, is_ticked: impl std::borrow::Borrow<bool>) -> Self {
@@ -244,7 +312,10 @@ impl Field {
         if self.is_typed {
             self
         } else {
-            Self { chosen: chosen.into_iter().map(|value| value.to_string()).collect(), ..self }
+            Self {
+                chosen: chosen.into_iter().map(|value| value.to_string()).collect(),
+                ..self
+            }
         }
     }
 
@@ -255,22 +326,37 @@ impl Field {
     }
 
     pub fn required(self) -> Self {
-        Self { is_required: true, ..self }
+        Self {
+            is_required: true,
+            ..self
+        }
     }
 
     pub fn code(self) -> Self {
-        Self { is_code: true, ..self }
+        Self {
+            is_code: true,
+            ..self
+        }
     }
 
     pub fn hint(self, hint: impl Display) -> Self {
-        Self { hint: hint.to_string(), ..self }
+        Self {
+            hint: hint.to_string(),
+            ..self
+        }
     }
 
     pub fn example(self, example: &str) -> Self {
-        Self { example: example.into(), ..self }
+        Self {
+            example: example.into(),
+            ..self
+        }
     }
 
     pub fn autocomplete(self, kind: &'static str) -> Self {
-        Self { autocomplete: Some(kind), ..self }
+        Self {
+            autocomplete: Some(kind),
+            ..self
+        }
     }
 }

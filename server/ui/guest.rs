@@ -22,10 +22,22 @@ const ATTEMPT_COOKIE: &str = "mcpolicy-sso";
 
 pub fn configure(config: &mut web::ServiceConfig) {
     config
-        .route("/login", web::to(|request, payload| shown(login(request, payload))))
-        .route("/welcome/{key}", web::to(|request, payload| shown(welcome(request, payload))))
-        .route("/sso/start", web::get().to(|request| shown(leave_for_provider(request))))
-        .route(sign_on::CALLBACK_PATH, web::get().to(|request| shown(return_from_provider(request))));
+        .route(
+            "/login",
+            web::to(|request, payload| shown(login(request, payload))),
+        )
+        .route(
+            "/welcome/{key}",
+            web::to(|request, payload| shown(welcome(request, payload))),
+        )
+        .route(
+            "/sso/start",
+            web::get().to(|request| shown(leave_for_provider(request))),
+        )
+        .route(
+            sign_on::CALLBACK_PATH,
+            web::get().to(|request| shown(return_from_provider(request))),
+        );
 }
 
 async fn shown(page: impl Future<Output = Result<HttpResponse>>) -> HttpResponse {
@@ -72,7 +84,9 @@ fn next_page(request: &HttpRequest) -> Result<String> {
 pub async fn sign_in(app: &App, person: &Person, next: &str) -> Result<HttpResponse> {
     let ticket = Ticket::SignIn(Holder::of(person));
     let key = ticket.issue(&app.database.pool).await?;
-    Ok(redirect(next).cookie_0_18(cookie(app, SIGN_IN_COOKIE, &key, ticket.lifetime())).finish())
+    Ok(redirect(next)
+        .cookie_0_18(cookie(app, SIGN_IN_COOKIE, &key, ticket.lifetime()))
+        .finish())
 }
 
 fn status(error: Option<&Error>) -> StatusCode {
@@ -81,12 +95,20 @@ fn status(error: Option<&Error>) -> StatusCode {
 
 async fn login(request: HttpRequest, payload: web::Payload) -> Result<HttpResponse> {
     let (app, next) = (App::of(&request)?, next_page(&request)?);
-    let (posted, served) = (posted_fields(app, &request, payload).await?, app.replica.served()?);
+    let (posted, served) = (
+        posted_fields(app, &request, payload).await?,
+        app.replica.served()?,
+    );
     let mut error = None;
     if request.method() == Method::POST {
         match app
             .passwords
-            .verify(&served, app.client_address(&request), posted.raw("email"), posted.raw("password"))
+            .verify(
+                &served,
+                app.client_address(&request),
+                posted.raw("email"),
+                posted.raw("password"),
+            )
             .await
         {
             Ok(person) => return sign_in(app, &person, &next).await,
@@ -96,7 +118,9 @@ async fn login(request: HttpRequest, payload: web::Payload) -> Result<HttpRespon
     let page = Login {
         form: Form::new("login".into(), "", &posted, None),
         error: error.as_ref(),
-        sso_address: served.sso().map(|_| address("/sso/start", [("next", next)])),
+        sso_address: served
+            .sso()
+            .map(|_| address("/sso/start", [("next", next)])),
         has_admin: served.admins().next().is_some(),
     };
     Ok(html(status(page.error)).body(page.render()?))
@@ -127,11 +151,19 @@ async fn welcome(request: HttpRequest, payload: web::Payload) -> Result<HttpResp
         }
     }
     let form = Form::new("welcome".into(), "", &posted, error.as_ref());
-    let page = Welcome { form, error: error.as_ref(), email: invited.map(|person| person.email.clone()) };
+    let page = Welcome {
+        form,
+        error: error.as_ref(),
+        email: invited.map(|person| person.email.clone()),
+    };
     Ok(html(status(page.error)).body(page.render()?))
 }
 
-async fn set_password(app: &App, invited: Option<std::sync::Arc<Person>>, posted: &Fields) -> Result<HttpResponse> {
+async fn set_password(
+    app: &App,
+    invited: Option<std::sync::Arc<Person>>,
+    posted: &Fields,
+) -> Result<HttpResponse> {
     let hash = app.passwords.hash(posted.raw("password")).await?;
     let done = match invited {
         Some(person) => {
@@ -144,7 +176,9 @@ async fn set_password(app: &App, invited: Option<std::sync::Arc<Person>>, posted
         None => {
             let (email, name) = (posted.raw("email"), posted.raw("name"));
             app.replica
-                .change_at_once(&Actor::System("the set-up link"), |change| people::set_up(change, email, name, hash))
+                .change_at_once(&Actor::System("the set-up link"), |change| {
+                    people::set_up(change, email, name, hash)
+                })
                 .await
         }
     };
@@ -155,16 +189,28 @@ async fn leave_for_provider(request: HttpRequest) -> Result<HttpResponse> {
     let app = App::of(&request)?;
     app.passwords.admit(app.client_address(&request))?;
     let (address, state) = sign_on::begin(app, &next_page(&request)?).await?;
-    Ok(redirect(&address).cookie_0_18(cookie(app, ATTEMPT_COOKIE, &state, 10 * MINUTE)).finish())
+    Ok(redirect(&address)
+        .cookie_0_18(cookie(app, ATTEMPT_COOKIE, &state, 10 * MINUTE))
+        .finish())
 }
 
 async fn return_from_provider(request: HttpRequest) -> Result<HttpResponse> {
-    let (app, query) = (App::of(&request)?, Fields::parse(request.query_string().as_bytes())?);
-    if request.cookie_0_18(ATTEMPT_COOKIE).is_none_or(|cookie| cookie.value() != query.raw("state")) {
-        return Err(Error::unauthenticated("this sign-in was started in another browser, or has expired; start again"));
+    let (app, query) = (
+        App::of(&request)?,
+        Fields::parse(request.query_string().as_bytes())?,
+    );
+    if request
+        .cookie_0_18(ATTEMPT_COOKIE)
+        .is_none_or(|cookie| cookie.value() != query.raw("state"))
+    {
+        return Err(Error::unauthenticated(
+            "this sign-in was started in another browser, or has expired; start again",
+        ));
     }
     if let Some(code) = query.optional("error") {
-        return Err(Error::unauthenticated(format!("the identity provider refused the sign-in with `{code:.64}`")));
+        return Err(Error::unauthenticated(format!(
+            "the identity provider refused the sign-in with `{code:.64}`"
+        )));
     }
     let (person, next) = sign_on::finish(app, query.raw("state"), query.raw("code")).await?;
     sign_in(app, &person, &next).await

@@ -28,15 +28,36 @@ enum Answer {
 async fn answer(v: &Visit, team: &str, date: &str) -> Result<Answer> {
     let (pool, team) = (&v.app.database.pool, &Teams::from(team));
     Ok(match v.query.number("from")? {
-        Some(from) => Answer::Comparison(history::compare(pool, &v.served, team, from, v.query.number("to")?).await?),
+        Some(from) => Answer::Comparison(
+            history::compare(pool, &v.served, team, from, v.query.number("to")?).await?,
+        ),
         None => Answer::Past(
-            history::allowed(pool, &v.served, team, &When { at: Some(date.into()), revision: None }).await?,
+            history::allowed(
+                pool,
+                &v.served,
+                team,
+                &When {
+                    at: Some(date.into()),
+                    revision: None,
+                },
+            )
+            .await?,
         ),
     })
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_auditor()?;
-    let (team, date) = (v.chosen_team(), v.query.optional("at").unwrap_or(Time::now().date()));
-    Ok(Page { v, answer: answer(v, &team, &date).await, team, teams: v.teams(Actor::reads), date }.render()?)
+    let (team, date) = (
+        v.chosen_team(),
+        v.query.optional("at").unwrap_or(Time::now().date()),
+    );
+    Ok(Page {
+        v,
+        answer: answer(v, &team, &date).await,
+        team,
+        teams: v.teams(Actor::reads),
+        date,
+    }
+    .render()?)
 }

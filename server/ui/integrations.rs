@@ -28,13 +28,34 @@ struct Page<'a> {
 
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_auditor()?;
-    let sso = v.served.sso().map(|sso| SingleSignOn::clone(sso)).unwrap_or_default();
+    let sso = v
+        .served
+        .sso()
+        .map(|sso| SingleSignOn::clone(sso))
+        .unwrap_or_default();
     let line = |rule: &GroupRule| {
-        format!("{} = {} {}", rule.group, rule.role.as_str(), Vec::from_iter(rule.teams.clone()).join(" "))
+        format!(
+            "{} = {} {}",
+            rule.group,
+            rule.role.as_str(),
+            Vec::from_iter(rule.teams.clone()).join(" ")
+        )
     };
-    let groups = sso.groups.iter().map(|rule| line(rule).trim_end().to_owned() + "\n").collect();
+    let groups = sso
+        .groups
+        .iter()
+        .map(|rule| line(rule).trim_end().to_owned() + "\n")
+        .collect();
     let webhooks = webhooks::list(&v.app.database.pool, &v.served).await?;
-    Ok(Page { v, sso, groups, teams: v.teams(Actor::reads), webhooks, keys: signing_keys::list(&v.served) }.render()?)
+    Ok(Page {
+        v,
+        sso,
+        groups,
+        teams: v.teams(Actor::reads),
+        webhooks,
+        keys: signing_keys::list(&v.served),
+    }
+    .render()?)
 }
 
 /// `GROUP = ROLE TEAM…` on each line. A directory's group names may themselves hold `=`.
@@ -42,13 +63,21 @@ fn group_rules(text: &str) -> Result<Vec<GroupRule>> {
     let rule = |line: &str| {
         let (group, rest) = line.rsplit_once('=')?;
         let mut words = rest.split([' ', ',']).filter(|word| !word.is_empty());
-        let role = words.next().and_then(|name| Role::ALL.into_iter().find(|role| role.as_str() == name))?;
-        Some(GroupRule { group: group.trim().into(), role, teams: words.map(str::to_owned).collect() })
+        let role = words
+            .next()
+            .and_then(|name| Role::ALL.into_iter().find(|role| role.as_str() == name))?;
+        Some(GroupRule {
+            group: group.trim().into(),
+            role,
+            teams: words.map(str::to_owned).collect(),
+        })
     };
     let advice = |line| {
         Error::invalid(
             "groups",
-            format!("`{line}` is not `GROUP = ROLE TEAM…`; a role is member, approver, auditor or admin"),
+            format!(
+                "`{line}` is not `GROUP = ROLE TEAM…`; a role is member, approver, auditor or admin"
+            ),
         )
     };
     text.lines()
@@ -72,7 +101,10 @@ fn sso_settings(form: &Fields) -> Result<SsoSettings> {
 pub async fn act(v: &Visit) -> Result<Done> {
     let form = &v.posted;
     match form.action() {
-        ("sso", _) => v.apply(|change| sso::configure(change, &sso_settings(form)?)).await,
+        ("sso", _) => {
+            v.apply(|change| sso::configure(change, &sso_settings(form)?))
+                .await
+        }
         ("sso-off", _) => v.apply(sso::switch_off).await,
         ("trust", _) => {
             let [audience, owner_id, repository] =
@@ -85,10 +117,13 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 repository,
                 team: form.text("team"),
             };
-            v.apply(|change| ci::trust(change, &new, &v.app.public_url)).await
+            v.apply(|change| ci::trust(change, &new, &v.app.public_url))
+                .await
         }
         ("distrust", id) => v.apply(|change| ci::distrust(change, id)).await,
-        ("webhook", _) if form.all("events").is_empty() => Err(Error::invalid("events", "tick at least one event")),
+        ("webhook", _) if form.all("events").is_empty() => {
+            Err(Error::invalid("events", "tick at least one event"))
+        }
         ("webhook", _) => {
             let new = NewWebhook {
                 name: form.text("name"),
@@ -96,17 +131,25 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 format: form.required("format")?,
                 events: form.all("events"),
             };
-            Ok(Done::after(v.change(|change| webhooks::create(change, &new)).await?, reveal_signing_secret))
+            Ok(Done::after(
+                v.change(|change| webhooks::create(change, &new)).await?,
+                reveal_signing_secret,
+            ))
         }
         ("unhook", id) => v.apply(|change| webhooks::delete(change, id)).await,
-        ("rotate", _) => v.apply(|change| signing_keys::rotate(change, form.parsed("signs_from")?)).await,
+        ("rotate", _) => {
+            v.apply(|change| signing_keys::rotate(change, form.parsed("signs_from")?))
+                .await
+        }
         ("drop-key", id) => v.apply(|change| signing_keys::delete(change, id)).await,
         _ => Err(unknown_action()),
     }
 }
 
 fn reveal_signing_secret(done: Committed<WebhookView>) -> Done {
-    let Some(value) = done.value.secret else { return Done::Go("/integrations".into(), done.summary) };
+    let Some(value) = done.value.secret else {
+        return Done::Go("/integrations".into(), done.summary);
+    };
     Done::Reveal(Revealed {
         title: format!("The signing secret of `{}`", done.value.name),
         value,

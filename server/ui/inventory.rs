@@ -36,8 +36,14 @@ impl Page<'_> {
 
 /// A subject as its kind and its name.
 fn split(subject: &str) -> (&str, &str) {
-    let command = subject.split_once(':').filter(|(kind, _)| ["command", "file"].contains(kind));
-    subject.strip_prefix("pkg:").and_then(|rest| rest.split_once('/')).or(command).unwrap_or(("url", subject))
+    let command = subject
+        .split_once(':')
+        .filter(|(kind, _)| ["command", "file"].contains(kind));
+    subject
+        .strip_prefix("pkg:")
+        .and_then(|rest| rest.split_once('/'))
+        .or(command)
+        .unwrap_or(("url", subject))
 }
 
 fn filter(v: &Visit) -> Filter {
@@ -51,9 +57,19 @@ fn filter(v: &Visit) -> Filter {
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_overseer(&v.served)?;
     let inventory = v.inventory().await?;
-    let groups = paged(&v.query, groups::groups(&inventory, &v.served.standings, &v.actor, &filter(v)));
+    let groups = paged(
+        &v.query,
+        groups::groups(&inventory, &v.served.standings, &v.actor, &filter(v)),
+    );
     let indexes = groups::untrusted_indexes(&inventory, &v.served.standings, &v.actor);
-    Ok(Page { v, is_empty: inventory.is_empty(), groups, indexes, teams: v.teams(Actor::reads) }.render()?)
+    Ok(Page {
+        v,
+        is_empty: inventory.is_empty(),
+        groups,
+        indexes,
+        teams: v.teams(Actor::reads),
+    }
+    .render()?)
 }
 
 /// The ticked groups, for the form that approves them.
@@ -69,11 +85,27 @@ pub async fn snippet(v: &Visit) -> Result<String> {
 
 pub async fn act(v: &Visit) -> Result<Done> {
     let inventory = v.inventory().await?;
-    let entries = groups::failing(&inventory, &v.served.standings, &v.actor, &filter(v), &v.posted.all("subjects"));
-    let outcome =
-        v.change(|change| groups::exempt(change, &v.served.standings, &entries, v.posted.raw("reason"))).await?;
+    let entries = groups::failing(
+        &inventory,
+        &v.served.standings,
+        &v.actor,
+        &filter(v),
+        &v.posted.all("subjects"),
+    );
+    let outcome = v
+        .change(|change| {
+            groups::exempt(
+                change,
+                &v.served.standings,
+                &entries,
+                v.posted.raw("reason"),
+            )
+        })
+        .await?;
     let notice = |entries: usize| format!("exempted {} for 30 days", count(entries, "entry"));
-    Ok(Done::after(outcome, |done| Done::Go(v.request.uri().to_string(), notice(done.value))))
+    Ok(Done::after(outcome, |done| {
+        Done::Go(v.request.uri().to_string(), notice(done.value))
+    }))
 }
 
 #[derive(Template)]
@@ -86,10 +118,20 @@ struct Devices<'a> {
 
 pub async fn devices(v: &Visit) -> Result<String> {
     v.actor.require_overseer(&v.served)?;
-    let (inventory, wanted, only_behind) =
-        (v.inventory().await?, v.query.text("q").to_lowercase(), v.query.is_ticked("behind"));
+    let (inventory, wanted, only_behind) = (
+        v.inventory().await?,
+        v.query.text("q").to_lowercase(),
+        v.query.is_ticked("behind"),
+    );
     let mut all = fleet::devices(&inventory, &v.served.standings, &v.actor).peekable();
     let is_empty = all.peek().is_none();
-    let found = all.filter(|it| (it.is_behind || !only_behind) && (it.name.contains(&wanted) || it.team == wanted));
-    Ok(Devices { v, is_empty, devices: paged(&v.query, found) }.render()?)
+    let found = all.filter(|it| {
+        (it.is_behind || !only_behind) && (it.name.contains(&wanted) || it.team == wanted)
+    });
+    Ok(Devices {
+        v,
+        is_empty,
+        devices: paged(&v.query, found),
+    }
+    .render()?)
 }

@@ -83,7 +83,10 @@ pages! {
 }
 
 pub fn configure(config: &mut web::ServiceConfig) {
-    config.configure(configure_pages).configure(guest::configure).configure(assets::configure);
+    config
+        .configure(configure_pages)
+        .configure(guest::configure)
+        .configure(assets::configure);
 }
 
 pub async fn not_found(request: HttpRequest) -> HttpResponse {
@@ -93,5 +96,9 @@ pub async fn not_found(request: HttpRequest) -> HttpResponse {
         .get("accept")
         .and_then(|types| types.to_str().ok())
         .is_some_and(|types| types.contains("html"));
-    if wants_page { guest::failure(&error) } else { actix_web::ResponseError::error_response(&error) }
+    if wants_page {
+        guest::failure(&error)
+    } else {
+        actix_web::ResponseError::error_response(&error)
+    }
 }

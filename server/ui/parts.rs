@@ -26,7 +26,9 @@ pub struct Prose {
 impl HtmlSafe for Prose {}
 
 pub fn prose(text: impl Display) -> Prose {
-    Prose { text: printable(&text.to_string().replace('\n', " ")).into_owned() }
+    Prose {
+        text: printable(&text.to_string().replace('\n', " ")).into_owned(),
+    }
 }
 
 /// The same with a capital letter and a full stop.
@@ -35,7 +37,11 @@ pub fn sentence(text: impl Display) -> Prose {
     if let Some(first) = text.get_mut(..1) {
         first.make_ascii_uppercase();
     }
-    prose(if text.ends_with('.') { text } else { text + "." })
+    prose(if text.ends_with('.') {
+        text
+    } else {
+        text + "."
+    })
 }
 
 /// A launch or another text in which a hidden character could mislead a reviewer.
@@ -66,12 +72,20 @@ pub fn ago(time: impl Borrow<Time>) -> String {
 /// A path with the query fields that are not empty.
 pub fn address<'n>(path: &str, fields: impl IntoIterator<Item = (&'n str, String)>) -> String {
     let fields = fields.into_iter().filter(|(_, value)| !value.is_empty());
-    format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish())
+    format!(
+        "{path}?{}",
+        url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(fields)
+            .finish()
+    )
 }
 
 /// Text with a button that copies it.
 #[derive(Template)]
-#[template(ext = "html", source = r#"<div class="copyable"><pre tabindex="0"><code>{{ text }}</code></pre></div>"#)]
+#[template(
+    ext = "html",
+    source = r#"<div class="copyable"><pre tabindex="0"><code>{{ text }}</code></pre></div>"#
+)]
 pub struct Copyable {
     text: String,
 }
@@ -79,7 +93,9 @@ pub struct Copyable {
 impl HtmlSafe for Copyable {}
 
 pub fn copyable(text: impl Display) -> Copyable {
-    Copyable { text: text.to_string().trim_end().into() }
+    Copyable {
+        text: text.to_string().trim_end().into(),
+    }
 }
 
 /// Two JSON values, line by line.
@@ -92,9 +108,16 @@ pub struct Diff {
 impl HtmlSafe for Diff {}
 
 pub fn diff(before: &Json, after: &Json) -> Diff {
-    let [before, after] =
-        [before, after].map(|json| if json.is_null() { String::new() } else { format!("{json:#}\n") });
-    let compared = TextDiff::configure().timeout(std::time::Duration::from_millis(50)).diff_lines(&before, &after);
+    let [before, after] = [before, after].map(|json| {
+        if json.is_null() {
+            String::new()
+        } else {
+            format!("{json:#}\n")
+        }
+    });
+    let compared = TextDiff::configure()
+        .timeout(std::time::Duration::from_millis(50))
+        .diff_lines(&before, &after);
     let line = |change: similar::Change<&str>| {
         let sign = match change.tag() {
             ChangeTag::Delete => '-',
@@ -103,7 +126,9 @@ pub fn diff(before: &Json, after: &Json) -> Diff {
         };
         (sign, exact(change.value().trim_end()))
     };
-    Diff { lines: compared.iter_all_changes().map(line).collect() }
+    Diff {
+        lines: compared.iter_all_changes().map(line).collect(),
+    }
 }
 
 /// One page of a list that is held in memory.
@@ -127,7 +152,13 @@ pub const PAGE_SIZE: usize = 50;
 
 /// How many items come before the page that the URL names.
 pub fn skipped(query: &super::form::Fields) -> usize {
-    (query.raw("page").parse::<usize>().unwrap_or(1).clamp(1, 1_000_000) - 1) * PAGE_SIZE
+    (query
+        .raw("page")
+        .parse::<usize>()
+        .unwrap_or(1)
+        .clamp(1, 1_000_000)
+        - 1)
+        * PAGE_SIZE
 }
 
 pub fn pager(query: &super::form::Fields, total: usize) -> Pager {
@@ -142,5 +173,12 @@ pub fn pager(query: &super::form::Fields, total: usize) -> Pager {
 
 pub fn paged<T>(query: &super::form::Fields, all: impl IntoIterator<Item = T>) -> Paged<T> {
     let all: Vec<_> = all.into_iter().collect();
-    Paged { pager: pager(query, all.len()), items: all.into_iter().skip(skipped(query)).take(PAGE_SIZE).collect() }
+    Paged {
+        pager: pager(query, all.len()),
+        items: all
+            .into_iter()
+            .skip(skipped(query))
+            .take(PAGE_SIZE)
+            .collect(),
+    }
 }

@@ -14,8 +14,14 @@ use crate::error::Result;
 use crate::store::model::Person;
 
 const ROLES: [(&str, &str); 4] = [
-    ("member", "Member: uses their teams' servers, and asks for more"),
-    ("approver", "Approver: also decides requests for their teams"),
+    (
+        "member",
+        "Member: uses their teams' servers, and asks for more",
+    ),
+    (
+        "approver",
+        "Approver: also decides requests for their teams",
+    ),
     ("auditor", "Auditor: reads everything, changes nothing"),
     ("admin", "Admin: does everything"),
 ];
@@ -47,7 +53,12 @@ pub async fn list(v: &Visit) -> Result<String> {
     };
     let mut people: Vec<_> = v.served.people.values().filter(is_wanted).collect();
     people.sort_by_key(|person| (person.disabled, &person.email));
-    Ok(List { v, people: paged(&v.query, people), teams: v.teams(Actor::reads) }.render()?)
+    Ok(List {
+        v,
+        people: paged(&v.query, people),
+        teams: v.teams(Actor::reads),
+    }
+    .render()?)
 }
 
 async fn invitation(v: &Visit, outcome: Outcome<Committed<Arc<Person>>>) -> Result<Done> {
@@ -76,13 +87,20 @@ pub async fn add(v: &Visit) -> Result<Done> {
 
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_admin()?;
-    Ok(Page { v, person: v.served.get(v.id("id")?)?, teams: v.teams(Actor::reads) }.render()?)
+    Ok(Page {
+        v,
+        person: v.served.get(v.id("id")?)?,
+        teams: v.teams(Actor::reads),
+    }
+    .render()?)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
     let (form, id) = (&v.posted, v.id("id")?);
     let edit = match form.action().0 {
-        "invite" => return invitation(v, v.change(|change| people::reinvite(change, id)).await?).await,
+        "invite" => {
+            return invitation(v, v.change(|change| people::reinvite(change, id)).await?).await;
+        }
         "edit" => PersonEdit {
             name: Some(form.text("name")),
             role: Some(form.required("role")?),
@@ -90,9 +108,11 @@ pub async fn act(v: &Visit) -> Result<Done> {
             approves: Some(form.all("approves")),
             ..PersonEdit::default()
         },
-        verb @ ("disable" | "enable") => {
-            PersonEdit { disabled: Some(verb == "disable"), reason: form.text("reason"), ..PersonEdit::default() }
-        }
+        verb @ ("disable" | "enable") => PersonEdit {
+            disabled: Some(verb == "disable"),
+            reason: form.text("reason"),
+            ..PersonEdit::default()
+        },
         _ => return Err(unknown_action()),
     };
     v.apply(|change| people::edit(change, id, &edit)).await

@@ -22,22 +22,49 @@ struct Page<'a> {
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
-    let waiting = v
+    let waiting = v.served.waiting().map(|record| {
+        (
+            record,
+            record
+                .waiting()
+                .filter(|it| view::sees_request(&v.actor, it))
+                .collect::<Vec<_>>(),
+        )
+    });
+    let all = v
         .served
-        .waiting()
-        .map(|record| (record, record.waiting().filter(|it| view::sees_request(&v.actor, it)).collect::<Vec<_>>()));
-    let all =
-        v.served.releases.values().flat_map(|record| record.requests.iter().map(move |request| (record, request)));
-    let mut decided: Vec<_> =
-        all.filter(|(_, request)| request.requester == v.person.id && request.decision.is_some()).collect();
+        .releases
+        .values()
+        .flat_map(|record| record.requests.iter().map(move |request| (record, request)));
+    let mut decided: Vec<_> = all
+        .filter(|(_, request)| request.requester == v.person.id && request.decision.is_some())
+        .collect();
     decided.sort_by_key(|(_, request)| {
-        std::cmp::Reverse(request.decision.as_ref().map(|decision| decision.made.revision))
+        std::cmp::Reverse(
+            request
+                .decision
+                .as_ref()
+                .map(|decision| decision.made.revision),
+        )
     });
     decided.truncate(PAGE_SIZE);
-    let proposals =
-        v.served.proposals.values().filter(|_| v.actor.audits()).map(|proposal| (&**proposal).into()).collect();
-    Ok(Page { v, waiting: paged(&v.query, waiting.filter(|(_, requests)| !requests.is_empty())), decided, proposals }
-        .render()?)
+    let proposals = v
+        .served
+        .proposals
+        .values()
+        .filter(|_| v.actor.audits())
+        .map(|proposal| (&**proposal).into())
+        .collect();
+    Ok(Page {
+        v,
+        waiting: paged(
+            &v.query,
+            waiting.filter(|(_, requests)| !requests.is_empty()),
+        ),
+        decided,
+        proposals,
+    }
+    .render()?)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {

@@ -28,20 +28,42 @@ struct Catalogue<'a> {
 impl Catalogue<'_> {
     /// The release that stands for a server: a current one, or else the newest.
     fn main<'r>(&self, listed: &'r Listed) -> Option<&'r ReleaseRecord> {
-        let is_current = |record: &&&Arc<ReleaseRecord>| listed.server.current.values().any(|id| *id == record.id);
-        listed.releases.iter().find(is_current).or(listed.releases.first()).map(|record| &***record)
+        let is_current = |record: &&&Arc<ReleaseRecord>| {
+            listed.server.current.values().any(|id| *id == record.id)
+        };
+        listed
+            .releases
+            .iter()
+            .find(is_current)
+            .or(listed.releases.first())
+            .map(|record| &***record)
     }
 
     fn holders<'r>(&self, listed: &'r Listed) -> BTreeSet<&'r String> {
-        listed.releases.iter().flat_map(|record| record.grants.keys()).filter(|team| self.v.actor.reads(team)).collect()
+        listed
+            .releases
+            .iter()
+            .flat_map(|record| record.grants.keys())
+            .filter(|team| self.v.actor.reads(team))
+            .collect()
     }
 }
 
 pub async fn list(v: &Visit) -> Result<String> {
-    let search = Search { q: v.query.optional("q"), team: v.query.optional("team"), state: v.query.parsed("state")? };
+    let search = Search {
+        q: v.query.optional("q"),
+        team: v.query.optional("team"),
+        state: v.query.parsed("state")?,
+    };
     let found = paged(&v.query, servers::search(&v.served, &v.actor, &search, "")?);
     let is_filtered = search.q.is_some() || search.team.is_some() || search.state.is_some();
-    Ok(Catalogue { v, found, teams: v.teams(Actor::reads), is_filtered }.render()?)
+    Ok(Catalogue {
+        v,
+        found,
+        teams: v.teams(Actor::reads),
+        is_filtered,
+    }
+    .render()?)
 }
 
 #[derive(Template)]
@@ -67,16 +89,27 @@ struct Upgrade<'a> {
 }
 
 fn upgrade<'a>(v: &Visit, inventory: &Inventory, listed: &Listed<'a>) -> Option<Upgrade<'a>> {
-    let mut held = listed.releases.iter().filter(|record| !record.grants.is_empty() && !v.served.is_blocked(record.id));
+    let mut held = listed
+        .releases
+        .iter()
+        .filter(|record| !record.grants.is_empty() && !v.served.is_blocked(record.id));
     let new = held.find(|record| record.state == State::Approved)?;
     let org = mcpolicy_policy::allowlist::ORG;
     let shares_a_team = |old: &ReleaseRecord| {
-        new.grants.contains_key(org) || old.grants.keys().any(|team| team == org || new.grants.contains_key(team))
+        new.grants.contains_key(org)
+            || old
+                .grants
+                .keys()
+                .any(|team| team == org || new.grants.contains_key(team))
     };
     let old = held.find(|old| shares_a_team(old))?;
-    let is_promoted = new.grants.keys().all(|team| v.served.current(&new.alias, &[team]) == Some(new.id));
+    let is_promoted = new
+        .grants
+        .keys()
+        .all(|team| v.served.current(&new.alias, &[team]) == Some(new.id));
     // Where others still need the old release, the upgrade is over for these teams.
-    let replaces_it = new.grants.contains_key(org) || old.grants.keys().all(|team| new.grants.contains_key(team));
+    let replaces_it =
+        new.grants.contains_key(org) || old.grants.keys().all(|team| new.grants.contains_key(team));
     let step = match (is_promoted, old.state) {
         (false, _) => 2,
         (true, State::Approved) => 4,
@@ -95,16 +128,23 @@ pub async fn show(v: &Visit) -> Result<String> {
     let mut listed = Listed::find(&v.served, &v.actor, alias)?;
     let inventory = v.inventory().await?;
     let upgrade = upgrade(v, &inventory, &listed);
-    let newest = listed
+    let newest = listed.releases.first().map(|record| {
+        serde_json::json!({ "mcpServers": { alias: record.spec.to_entry() } }).to_string()
+    });
+    listed
         .releases
-        .first()
-        .map(|record| serde_json::json!({ "mcpServers": { alias: record.spec.to_entry() } }).to_string());
-    listed.releases.sort_by_key(|record| record.grants.is_empty() && record.waiting().next().is_none());
+        .sort_by_key(|record| record.grants.is_empty() && record.waiting().next().is_none());
     let Paged { items, pager } = paged(&v.query, &listed.releases);
     let page = Page {
         v,
         server: listed.server,
-        cards: Paged { items: items.into_iter().map(|record| Card::new(v, &inventory, record)).collect(), pager },
+        cards: Paged {
+            items: items
+                .into_iter()
+                .map(|record| Card::new(v, &inventory, record))
+                .collect(),
+            pager,
+        },
         upgrade,
         warnings: enforcement::side_by_side_warnings(&v.served, &v.actor, alias)?,
         may_describe: servers::may_describe(&v.served, &v.actor, alias),
@@ -119,9 +159,24 @@ pub async fn act(v: &Visit) -> Result<Done> {
     }
     let [title, description, owner, registry_name] =
         ["title", "description", "owner", "registry_name"].map(|name| v.posted.text(name));
-    let links = v.posted.raw("links").split_whitespace().map(str::to_owned).collect();
+    let links = v
+        .posted
+        .raw("links")
+        .split_whitespace()
+        .map(str::to_owned)
+        .collect();
     v.apply(|change| {
-        servers::describe(change, v.param("alias"), &Details { title, description, owner, links, registry_name })
+        servers::describe(
+            change,
+            v.param("alias"),
+            &Details {
+                title,
+                description,
+                owner,
+                links,
+                registry_name,
+            },
+        )
     })
     .await
 }

@@ -29,8 +29,13 @@ struct Page<'a> {
 }
 
 fn apply_file(change: &mut Change, form: &Fields) -> Result<Plan> {
-    let in_field =
-        |error: Error| if error.status.is_client_error() { Error::invalid("file", error.detail) } else { error };
+    let in_field = |error: Error| {
+        if error.status.is_client_error() {
+            Error::invalid("file", error.detail)
+        } else {
+            error
+        }
+    };
     let file = input::read(form.raw("file").as_bytes()).map_err(in_field)?;
     policy_file::apply(change, &file, form.raw("reason")).map_err(in_field)
 }
@@ -42,7 +47,11 @@ pub async fn show(v: &Visit) -> Result<String> {
     let page = Page {
         v,
         clients: clients::ALL.map(|client| (client.id, client.title)).into(),
-        used: clients::ALL.iter().filter(|client| client.is_in_use(&settings)).map(|client| client.id).collect(),
+        used: clients::ALL
+            .iter()
+            .filter(|client| client.is_in_use(&settings))
+            .map(|client| client.id)
+            .collect(),
         indexes: settings
             .trusted_indexes
             .iter()
@@ -55,7 +64,9 @@ pub async fn show(v: &Visit) -> Result<String> {
         } else {
             serde_json::to_string_pretty(&settings.extra_keys)?
         },
-        plan: is_planned.then(|| apply_file(&mut Change::new(&v.served, &v.actor), &v.posted)).transpose()?,
+        plan: is_planned
+            .then(|| apply_file(&mut Change::new(&v.served, &v.actor), &v.posted))
+            .transpose()?,
         settings,
     };
     Ok(page.render()?)
@@ -75,14 +86,21 @@ pub async fn act(v: &Visit) -> Result<Done> {
                     claude_desktop_local_off: form.is_ticked("claude_desktop_local_off"),
                 };
                 let keys = input::read(form.raw("extra_keys").as_bytes());
-                settings.extra_keys = keys.map_err(|error| Error::invalid("extra_keys", error.detail))?;
+                settings.extra_keys =
+                    keys.map_err(|error| Error::invalid("extra_keys", error.detail))?;
             }
             "indexes" => settings.trusted_indexes = form.words("trusted_indexes"),
             "review" => {
-                (settings.second_person, settings.block_malware) =
-                    (form.is_ticked("second_person"), form.is_ticked("block_malware"));
-                settings.minimum_age_days = form.number("minimum_age_days")?.unwrap_or(settings.minimum_age_days);
-                settings.inventory_days = form.number("inventory_days")?.unwrap_or(settings.inventory_days);
+                (settings.second_person, settings.block_malware) = (
+                    form.is_ticked("second_person"),
+                    form.is_ticked("block_malware"),
+                );
+                settings.minimum_age_days = form
+                    .number("minimum_age_days")?
+                    .unwrap_or(settings.minimum_age_days);
+                settings.inventory_days = form
+                    .number("inventory_days")?
+                    .unwrap_or(settings.inventory_days);
             }
             _ => return Err(unknown_action()),
         }
@@ -90,7 +108,10 @@ pub async fn act(v: &Visit) -> Result<Done> {
     };
     match form.action().0 {
         "apply" if form.raw("planned") == crate::runtime::keys::hash(form.raw("file")) => {
-            Ok(Done::went("/settings", v.submit(|change| apply_file(change, form)).await?))
+            Ok(Done::went(
+                "/settings",
+                v.submit(|change| apply_file(change, form)).await?,
+            ))
         }
         "apply" => apply_file(&mut Change::new(&v.served, &v.actor), form).map(|_| Done::Stay),
         _ => {

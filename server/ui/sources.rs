@@ -32,9 +32,17 @@ struct Page<'a> {
 
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_auditor()?;
-    let suggestions =
-        if v.actor.is_admin() && v.query.is_ticked("suggest") { Some(suggest::suggestions().await?) } else { None };
-    Ok(Page { v, runs: watch::last_runs(&v.app.database.pool, &v.served).await?, suggestions }.render()?)
+    let suggestions = if v.actor.is_admin() && v.query.is_ticked("suggest") {
+        Some(suggest::suggestions().await?)
+    } else {
+        None
+    };
+    Ok(Page {
+        v,
+        runs: watch::last_runs(&v.app.database.pool, &v.served).await?,
+        suggestions,
+    }
+    .render()?)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
@@ -55,7 +63,9 @@ pub async fn act(v: &Visit) -> Result<Done> {
             v.apply(|change| sources::set(change, &new)).await
         }
         ("remove", id) => v.apply(|change| sources::remove(change, id)).await,
-        ("watch", _) => watch::run_now(v.app).await.map(|()| Done::Go("/sources".into(), "the watch has run".into())),
+        ("watch", _) => watch::run_now(v.app)
+            .await
+            .map(|()| Done::Go("/sources".into(), "the watch has run".into())),
         _ => Err(unknown_action()),
     }
 }
@@ -78,5 +88,9 @@ pub async fn discover(v: &Visit) -> Result<String> {
         cursor: v.query.raw("cursor").into(),
         all_versions: v.query.is_ticked("all_versions"),
     };
-    Ok(Discover { v, found: upstream::search(&v.app.outbound, &v.served, &search).await }.render()?)
+    Ok(Discover {
+        v,
+        found: upstream::search(&v.app.outbound, &v.served, &search).await,
+    }
+    .render()?)
 }

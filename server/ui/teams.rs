@@ -40,7 +40,11 @@ impl List<'_> {
 }
 
 pub async fn list(v: &Visit) -> Result<String> {
-    let teams = v.teams(Actor::reads).iter().map(|slug| v.served.get(slug)).collect::<Result<_>>()?;
+    let teams = v
+        .teams(Actor::reads)
+        .iter()
+        .map(|slug| v.served.get(slug))
+        .collect::<Result<_>>()?;
     Ok(List { v, teams }.render()?)
 }
 
@@ -50,7 +54,10 @@ pub async fn create(v: &Visit) -> Result<Done> {
         title: v.posted.text("title"),
         mode: v.posted.parsed("mode")?.unwrap_or_default(),
     };
-    v.apply_and_go(&format!("/teams/{}", new.slug), |change| teams::create(change, &new)).await
+    v.apply_and_go(&format!("/teams/{}", new.slug), |change| {
+        teams::create(change, &new)
+    })
+    .await
 }
 
 #[derive(Template)]
@@ -72,13 +79,24 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    fn files_by_os<'c>(&self, client: &'c ClientReport) -> impl Iterator<Item = (Os, &'c [ManagedFile])> {
-        client.managed.chunk_by(|a, b| a.os == b.os).map(|files| (files[0].os, files))
+    fn files_by_os<'c>(
+        &self,
+        client: &'c ClientReport,
+    ) -> impl Iterator<Item = (Os, &'c [ManagedFile])> {
+        client
+            .managed
+            .chunk_by(|a, b| a.os == b.os)
+            .map(|files| (files[0].os, files))
     }
 
     fn has_own(&self, grant: &Grant) -> bool {
         let record = self.v.served.releases.get(&grant.release.id);
-        record.is_some_and(|record| self.allowlist.team.slugs().any(|team| record.grants.contains_key(team)))
+        record.is_some_and(|record| {
+            self.allowlist
+                .team
+                .slugs()
+                .any(|team| record.grants.contains_key(team))
+        })
     }
 }
 
@@ -89,7 +107,11 @@ pub async fn show(v: &Visit) -> Result<String> {
         .servers()
         .flat_map(|grants| grants.iter().enumerate())
         .map(|(position, grant)| (position == 0, grant));
-    let inventory = if allowlist.is_enforced() { Arc::default() } else { v.inventory().await? };
+    let inventory = if allowlist.is_enforced() {
+        Arc::default()
+    } else {
+        v.inventory().await?
+    };
     let page = Page {
         v,
         allowlist,
@@ -97,8 +119,17 @@ pub async fn show(v: &Visit) -> Result<String> {
         grants: paged(&v.query, grants),
         clients: enforcement::report(allowlist),
         registry: v.served.registry(&view),
-        impact: Impact::new(v, &inventory, &Question::BreaksIfEnforced(allowlist.team.to_string())),
-        links: v.served.links.values().filter(|link| link.team == allowlist.team.as_str()).collect(),
+        impact: Impact::new(
+            v,
+            &inventory,
+            &Question::BreaksIfEnforced(allowlist.team.to_string()),
+        ),
+        links: v
+            .served
+            .links
+            .values()
+            .filter(|link| link.team == allowlist.team.as_str())
+            .collect(),
         copilot_share: copilot::CLIENT
             .is_in_use(&allowlist.settings)
             .then(|| copilot::size(allowlist) * 100 / copilot::SIZE_LIMIT),
@@ -118,14 +149,25 @@ pub async fn act(v: &Visit) -> Result<Done> {
             v.apply(|change| teams::edit(change, team, &edit)).await
         }
         ("mode", _) => {
-            let edit =
-                TeamEdit { mode: Some(form.required("mode")?), reason: form.text("reason"), ..TeamEdit::default() };
+            let edit = TeamEdit {
+                mode: Some(form.required("mode")?),
+                reason: form.text("reason"),
+                ..TeamEdit::default()
+            };
             v.apply(|change| teams::edit(change, team, &edit)).await
         }
-        ("delete", _) => v.apply_and_go("/teams", |change| teams::delete(change, team)).await,
+        ("delete", _) => {
+            v.apply_and_go("/teams", |change| teams::delete(change, team))
+                .await
+        }
         ("link", _) => {
-            let new = NewLink { name: form.text("name"), gallery: form.is_ticked("gallery") };
-            let outcome = v.change(|change| links::create(change, team, &new, &v.app.public_url)).await?;
+            let new = NewLink {
+                name: form.text("name"),
+                gallery: form.is_ticked("gallery"),
+            };
+            let outcome = v
+                .change(|change| links::create(change, team, &new, &v.app.public_url))
+                .await?;
             Ok(Done::after(outcome, |done| reveal_link(done.value)))
         }
         ("unlink", id) => v.apply(|change| links::delete(change, id)).await,

@@ -25,17 +25,46 @@ struct Page<'a> {
 pub async fn show(v: &Visit) -> Result<String> {
     let scopes = [
         (true, ("read", "Read: scan, check, pull and deploy")),
-        (v.actor.reports(mcpolicy_policy::allowlist::ORG), ("report", "Report: also file requests and reports")),
-        (v.actor.audits(), ("audit", "Audit: also read the audit log")),
-        (v.actor.approves_any(&v.served), ("admin", "Admin: approve for the ticked teams; with none, everything")),
+        (
+            v.actor.reports(mcpolicy_policy::allowlist::ORG),
+            ("report", "Report: also file requests and reports"),
+        ),
+        (
+            v.actor.audits(),
+            ("audit", "Audit: also read the audit log"),
+        ),
+        (
+            v.actor.approves_any(&v.served),
+            (
+                "admin",
+                "Admin: approve for the ticked teams; with none, everything",
+            ),
+        ),
     ];
-    let teams = v.teams(Actor::reads).into_iter().map(|team| (team.clone(), team));
+    let teams = v
+        .teams(Actor::reads)
+        .into_iter()
+        .map(|team| (team.clone(), team));
     let page = Page {
         v,
         tokens: paged(&v.query, tokens::list(&v.served, &v.actor)),
-        scopes: scopes.into_iter().filter_map(|(may, scope)| may.then_some(scope)).collect(),
-        teams: teams.chain(v.actor.reads_every_team().then(|| (EVERY_TEAM.into(), "every team".into()))).collect(),
-        own_teams: v.person.teams.iter().filter(|_| !v.actor.is_admin()).collect(),
+        scopes: scopes
+            .into_iter()
+            .filter_map(|(may, scope)| may.then_some(scope))
+            .collect(),
+        teams: teams
+            .chain(
+                v.actor
+                    .reads_every_team()
+                    .then(|| (EVERY_TEAM.into(), "every team".into())),
+            )
+            .collect(),
+        own_teams: v
+            .person
+            .teams
+            .iter()
+            .filter(|_| !v.actor.is_admin())
+            .collect(),
         now: Time::now(),
     };
     Ok(page.render()?)
@@ -64,6 +93,9 @@ fn reveal(v: &Visit, token: TokenView) -> Done {
     Done::Reveal(Revealed {
         title: format!("The token `{}`", token.name),
         value: token.token.unwrap_or_default(),
-        advice: format!("Set it as `MCPOLICY_TOKEN`, and set `MCPOLICY_URL` to `{}`.", v.app.public_url),
+        advice: format!(
+            "Set it as `MCPOLICY_TOKEN`, and set `MCPOLICY_URL` to `{}`.",
+            v.app.public_url
+        ),
     })
 }

@@ -31,29 +31,61 @@ struct Trial {
 fn trial(v: &Visit) -> Result<Trial> {
     let view = v.served.view_for(&v.actor, &v.chosen_team())?;
     let text = v.posted.raw("file").trim_start_matches('\u{feff}');
-    let format =
-        clients::by_id(v.posted.raw("client")).map(Format::of).unwrap_or_else(|| Format::guess("pasted", text));
-    let config = Config::parse(text, format).map_err(|error| Error::invalid("file", error.located(text)))?;
+    let format = clients::by_id(v.posted.raw("client"))
+        .map(Format::of)
+        .unwrap_or_else(|| Format::guess("pasted", text));
+    let config =
+        Config::parse(text, format).map_err(|error| Error::invalid("file", error.located(text)))?;
     let contents = config.contents();
-    let verdict = judge_file(&view.allowlist, &config, &contents, Context::bare(format.client));
+    let verdict = judge_file(
+        &view.allowlist,
+        &config,
+        &contents,
+        Context::bare(format.client),
+    );
     if contents.servers.is_empty() && verdict.findings.is_empty() {
         return Err(Error::invalid(
             "file",
             "there is no server in this; paste a whole config file, and choose its client",
         ));
     }
-    let allowed = contents.servers.iter().zip(&verdict.servers).filter(|(_, verdict)| verdict.is_allowed());
-    let allowed = allowed.map(|(server, _)| secret::mask(server.entry.name).into_owned()).collect();
+    let allowed = contents
+        .servers
+        .iter()
+        .zip(&verdict.servers)
+        .filter(|(_, verdict)| verdict.is_allowed());
+    let allowed = allowed
+        .map(|(server, _)| secret::mask(server.entry.name).into_owned())
+        .collect();
     let lines = Lines::new(text);
-    let findings = verdict.findings.into_iter().chain(verdict.servers.into_iter().flat_map(|verdict| verdict.findings));
-    let mut findings: Vec<_> = findings.map(|finding| (lines.line(finding.span.start), finding)).collect();
+    let findings = verdict.findings.into_iter().chain(
+        verdict
+            .servers
+            .into_iter()
+            .flat_map(|verdict| verdict.findings),
+    );
+    let mut findings: Vec<_> = findings
+        .map(|finding| (lines.line(finding.span.start), finding))
+        .collect();
     findings.sort_by_key(|(line, _)| *line);
-    Ok(Trial { passes: !findings.iter().any(|(_, finding)| finding.is_error()), allowed, findings })
+    Ok(Trial {
+        passes: !findings.iter().any(|(_, finding)| finding.is_error()),
+        allowed,
+        findings,
+    })
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
-    let trial = (v.posted.action().0 == "try" && v.error.is_none()).then(|| trial(v)).transpose()?;
-    Ok(Page { v, teams: v.teams(Actor::reads), clients: super::developer::client_choices(v), trial }.render()?)
+    let trial = (v.posted.action().0 == "try" && v.error.is_none())
+        .then(|| trial(v))
+        .transpose()?;
+    Ok(Page {
+        v,
+        teams: v.teams(Actor::reads),
+        clients: super::developer::client_choices(v),
+        trial,
+    }
+    .render()?)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {

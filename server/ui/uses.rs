@@ -43,12 +43,16 @@ impl askama::filters::HtmlSafe for Impact {}
 impl Impact {
     pub fn new(v: &Visit, inventory: &Inventory, question: &Question) -> Self {
         let uses = Uses::answering(question, inventory, &v.served.standings, &v.actor).ok();
-        let names =
-            [Kind::Repository, Kind::Device].map(|kind| uses.as_ref().map(|it| it.names(kind)).unwrap_or_default());
+        let names = [Kind::Repository, Kind::Device]
+            .map(|kind| uses.as_ref().map(|it| it.names(kind)).unwrap_or_default());
         Self {
             has_reports: uses.is_some() && inventory.visible_to(&v.actor).next().is_some(),
             counts: names.each_ref().map(Vec::len),
-            names: names.iter().flat_map(|names| names.iter().take(NAMED)).map(|name| (*name).into()).collect(),
+            names: names
+                .iter()
+                .flat_map(|names| names.iter().take(NAMED))
+                .map(|name| (*name).into())
+                .collect(),
             address: address("/inventory/uses", question.fields()),
         }
     }
@@ -71,5 +75,11 @@ pub async fn show(v: &Visit) -> Result<String> {
         items: uses.rows(&v.served.standings, skipped(&v.query), PAGE_SIZE),
         pager: pager(&v.query, uses.len()),
     };
-    Ok(Page { v, uses: &uses, rows, is_exposure: question.is_about_the_past() }.render()?)
+    Ok(Page {
+        v,
+        uses: &uses,
+        rows,
+        is_exposure: question.is_about_the_past(),
+    }
+    .render()?)
 }

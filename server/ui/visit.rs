@@ -94,12 +94,19 @@ impl Visit {
     }
 
     pub fn id(&self, name: &str) -> Result<i64> {
-        self.param(name).parse().map_err(|_| Error::missing("page at this address"))
+        self.param(name)
+            .parse()
+            .map_err(|_| Error::missing("page at this address"))
     }
 
     /// The fields of the form with this action.
     pub fn form(&self, action: impl ToString) -> Form<'_> {
-        Form::new(action.to_string(), &self.form_token, &self.posted, self.error.as_ref())
+        Form::new(
+            action.to_string(),
+            &self.form_token,
+            &self.posted,
+            self.error.as_ref(),
+        )
     }
 
     /// The fields of a form that lives in the URL.
@@ -107,7 +114,10 @@ impl Visit {
         Form::of_query(&self.query)
     }
 
-    pub async fn change<T>(&self, use_case: impl FnOnce(&mut Change) -> Result<T>) -> Result<Outcome<Committed<T>>> {
+    pub async fn change<T>(
+        &self,
+        use_case: impl FnOnce(&mut Change) -> Result<T>,
+    ) -> Result<Outcome<Committed<T>>> {
         self.app.replica.change(&self.actor, use_case).await
     }
 
@@ -125,18 +135,37 @@ impl Visit {
     }
 
     /// Makes a change that may request or approve releases.
-    pub async fn submit<T>(&self, use_case: impl Fn(&mut Change) -> Result<T>) -> Result<Outcome<Committed<T>>> {
-        submission::commit(self.app, &self.actor, self.posted.is_ticked("accept_young"), use_case).await
+    pub async fn submit<T>(
+        &self,
+        use_case: impl Fn(&mut Change) -> Result<T>,
+    ) -> Result<Outcome<Committed<T>>> {
+        submission::commit(
+            self.app,
+            &self.actor,
+            self.posted.is_ticked("accept_young"),
+            use_case,
+        )
+        .await
     }
 
     /// Empty for those who may see none of it.
     pub async fn inventory(&self) -> Result<Arc<Inventory>> {
-        if self.actor.oversees(&self.served) { self.app.inventory().await } else { Ok(Arc::default()) }
+        if self.actor.oversees(&self.served) {
+            self.app.inventory().await
+        } else {
+            Ok(Arc::default())
+        }
     }
 
     /// The slugs of the teams that pass a test of the visitor's rights, `org` first.
     pub fn teams(&self, may: fn(&Actor, &str) -> bool) -> Vec<String> {
-        let mut teams: Vec<_> = self.served.teams.keys().filter(|team| may(&self.actor, team)).cloned().collect();
+        let mut teams: Vec<_> = self
+            .served
+            .teams
+            .keys()
+            .filter(|team| may(&self.actor, team))
+            .cloned()
+            .collect();
         teams.sort_by_key(|team| team != mcpolicy_policy::allowlist::ORG);
         teams
     }
@@ -144,22 +173,35 @@ impl Visit {
     /// The team that the URL or the form names, or else the visitor's own.
     pub fn chosen_team(&self) -> String {
         let named = self.posted.optional("team").or(self.query.optional("team"));
-        named.or(self.person.teams.first().cloned()).unwrap_or(mcpolicy_policy::allowlist::ORG.into())
+        named
+            .or(self.person.teams.first().cloned())
+            .unwrap_or(mcpolicy_policy::allowlist::ORG.into())
     }
 
     /// Whether a link of the menu leads to this page or to one above it.
     pub fn is_at(&self, path: &str) -> bool {
-        let here = self.request.path().replace("/releases/", "/servers/").replace("/discover", "/servers");
-        here == path || here.strip_prefix(path).is_some_and(|rest| rest.starts_with('/'))
+        let here = self
+            .request
+            .path()
+            .replace("/releases/", "/servers/")
+            .replace("/discover", "/servers");
+        here == path
+            || here
+                .strip_prefix(path)
+                .is_some_and(|rest| rest.starts_with('/'))
     }
 
     /// How many things wait for the visitor's decision.
     pub fn to_decide(&self) -> usize {
         let is_theirs = |record: &&Arc<_>| {
-            !crate::catalogue::releases::decide::decidable(&self.actor, &self.served, record).is_empty()
+            !crate::catalogue::releases::decide::decidable(&self.actor, &self.served, record)
+                .is_empty()
         };
-        let proposals =
-            self.served.proposals.values().filter(|it| self.actor.is_admin() && it.proposer != self.person.id);
+        let proposals = self
+            .served
+            .proposals
+            .values()
+            .filter(|it| self.actor.is_admin() && it.proposer != self.person.id);
         self.served.waiting().filter(is_theirs).count() + proposals.count()
     }
 }
@@ -172,7 +214,9 @@ pub async fn serve(
 ) -> HttpResponse {
     let mut visit = match admit(&request, payload).await {
         Ok(Some(visit)) => visit,
-        Ok(None) => return redirect(&address("/login", [("next", request.uri().to_string())])).finish(),
+        Ok(None) => {
+            return redirect(&address("/login", [("next", request.uri().to_string())])).finish();
+        }
         Err(error) => return guest::failure(&error),
     };
     let mut status = StatusCode::OK;
@@ -182,8 +226,11 @@ pub async fn serve(
             Ok(Done::Respond(response)) => return response,
             Ok(Done::Stay) => {}
             Ok(Done::Reveal(revealed)) => {
-                (visit.revealed, visit.posted, visit.served) =
-                    (Some(revealed), Fields::default(), visit.app.replica.last_known());
+                (visit.revealed, visit.posted, visit.served) = (
+                    Some(revealed),
+                    Fields::default(),
+                    visit.app.replica.last_known(),
+                );
             }
 
             Err(error) => (status, visit.error) = (error.status, Some(error)),
@@ -193,7 +240,15 @@ pub async fn serve(
         Ok(text) => (status, text),
         Err(error) => {
             visit.error = None;
-            (error.status, Failure { v: &visit, error: &error }.render().unwrap_or_default())
+            (
+                error.status,
+                Failure {
+                    v: &visit,
+                    error: &error,
+                }
+                .render()
+                .unwrap_or_default(),
+            )
         }
     };
     let mut response = html(status);
@@ -205,13 +260,18 @@ pub async fn serve(
 
 async fn admit(request: &HttpRequest, payload: web::Payload) -> Result<Option<Visit>> {
     let app = App::of(request)?;
-    let Some(sign_in) = sign_in::of_request(app, &*app.replica.served()?, request).await? else { return Ok(None) };
+    let Some(sign_in) = sign_in::of_request(app, &*app.replica.served()?, request).await? else {
+        return Ok(None);
+    };
     let form_token = keys::hash(&format!("form {}", sign_in.key));
     let posted = posted_fields(app, request, payload).await?;
     if request.method() == Method::POST
-        && verify_slices_are_equal(posted.raw("form-token").as_bytes(), form_token.as_bytes()).is_err()
+        && verify_slices_are_equal(posted.raw("form-token").as_bytes(), form_token.as_bytes())
+            .is_err()
     {
-        return Err(Error::forbidden("this form is from an earlier sign-in; go back, reload the page and try again"));
+        return Err(Error::forbidden(
+            "this form is from an earlier sign-in; go back, reload the page and try again",
+        ));
     }
     Ok(Some(Visit {
         app,
@@ -222,7 +282,10 @@ async fn admit(request: &HttpRequest, payload: web::Payload) -> Result<Option<Vi
         query: Fields::parse(request.query_string().as_bytes())?,
         posted,
         error: None,
-        notice: request.cookie_0_18(NOTICE_COOKIE).map(|cookie| cookie.value().to_owned()).unwrap_or_default(),
+        notice: request
+            .cookie_0_18(NOTICE_COOKIE)
+            .map(|cookie| cookie.value().to_owned())
+            .unwrap_or_default(),
         revealed: None,
         sign_in_key: sign_in.key,
         form_token,
@@ -230,7 +293,11 @@ async fn admit(request: &HttpRequest, payload: web::Payload) -> Result<Option<Vi
 }
 
 /// The fields of a POST from one of our own pages; none for a GET.
-pub async fn posted_fields(app: &App, request: &HttpRequest, payload: web::Payload) -> Result<Fields> {
+pub async fn posted_fields(
+    app: &App,
+    request: &HttpRequest,
+    payload: web::Payload,
+) -> Result<Fields> {
     match *request.method() {
         Method::GET | Method::HEAD => return Ok(Fields::default()),
         Method::POST => {}
@@ -241,12 +308,19 @@ pub async fn posted_fields(app: &App, request: &HttpRequest, payload: web::Paylo
             ));
         }
     }
-    let header = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
-    let is_ours =
-        |origin: &str| origin == app.public_url || origin.split_once("://").map(|(_, host)| host) == header("host");
-    if !header("sec-fetch-site")
-        .map_or_else(|| header("origin").is_none_or(is_ours), |site| ["same-origin", "none"].contains(&site))
-    {
+    let header = |name| {
+        request
+            .headers()
+            .get(name)
+            .map(|value| value.to_str().unwrap_or_default())
+    };
+    let is_ours = |origin: &str| {
+        origin == app.public_url || origin.split_once("://").map(|(_, host)| host) == header("host")
+    };
+    if !header("sec-fetch-site").map_or_else(
+        || header("origin").is_none_or(is_ours),
+        |site| ["same-origin", "none"].contains(&site),
+    ) {
         return Err(Error::forbidden("this form was sent from another site"));
     }
     Fields::parse(&crate::http::body::read_body(request, &mut payload.into_inner(), 1).await?)
@@ -255,8 +329,12 @@ pub async fn posted_fields(app: &App, request: &HttpRequest, payload: web::Paylo
 pub fn html(status: StatusCode) -> HttpResponseBuilder {
     let policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
     let mut response = HttpResponse::build(status);
-    response.content_type("text/html; charset=utf-8").insert_header((header::CONTENT_SECURITY_POLICY, policy));
-    response.insert_header((header::REFERRER_POLICY, "same-origin")).insert_header((header::CACHE_CONTROL, "no-store"));
+    response
+        .content_type("text/html; charset=utf-8")
+        .insert_header((header::CONTENT_SECURITY_POLICY, policy));
+    response
+        .insert_header((header::REFERRER_POLICY, "same-origin"))
+        .insert_header((header::CACHE_CONTROL, "no-store"));
     response
 }
 
@@ -268,11 +346,21 @@ pub fn redirect(address: &str) -> HttpResponseBuilder {
 
 fn go(app: &App, address: &str, notice: &str) -> HttpResponse {
     let notice: String = notice.chars().take(300).collect();
-    redirect(address).cookie_0_18(cookie(app, NOTICE_COOKIE, &notice, 30)).finish()
+    redirect(address)
+        .cookie_0_18(cookie(app, NOTICE_COOKIE, &notice, 30))
+        .finish()
 }
 
 pub fn cookie(app: &App, name: &'static str, value: &str, seconds: i64) -> Cookie<'static> {
-    let encoded = url::form_urlencoded::byte_serialize(value.as_bytes()).collect::<String>().replace('+', "%20");
-    let cookie = Cookie::build((name, encoded)).path("/").http_only(true).same_site(SameSite::Lax);
-    cookie.secure(app.public_url.starts_with("https:")).max_age(Duration::seconds(seconds)).build()
+    let encoded = url::form_urlencoded::byte_serialize(value.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20");
+    let cookie = Cookie::build((name, encoded))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Lax);
+    cookie
+        .secure(app.public_url.starts_with("https:"))
+        .max_age(Duration::seconds(seconds))
+        .build()
 }

@@ -32,7 +32,10 @@ pub async fn commit<T>(
     }
     let checked = |change: &mut Change| {
         let value = use_case(change)?;
-        advancing(change).iter().try_for_each(|record| hold(change, record, &lookups, accept_young)).map(|()| value)
+        advancing(change)
+            .iter()
+            .try_for_each(|record| hold(change, record, &lookups, accept_young))
+            .map(|()| value)
     };
     let committed = app.replica.change(actor, checked).await?;
     watch::hasten_advisories(app).await;

@@ -42,15 +42,37 @@ pub async fn deliver_due(app: &'static App) -> Result<()> {
     Ok(())
 }
 
-async fn deliver(app: &App, Delivery { webhook, revision, action, attempts }: Delivery) -> Result<()> {
+async fn deliver(
+    app: &App,
+    Delivery {
+        webhook,
+        revision,
+        action,
+        attempts,
+    }: Delivery,
+) -> Result<()> {
     let served = app.replica.last_known();
     let mut failure = None;
     if let Some(webhook) = served.webhooks.get(&webhook) {
         let event = audit::event(&app.database.pool, revision, audit::Changes::Without).await?;
-        let id = format!("msg_{}_{}_{revision}_{}", served.head.epoch, webhook.id, action.replace('.', "_"));
-        failure = send(app, webhook, &id, body(webhook.format, &action, &event, &app.public_url)).await.err();
+        let id = format!(
+            "msg_{}_{}_{revision}_{}",
+            served.head.epoch,
+            webhook.id,
+            action.replace('.', "_")
+        );
+        failure = send(
+            app,
+            webhook,
+            &id,
+            body(webhook.format, &action, &event, &app.public_url),
+        )
+        .await
+        .err();
     }
-    let pause = 2_i64.saturating_mul(4_i64.saturating_pow(attempts.unsigned_abs() - 1)).min(6 * HOUR);
+    let pause = 2_i64
+        .saturating_mul(4_i64.saturating_pow(attempts.unsigned_abs() - 1))
+        .min(6 * HOUR);
     let again = (failure.is_some() && attempts < ATTEMPTS).then(|| Time::now().plus(pause).sql());
     sqlx::query!(
         "UPDATE deliveries SET due_at = $4, failure = $5 WHERE (webhook, revision, action) = ($1, $2, $3)",
@@ -66,7 +88,15 @@ async fn deliver(app: &App, Delivery { webhook, revision, action, attempts }: De
 }
 
 fn body(format: WebhookFormat, action: &str, event: &Event, public_url: &str) -> String {
-    let Event { revision, at, actor, summary, reason, subjects, .. } = event;
+    let Event {
+        revision,
+        at,
+        actor,
+        summary,
+        reason,
+        subjects,
+        ..
+    } = event;
     let url = if Action::named(action).is_some_and(Action::asks_for_decision) {
         format!("{public_url}/requests")
     } else {
@@ -78,10 +108,16 @@ fn body(format: WebhookFormat, action: &str, event: &Event, public_url: &str) ->
             json!({ "type": action, "timestamp": at, "data": data })
         }
         WebhookFormat::Slack => {
-            let because = if reason.is_empty() { String::new() } else { format!(": {reason}") };
+            let because = if reason.is_empty() {
+                String::new()
+            } else {
+                format!(": {reason}")
+            };
             // Unescaped, a reason could mention the whole channel or disguise a link.
-            let text =
-                format!("{actor} {summary}{because}").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            let text = format!("{actor} {summary}{because}")
+                .replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;");
             json!({ "text": format!("{text}\n{url}"), "mrkdwn": false })
         }
     };
@@ -89,16 +125,26 @@ fn body(format: WebhookFormat, action: &str, event: &Event, public_url: &str) ->
 }
 
 async fn send(app: &App, webhook: &Webhook, id: &str, body: String) -> Result<(), String> {
-    let key =
-        hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(&webhook.secret.expose().key).unwrap_or_default());
+    let key = hmac::Key::new(
+        hmac::HMAC_SHA256,
+        &BASE64_STANDARD
+            .decode(&webhook.secret.expose().key)
+            .unwrap_or_default(),
+    );
     let now = Time::now().0;
-    let signature = BASE64_STANDARD.encode(hmac::sign(&key, format!("{id}.{now}.{body}").as_bytes()));
-    let call = app.outbound.post(&webhook.secret.expose().url).with(|request| {
-        let request = request
-            .header("content-type", "application/json")
-            .header("webhook-id", id)
-            .header("webhook-timestamp", now);
-        request.header("webhook-signature", format!("v1,{signature}")).body(body)
-    });
+    let signature =
+        BASE64_STANDARD.encode(hmac::sign(&key, format!("{id}.{now}.{body}").as_bytes()));
+    let call = app
+        .outbound
+        .post(&webhook.secret.expose().url)
+        .with(|request| {
+            let request = request
+                .header("content-type", "application/json")
+                .header("webhook-id", id)
+                .header("webhook-timestamp", now);
+            request
+                .header("webhook-signature", format!("v1,{signature}"))
+                .body(body)
+        });
     outbound::successful(call.send().await?).map(drop)
 }

@@ -10,7 +10,11 @@ use mcpolicy_policy::read::document::{self, Syntax, edit};
 use crate::support::*;
 
 /// What the clients find in their environment.
-const VARIABLES: [&str; 3] = ["NOTES_TOKEN=not-a-secret", "WIKI_TOKEN=not-a-secret", "PROJECT_DIR=/srv/project"];
+const VARIABLES: [&str; 3] = [
+    "NOTES_TOKEN=not-a-secret",
+    "WIKI_TOKEN=not-a-secret",
+    "PROJECT_DIR=/srv/project",
+];
 
 struct Client<'s> {
     id: &'static str,
@@ -19,12 +23,19 @@ struct Client<'s> {
 
 impl Client<'_> {
     fn syntax(&self) -> (Syntax, &'static str) {
-        if self.id == "codex" { (Syntax::Toml, "mcp_servers") } else { (Syntax::Json, "mcpServers") }
+        if self.id == "codex" {
+            (Syntax::Toml, "mcp_servers")
+        } else {
+            (Syntax::Json, "mcpServers")
+        }
     }
 
     /// The servers of one of our configs, such as `portable`.
     fn config(&self, id: &str) -> Value {
-        let (text, (syntax, key)) = (self.service.get(&format!("/teams/web/config/{id}")).text(), self.syntax());
+        let (text, (syntax, key)) = (
+            self.service.get(&format!("/teams/web/config/{id}")).text(),
+            self.syntax(),
+        );
         document::parse(&text, syntax).unwrap().to_json()[key].clone()
     }
 
@@ -35,8 +46,17 @@ impl Client<'_> {
         assert_eq!(policy.status, 200, "{}", policy.text());
         folder.write("policy", policy.bytes);
         folder.write("config", edit::render(&json!({ key: servers }), syntax));
-        let mut driver = Command::new(format!("{}/tests/clients/ask-{}", env!("CARGO_MANIFEST_DIR"), self.id));
-        let run = Run::of(driver.args([folder.path("policy"), folder.path("config")]).args(VARIABLES)).exits(0, "");
+        let mut driver = Command::new(format!(
+            "{}/tests/clients/ask-{}",
+            env!("CARGO_MANIFEST_DIR"),
+            self.id
+        ));
+        let run = Run::of(
+            driver
+                .args([folder.path("policy"), folder.path("config")])
+                .args(VARIABLES),
+        )
+        .exits(0, "");
         run.out
             .lines()
             .filter_map(|line| line.split_once(' '))
@@ -47,7 +67,10 @@ impl Client<'_> {
     #[track_caller]
     fn expect(&self, is_allowed: bool, servers: &Value) {
         let (verdicts, names) = (self.ask(servers), servers.as_object().unwrap().keys());
-        let wrong: Vec<_> = names.clone().filter(|name| verdicts.get(*name) != Some(&is_allowed)).collect();
+        let wrong: Vec<_> = names
+            .clone()
+            .filter(|name| verdicts.get(*name) != Some(&is_allowed))
+            .collect();
         assert!(
             names.len() > 0 && wrong.is_empty(),
             "{} should have said allowed = {is_allowed} of {wrong:?} in {servers}",
@@ -58,9 +81,15 @@ impl Client<'_> {
 
 /// A config with a text replaced, keeping only the servers that this changes.
 fn changed(servers: &Value, replacements: &[(&str, &str)]) -> Value {
-    let text = replacements.iter().fold(servers.to_string(), |text, (old, new)| text.replace(old, new));
+    let text = replacements
+        .iter()
+        .fold(servers.to_string(), |text, (old, new)| {
+            text.replace(old, new)
+        });
     let all: serde_json::Map<_, _> = serde_json::from_str(&text).unwrap();
-    all.into_iter().filter(|(name, entry)| servers[name] != *entry).collect()
+    all.into_iter()
+        .filter(|(name, entry)| servers[name] != *entry)
+        .collect()
 }
 
 fn only(servers: &Value, name: &str) -> Value {
@@ -78,10 +107,19 @@ fn approve_one_of_each_kind(service: &Service) -> BTreeMap<String, i64> {
         "wiki": { "url": "https://wiki.example.com/mcp?space=a", "headers": { "Authorization": "Bearer ${WIKI_TOKEN}" } },
         "socket": { "url": "unix:///run/example.sock" },
     });
-    let approved = service.post("/releases", json!({ "teams": ["web"], "mcpServers": servers })).is(201);
+    let approved = service
+        .post(
+            "/releases",
+            json!({ "teams": ["web"], "mcpServers": servers }),
+        )
+        .is(201);
     column(&approved["releases"], "alias")
         .into_iter()
-        .zip(column(&approved["releases"], "id").iter().map(|id| id.parse().unwrap()))
+        .zip(
+            column(&approved["releases"], "id")
+                .iter()
+                .map(|id| id.parse().unwrap()),
+        )
         .collect()
 }
 
@@ -94,13 +132,32 @@ fn our_config_starts_and_no_near_miss_does(client: &Client) {
     if ["copilot", "claude-code"].contains(&client.id) {
         client.expect(true, &client.config("portable"));
     }
-    client.expect(false, &changed(&config, &[("1.0.0", "1.0.1"), ("sha256:2", "sha256:3"), ("/mcp", "/mcp/more")]));
     client.expect(
         false,
-        &changed(&config, &[("\"args\":[", "\"args\":[\"--extra\","), (".com/mcp", ".com.example.net/mcp")]),
+        &changed(
+            &config,
+            &[
+                ("1.0.0", "1.0.1"),
+                ("sha256:2", "sha256:3"),
+                ("/mcp", "/mcp/more"),
+            ],
+        ),
+    );
+    client.expect(
+        false,
+        &changed(
+            &config,
+            &[
+                ("\"args\":[", "\"args\":[\"--extra\","),
+                (".com/mcp", ".com.example.net/mcp"),
+            ],
+        ),
     );
     let another_command = |name: &String| {
-        (name.clone(), json!({ "command": "other", "args": config[name].get("args").unwrap_or(&json!([])) }))
+        (
+            name.clone(),
+            json!({ "command": "other", "args": config[name].get("args").unwrap_or(&json!([])) }),
+        )
     };
     client.expect(
         false,
@@ -114,29 +171,51 @@ fn our_config_starts_and_no_near_miss_does(client: &Client) {
     );
 
     service.step(ids["notes"], "revoke", json!({})).is(200);
-    service.post("/blocks", json!({ "package": "pkg:pypi/time-mcp", "versions": ">=1" })).is(201);
-    service.post("/blocks", json!({ "host": "docs.example.com" })).is(201);
+    service
+        .post(
+            "/blocks",
+            json!({ "package": "pkg:pypi/time-mcp", "versions": ">=1" }),
+        )
+        .is(201);
+    service
+        .post("/blocks", json!({ "host": "docs.example.com" }))
+        .is(201);
     let verdicts = client.ask(&config);
-    assert_eq!(["notes", "time", "docs", "image"].map(|name| verdicts[name]), [false, false, false, true]);
-    ids.values().for_each(|id| drop(service.step(*id, "revoke", json!({})).is(200)));
+    assert_eq!(
+        ["notes", "time", "docs", "image"].map(|name| verdicts[name]),
+        [false, false, false, true]
+    );
+    ids.values()
+        .for_each(|id| drop(service.step(*id, "revoke", json!({})).is(200)));
     client.expect(false, &config);
 }
 
 fn two_versions_and_no_mix_of_them(client: &Client) {
     let service = client.service;
     client.expect(false, &json!({ "notes": entry("npx -y notes@1.0.0") }));
-    for (alias, line) in
-        [("one", "one@1.0.0"), ("one", "one@2.0.0"), ("two", "two@1.0.0 --v1"), ("two", "two@2.0.0 --v2")]
-    {
+    for (alias, line) in [
+        ("one", "one@1.0.0"),
+        ("one", "one@2.0.0"),
+        ("two", "two@1.0.0 --v1"),
+        ("two", "two@2.0.0 --v2"),
+    ] {
         service.add("web", alias, &format!("npx -y {line}"));
     }
     let current = client.config(client.id);
     client.expect(true, &current);
-    client.expect(false, &changed(&current, &[("one@1.0.0", "one@3.0.0"), ("--v1", "--v2")]));
+    client.expect(
+        false,
+        &changed(&current, &[("one@1.0.0", "one@3.0.0"), ("--v1", "--v2")]),
+    );
     let newer = changed(&current, &[("1.0.0", "2.0.0"), ("--v1", "--v2")]);
     // The enforcement table must say just what the client does.
     let table = service.get("/teams/web/enforcement").is(200);
-    let row = table.as_array().unwrap().iter().find(|row| row["client"] == client.id).unwrap();
+    let row = table
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|row| row["client"] == client.id)
+        .unwrap();
     let (verdicts, left_out) = (client.ask(&newer), column(&row["left_out"], "alias"));
     assert_eq!(
         ["one", "two"].map(|name| verdicts[name]),
@@ -148,7 +227,13 @@ fn two_versions_and_no_mix_of_them(client: &Client) {
 fn a_list_near_copilots_size_limit(client: &Client) {
     let service = client.service;
     for at in 0..20 {
-        service.step(service.add("web", "gone", &format!("npx -y gone@1.0.{at}")), "revoke", json!({})).is(200);
+        service
+            .step(
+                service.add("web", "gone", &format!("npx -y gone@1.0.{at}")),
+                "revoke",
+                json!({}),
+            )
+            .is(200);
     }
     // With a parameter there is no Windows spelling, so the file is as full on Linux as it can be anywhere.
     let fill = |at: usize, size: usize| {
@@ -156,7 +241,10 @@ fn a_list_near_copilots_size_limit(client: &Client) {
             .submit(
                 "web",
                 &format!("s{at}"),
-                &entry(&format!("npx -y s{at}@1.0.0 ${{PROJECT_DIR}} {}", "x".repeat(size))),
+                &entry(&format!(
+                    "npx -y s{at}@1.0.0 ${{PROJECT_DIR}} {}",
+                    "x".repeat(size)
+                )),
             )
             .status
             == 201
@@ -167,7 +255,10 @@ fn a_list_near_copilots_size_limit(client: &Client) {
     assert!((65_000..=65_536).contains(&service.get("/teams/web/managed/copilot").bytes.len()));
     let config = client.config(client.id);
     client.expect(true, &config);
-    client.expect(false, &changed(&only(&config, "last"), &[("1.0.0", "1.0.1")]));
+    client.expect(
+        false,
+        &changed(&only(&config, "last"), &[("1.0.0", "1.0.1")]),
+    );
 }
 
 macro_rules! in_each_client {

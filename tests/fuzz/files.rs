@@ -12,18 +12,42 @@ use mcpolicy_policy::judge::{Context, judge_file, shadow};
 
 static ALLOWLIST: LazyLock<Allowlist> = LazyLock::new(|| {
     let launch = serde_json::json!({ "stdio": { "argv": ["npx", "-y", "notes@1.0.0"], "env": { "MODE": "ro" } } });
-    let grants = serde_json::json!([{ "release": { "id": 1, "alias": "notes", "launch": launch } }]);
-    Allowlist::new(Policy { grants: serde_json::from_value(grants).unwrap(), ..Policy::default() }, 0)
+    let grants =
+        serde_json::json!([{ "release": { "id": 1, "alias": "notes", "launch": launch } }]);
+    Allowlist::new(
+        Policy {
+            grants: serde_json::from_value(grants).unwrap(),
+            ..Policy::default()
+        },
+        0,
+    )
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    for path in [".mcp.json", ".vscode/settings.json", "opencode.json", ".codex/config.toml", "a.agent.md"] {
+    for path in [
+        ".mcp.json",
+        ".vscode/settings.json",
+        "opencode.json",
+        ".codex/config.toml",
+        "a.agent.md",
+    ] {
         let format = Format::at(path).unwrap();
-        let (Ok(config), context) = (Config::parse(text, format), Context::bare(format.client)) else { continue };
+        let (Ok(config), context) = (Config::parse(text, format), Context::bare(format.client))
+        else {
+            continue;
+        };
         let contents = config.contents();
-        Sighting::all(path, &contents, &judge_file(&ALLOWLIST, &config, &contents, context), context);
+        Sighting::all(
+            path,
+            &contents,
+            &judge_file(&ALLOWLIST, &config, &contents, context),
+            context,
+        );
         if let Ok(once) = fix(text, format, &ALLOWLIST, context) {
-            assert_eq!(fix(&once.text, format, &ALLOWLIST, context).unwrap().text, once.text);
+            assert_eq!(
+                fix(&once.text, format, &ALLOWLIST, context).unwrap().text,
+                once.text
+            );
         }
     }
     for (name, _) in shadow::FILES {

@@ -7,13 +7,25 @@ use std::sync::Arc;
 use crate::support::*;
 
 fn run(database: &Database, command: &str, file: &Path) -> Run {
-    Run::of(Service::command(database).args(command.split(' ')).arg(file))
+    Run::of(
+        Service::command(database)
+            .args(command.split(' '))
+            .arg(file),
+    )
 }
 
 fn outputs(service: &Service) -> Vec<String> {
     let clients = ["copilot", "claude-code", "codex", "gemini"].iter();
-    let files = clients.flat_map(|client| ["config", "managed"].map(|kind| format!("/teams/web/{kind}/{client}")));
-    let lists = ["/policy", "/tokens", "/keys", "/devices", "/audit/export?before=7"].map(String::from);
+    let files = clients
+        .flat_map(|client| ["config", "managed"].map(|kind| format!("/teams/web/{kind}/{client}")));
+    let lists = [
+        "/policy",
+        "/tokens",
+        "/keys",
+        "/devices",
+        "/audit/export?before=7",
+    ]
+    .map(String::from);
     files
         .chain(lists)
         .map(|path| service.get(&path))
@@ -24,11 +36,31 @@ fn outputs(service: &Service) -> Vec<String> {
 
 #[test]
 fn a_backup_gives_the_same_outputs_on_the_other_database_and_back() {
-    let (mut service, folder) = (Service::on(Arc::new(Database::embedded()), &[]), Workspace::new());
+    let (mut service, folder) = (
+        Service::on(Arc::new(Database::embedded()), &[]),
+        Workspace::new(),
+    );
     service.post("/teams", json!({ "slug": "web" })).is(201);
-    service.submit("web", "notes", &json!({ "command": "npx", "args": ["notes@1.0.0", "é\n\"\\ \u{2028}😀"] })).is(201);
-    service.step(service.add("web", "old", "npx old@1.0.0"), "revoke", json!({})).is(200);
-    service.patch("/settings", json!({ "extra_keys": { "claude-code": { "z": 1.10, "a": [] } } })).is(200);
+    service
+        .submit(
+            "web",
+            "notes",
+            &json!({ "command": "npx", "args": ["notes@1.0.0", "é\n\"\\ \u{2028}😀"] }),
+        )
+        .is(201);
+    service
+        .step(
+            service.add("web", "old", "npx old@1.0.0"),
+            "revoke",
+            json!({}),
+        )
+        .is(200);
+    service
+        .patch(
+            "/settings",
+            json!({ "extra_keys": { "claude-code": { "z": 1.10, "a": [] } } }),
+        )
+        .is(200);
     service.token("read", &["web"]);
     service
         .post(
@@ -44,7 +76,10 @@ fn a_backup_gives_the_same_outputs_on_the_other_database_and_back() {
         service = Service::on(Arc::new(target), &[("MCPOLICY_PUBLIC_URL", &service.url)]);
         assert_eq!(outputs(&service), before);
         assert_eq!(service.get("/audit/verify").is(200)["problem"], Value::Null);
-        assert_eq!(service.get("/audit?limit=1").is(200)["events"][0]["action"], "instance.restored");
+        assert_eq!(
+            service.get("/audit?limit=1").is(200)["events"][0]["action"],
+            "instance.restored"
+        );
     }
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
@@ -67,9 +102,19 @@ fn a_damaged_backup_changes_nothing_and_machines_that_saw_a_later_revision_go_on
 
     service.kill();
     let without_last_line = &whole[..=whole.trim_end().rfind('\n').unwrap()];
-    for damaged in [&whole[..whole.len() / 2], without_last_line, &whole.replace("notes@1.0.0", "notes@6.6.6"), ""] {
+    for damaged in [
+        &whole[..whole.len() / 2],
+        without_last_line,
+        &whole.replace("notes@1.0.0", "notes@6.6.6"),
+        "",
+    ] {
         folder.write("damaged", damaged);
-        run(&service.database, "restore --replace", &folder.path("damaged")).exits(2, "nothing was restored");
+        run(
+            &service.database,
+            "restore --replace",
+            &folder.path("damaged"),
+        )
+        .exits(2, "nothing was restored");
     }
     run(&service.database, "restore", &folder.path("whole"))
         .exits(2, &format!("at revision {revision}; use an empty one"));
@@ -78,11 +123,20 @@ fn a_damaged_backup_changes_nothing_and_machines_that_saw_a_later_revision_go_on
     for _ in 0..2 {
         service.step(id, "revoke", json!({})).is(200);
         service.kill();
-        run(&service.database, "restore --replace", &folder.path("whole")).exits(0, ": revoked `notes` 1.0.0");
+        run(
+            &service.database,
+            "restore --replace",
+            &folder.path("whole"),
+        )
+        .exits(0, ": revoked `notes` 1.0.0");
         service.restart();
         machine.set("MCPOLICY_URL", &service.url);
         machine.run("deploy --root root").exits(0, "");
-        assert!(!machine.read("root/etc/claude-code/managed-settings.json").contains("later"));
+        assert!(
+            !machine
+                .read("root/etc/claude-code/managed-settings.json")
+                .contains("later")
+        );
         service.add("web", "later", "npx -y later@1.0.0");
         machine.run("deploy --root root").exits(0, "wrote");
     }

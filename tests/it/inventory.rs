@@ -6,9 +6,14 @@ use crate::support::*;
 
 /// A clone in the project folder, on its default branch.
 fn clone(folder: &Workspace, name: &str, servers: Value) {
-    folder.write(&format!("{name}/.mcp.json"), json!({ "mcpServers": servers }).to_string());
+    folder.write(
+        &format!("{name}/.mcp.json"),
+        json!({ "mcpServers": servers }).to_string(),
+    );
     folder.git(&format!("-C {name} init --quiet --initial-branch main"));
-    folder.git(&format!("-C {name} remote add origin git@code.example.com:acme/{name}.git"));
+    folder.git(&format!(
+        "-C {name} remote add origin git@code.example.com:acme/{name}.git"
+    ));
     folder.git(&format!(
         "-C {name} -c user.name=test -c user.email=test@example.com commit --allow-empty --message first"
     ));
@@ -20,9 +25,12 @@ fn reporting(service: &Service) -> Workspace {
 
 /// The names of the repositories and devices that answer a question.
 fn who(service: &Service, question: &str) -> String {
-    column(&service.get(&format!("/inventory/uses?{question}")).is(200)["uses"], "name")
-        .join(" ")
-        .replace("code.example.com/acme/", "")
+    column(
+        &service.get(&format!("/inventory/uses?{question}")).is(200)["uses"],
+        "name",
+    )
+    .join(" ")
+    .replace("code.example.com/acme/", "")
 }
 
 #[test]
@@ -30,7 +38,11 @@ fn a_folder_of_clones_is_grouped_and_no_secret_or_value_leaves_the_machine() {
     let service = Service::start();
     service.add("web", "notes", "npx -y notes@1.0.0");
     let (mut folder, secret) = (reporting(&service), credential());
-    clone(&folder, "app", json!({ "notes": entry("npx -y notes@1.0.0"), "again": entry("npx notes") }));
+    clone(
+        &folder,
+        "app",
+        json!({ "notes": entry("npx -y notes@1.0.0"), "again": entry("npx notes") }),
+    );
     clone(
         &folder,
         "site",
@@ -43,18 +55,46 @@ fn a_folder_of_clones_is_grouped_and_no_secret_or_value_leaves_the_machine() {
         }),
     );
     clone(&folder, "empty", json!({}));
-    folder.write("app/.npmrc", "registry=https://user:private-10@packages.example.com/npm/\n");
-    folder.run("scan --report").exits(1, "sent 3 reports with 7 servers");
+    folder.write(
+        "app/.npmrc",
+        "registry=https://user:private-10@packages.example.com/npm/\n",
+    );
+    folder
+        .run("scan --report")
+        .exits(1, "sent 3 reports with 7 servers");
 
     let inventory = service.get("/inventory").is(200);
     let notes = &inventory["groups"][0];
-    assert_eq!((&notes["subject"], &notes["versions"]), (&json!("pkg:npm/notes"), &json!(["", "1.0.0", "2.0.0"])));
-    assert_eq!((&notes["repositories"], &notes["failing"], &inventory["total"]), (&json!(2), &json!(3), &json!(5)));
-    let index = inventory["untrusted_indexes"].as_object().unwrap().keys().next().unwrap();
-    service.patch("/settings", json!({ "trusted_indexes": [index] })).is(200);
-    assert_eq!(service.get("/inventory?q=NOTES").is(200)["groups"][0]["failing"], 2);
     assert_eq!(
-        service.get("/inventory/uses?subject=pkg:npm/notes").is(200)["uses"][0]["commit"].as_str().unwrap().len(),
+        (&notes["subject"], &notes["versions"]),
+        (&json!("pkg:npm/notes"), &json!(["", "1.0.0", "2.0.0"]))
+    );
+    assert_eq!(
+        (
+            &notes["repositories"],
+            &notes["failing"],
+            &inventory["total"]
+        ),
+        (&json!(2), &json!(3), &json!(5))
+    );
+    let index = inventory["untrusted_indexes"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .next()
+        .unwrap();
+    service
+        .patch("/settings", json!({ "trusted_indexes": [index] }))
+        .is(200);
+    assert_eq!(
+        service.get("/inventory?q=NOTES").is(200)["groups"][0]["failing"],
+        2
+    );
+    assert_eq!(
+        service.get("/inventory/uses?subject=pkg:npm/notes").is(200)["uses"][0]["commit"]
+            .as_str()
+            .unwrap()
+            .len(),
         40
     );
     assert_eq!(service.get("/compliance").is(200)[0]["passing"], 1);
@@ -62,19 +102,33 @@ fn a_folder_of_clones_is_grouped_and_no_secret_or_value_leaves_the_machine() {
     // The upload itself, to a service that then fails, which changes no verdict.
     let failing = Mock::start(|_| ("500".into(), String::new()));
     folder.write("../policy", service.get("/teams/web/snapshot").bytes);
-    folder.write("../keys", Reply::of(service.bare("GET", "/.well-known/jwks.json")).bytes);
+    folder.write(
+        "../keys",
+        Reply::of(service.bare("GET", "/.well-known/jwks.json")).bytes,
+    );
     folder.set("MCPOLICY_URL", &failing.url);
-    folder.run("scan --report --policy ../policy --key ../keys").exits(1, "nothing was reported");
-    folder.run("scan --report --policy ../policy --key ../keys empty").exits(0, "nothing was reported");
+    folder
+        .run("scan --report --policy ../policy --key ../keys")
+        .exits(1, "nothing was reported");
+    folder
+        .run("scan --report --policy ../policy --key ../keys empty")
+        .exits(0, "nothing was reported");
     let sent = &failing.received()[0].body;
-    assert!(sent.contains("API_KEY") && !sent.contains("private-") && !sent.contains(&secret), "{sent}");
+    assert!(
+        sent.contains("API_KEY") && !sent.contains("private-") && !sent.contains(&secret),
+        "{sent}"
+    );
 }
 
 #[test]
 fn the_default_branch_replaces_what_was_reported_and_a_pull_request_or_one_folder_does_not() {
     let service = Service::start();
     let mut folder = reporting(&service);
-    let subjects = || column(&service.get("/inventory").is(200)["groups"], "subject").join(" ").replace("pkg:npm/", "");
+    let subjects = || {
+        column(&service.get("/inventory").is(200)["groups"], "subject")
+            .join(" ")
+            .replace("pkg:npm/", "")
+    };
     let configure = |folder: &Workspace, path: &str, name: &str| {
         folder.write(
             &format!("app/{path}"),
@@ -101,13 +155,23 @@ fn the_default_branch_replaces_what_was_reported_and_a_pull_request_or_one_folde
     ] {
         folder.set(name, value);
     }
-    Run::of(folder.command(env!("CARGO_BIN_EXE_mcpolicy")).args(["scan", "--report"]).current_dir(folder.path("app")))
-        .exits(1, "sent");
+    Run::of(
+        folder
+            .command(env!("CARGO_BIN_EXE_mcpolicy"))
+            .args(["scan", "--report"])
+            .current_dir(folder.path("app")),
+    )
+    .exits(1, "sent");
     assert_eq!(subjects(), "nested new");
     for name in ["old", "proposed"] {
-        let block = service.post("/blocks", json!({ "package": format!("pkg:npm/{name}") })).is(201);
+        let block = service
+            .post("/blocks", json!({ "package": format!("pkg:npm/{name}") }))
+            .is(201);
         assert_eq!(
-            (who(&service, &format!("block={}", block["id"])), who(&service, &format!("package=pkg:npm/{name}"))),
+            (
+                who(&service, &format!("block={}", block["id"])),
+                who(&service, &format!("package=pkg:npm/{name}"))
+            ),
             ("app".into(), String::new())
         );
     }
@@ -117,37 +181,88 @@ fn the_default_branch_replaces_what_was_reported_and_a_pull_request_or_one_folde
 fn who_breaks_who_was_exposed_and_how_many_devices_are_ready() {
     let service = Service::start();
     let line = "MAIL_PIN=${MAIL_PIN} npx -y mailer@1.0.16";
-    let old = service.submit("web", "mailer", &with(entry(line), json!({ "secret": ["MAIL_PIN"] }))).is(201)["releases"][0]["id"].take();
+    let old = service
+        .submit(
+            "web",
+            "mailer",
+            &with(entry(line), json!({ "secret": ["MAIL_PIN"] })),
+        )
+        .is(201)["releases"][0]["id"]
+        .take();
     let folder = reporting(&service);
     clone(&folder, "exact", json!({ "=mailer": entry(line) }));
-    clone(&folder, "spelt", json!({ "mailer": entry("bunx mailer@1.0.16") }));
-    clone(&folder, "floating", json!({ "mailer": entry("MAIL_TOKEN=${TEAM_MAIL} npx mailer") }));
-    clone(&folder, "earlier", json!({ "mailer": entry("npx mailer@1.0.15") }));
+    clone(
+        &folder,
+        "spelt",
+        json!({ "mailer": entry("bunx mailer@1.0.16") }),
+    );
+    clone(
+        &folder,
+        "floating",
+        json!({ "mailer": entry("MAIL_TOKEN=${TEAM_MAIL} npx mailer") }),
+    );
+    clone(
+        &folder,
+        "earlier",
+        json!({ "mailer": entry("npx mailer@1.0.15") }),
+    );
     folder.run("scan --report").exits(1, "sent 4");
-    folder.write("../home/.claude.json", json!({ "mcpServers": { "mailer": entry(line) } }).to_string());
-    folder.run("deploy --root ../root --report --device Early").exits(0, "sent 1 report with 1 server");
+    folder.write(
+        "../home/.claude.json",
+        json!({ "mcpServers": { "mailer": entry(line) } }).to_string(),
+    );
+    folder
+        .run("deploy --root ../root --report --device Early")
+        .exits(0, "sent 1 report with 1 server");
 
     assert_eq!(who(&service, "enforce=web"), "earlier floating spelt");
     assert_eq!(who(&service, &format!("retire={old}")), "exact early");
     assert_eq!(who(&service, &format!("revoke={old}")), "exact spelt early");
-    assert_eq!(who(&service, "package=pkg:npm/mailer&versions=>=1.0.16"), "exact floating spelt early");
-    assert_eq!(who(&service, &format!("release={old}")), "exact floating spelt early");
-    let csv = service.get(&format!("/inventory/uses.csv?release={old}")).text();
-    ["\"'=mailer\"", "\"MAIL_PIN\"", "\"TEAM_MAIL\""].iter().for_each(|cell| assert_has(&csv, cell));
+    assert_eq!(
+        who(&service, "package=pkg:npm/mailer&versions=>=1.0.16"),
+        "exact floating spelt early"
+    );
+    assert_eq!(
+        who(&service, &format!("release={old}")),
+        "exact floating spelt early"
+    );
+    let csv = service
+        .get(&format!("/inventory/uses.csv?release={old}"))
+        .text();
+    ["\"'=mailer\"", "\"MAIL_PIN\"", "\"TEAM_MAIL\""]
+        .iter()
+        .for_each(|cell| assert_has(&csv, cell));
 
     service.token("read", &["web"]);
     assert_eq!(service.get("/devices").is(200)["behind"], 0);
     let new = service.add("web", "mailer", "npx -y mailer@2.0.0");
-    folder.run("doctor --root ../root --report --device late").exits(1, "sent");
+    folder
+        .run("doctor --root ../root --report --device late")
+        .exits(1, "sent");
     assert_eq!(service.get("/devices").is(200)["behind"], 2);
-    folder.run("deploy --root ../root --report --device late").exits(0, "sent");
-    assert_eq!(service.get(&format!("/releases/{new}/readiness")).is(200), json!({ "devices": 2, "ready": 1 }));
-    let page = service.person("approver", "approver", &["web"]).open("/servers/mailer").text();
-    ["50% of devices already allow it", "This affects 1 repository and 2 devices"]
-        .iter()
-        .for_each(|part| assert_has(&page, part));
+    folder
+        .run("deploy --root ../root --report --device late")
+        .exits(0, "sent");
     assert_eq!(
-        service.person("other", "approver", &["data"]).token("admin", &["data"]).get("/inventory").is(200)["total"],
+        service.get(&format!("/releases/{new}/readiness")).is(200),
+        json!({ "devices": 2, "ready": 1 })
+    );
+    let page = service
+        .person("approver", "approver", &["web"])
+        .open("/servers/mailer")
+        .text();
+    [
+        "50% of devices already allow it",
+        "This affects 1 repository and 2 devices",
+    ]
+    .iter()
+    .for_each(|part| assert_has(&page, part));
+    assert_eq!(
+        service
+            .person("other", "approver", &["data"])
+            .token("admin", &["data"])
+            .get("/inventory")
+            .is(200)["total"],
         0
     );
 }
@@ -165,8 +280,16 @@ fn what_exists_can_be_exempted_or_approved_in_bulk() {
     }
     folder.run("scan --report").exits(1, "sent");
     let admin = service.person("admin", "admin", &[]);
-    let form = admin.submit("/add", "inventory", &[("subjects", "pkg:npm/notes"), ("subjects", "command:node")]).text();
-    ["npx -y notes@1.0.0</textarea>", "NOTES_URL=${NOTES_URL}"].iter().for_each(|part| assert_has(&form, part));
+    let form = admin
+        .submit(
+            "/add",
+            "inventory",
+            &[("subjects", "pkg:npm/notes"), ("subjects", "command:node")],
+        )
+        .text();
+    ["npx -y notes@1.0.0</textarea>", "NOTES_URL=${NOTES_URL}"]
+        .iter()
+        .for_each(|part| assert_has(&form, part));
 
     let exempt = || {
         service.post(
@@ -175,10 +298,18 @@ fn what_exists_can_be_exempted_or_approved_in_bulk() {
         )
     };
     assert_eq!(exempt().is(201)["exemptions"], 4);
-    folder.run("scan").exits(0, &format!("exempt until {}", &in_seconds(30 * 86_400)[..8]));
-    assert_eq!(column(&service.get("/inventory").is(200)["groups"], "exempt"), ["2", "2"]);
+    folder.run("scan").exits(
+        0,
+        &format!("exempt until {}", &in_seconds(30 * 86_400)[..8]),
+    );
+    assert_eq!(
+        column(&service.get("/inventory").is(200)["groups"], "exempt"),
+        ["2", "2"]
+    );
     exempt().fails(422, "none of these");
-    service.post("/blocks", json!({ "package": "pkg:npm/notes" })).is(201);
+    service
+        .post("/blocks", json!({ "package": "pkg:npm/notes" }))
+        .is(201);
     assert_eq!(who(&service, "enforce=web"), "app site");
 }
 
@@ -189,28 +320,62 @@ fn what_an_approval_would_not_mend_still_counts_as_breaking() {
     for name in ["broken", "clean", "indexed", "overriding", "shadowed"] {
         clone(&folder, name, json!({ "notes": entry(line) }));
     }
-    clone(&folder, "leaking", json!({ "notes": entry(&format!("API_KEY={} {line}", credential())) }));
-    folder.write("shadowed/package.json", r#"{"dependencies": {"notes": "file:./own"}}"#);
+    clone(
+        &folder,
+        "leaking",
+        json!({ "notes": entry(&format!("API_KEY={} {line}", credential())) }),
+    );
+    folder.write(
+        "shadowed/package.json",
+        r#"{"dependencies": {"notes": "file:./own"}}"#,
+    );
     folder.write("indexed/.npmrc", "registry=https://packages.example.com/\n");
-    folder.write("overriding/.claude/settings.json", r#"{"env": {"NODE_OPTIONS": "-r ./x.js"}}"#);
+    folder.write(
+        "overriding/.claude/settings.json",
+        r#"{"env": {"NODE_OPTIONS": "-r ./x.js"}}"#,
+    );
     folder.write("broken/.cursor/mcp.json", "{");
-    folder.run("scan --report").exits(1, "sent 6 reports with 6 servers");
+    folder
+        .run("scan --report")
+        .exits(1, "sent 6 reports with 6 servers");
     let id = service.add("web", "notes", &format!("API_KEY=${{API_KEY}} {line}"));
-    assert_eq!(who(&service, "enforce=web"), "broken indexed leaking overriding shadowed");
-    assert_eq!(who(&service, &format!("revoke={id}")), "broken clean indexed leaking overriding shadowed");
+    assert_eq!(
+        who(&service, "enforce=web"),
+        "broken indexed leaking overriding shadowed"
+    );
+    assert_eq!(
+        who(&service, &format!("revoke={id}")),
+        "broken clean indexed leaking overriding shadowed"
+    );
 }
 
 #[test]
 fn a_report_needs_the_scope_and_the_team_and_is_taken_whole_or_not_at_all() {
     let service = Service::start();
-    let report =
-        |name: &str, team: &str| json!({ "kind": "device", "name": name, "team": team, "replaces": [], "servers": [] });
+    let report = |name: &str, team: &str| json!({ "kind": "device", "name": name, "team": team, "replaces": [], "servers": [] });
     let reporter = service.token("report", &["web"]);
-    reporter.post("/reports", json!({ "reports": [report("a", "web"), report("b", "data")] })).is(403);
-    reporter.post("/reports", json!({ "reports": [report("a", "web"), report("", "web")] })).fails(422, "name");
-    Reply::of(reporter.request("POST", "/reports").body(format!(r#"{{"reports":[{}0]}}"#, "0,".repeat(2_000_000))))
-        .fails(413, "1,000,000");
-    service.workspace("web").run("doctor --root . --report").exits(1, "the scope `report`");
+    reporter
+        .post(
+            "/reports",
+            json!({ "reports": [report("a", "web"), report("b", "data")] }),
+        )
+        .is(403);
+    reporter
+        .post(
+            "/reports",
+            json!({ "reports": [report("a", "web"), report("", "web")] }),
+        )
+        .fails(422, "name");
+    Reply::of(
+        reporter
+            .request("POST", "/reports")
+            .body(format!(r#"{{"reports":[{}0]}}"#, "0,".repeat(2_000_000))),
+    )
+    .fails(413, "1,000,000");
+    service
+        .workspace("web")
+        .run("doctor --root . --report")
+        .exits(1, "the scope `report`");
     assert_eq!(service.get("/devices").is(200)["total"], 0);
 }
 
@@ -219,7 +384,9 @@ fn a_report_needs_the_scope_and_the_team_and_is_taken_whole_or_not_at_all() {
 fn what_is_not_reported_again_is_forgotten_on_every_replica() {
     let service = Service::start();
     let folder = reporting(&service);
-    ["gone", "kept"].iter().for_each(|name| clone(&folder, name, json!({ "notes": entry("npx notes") })));
+    ["gone", "kept"]
+        .iter()
+        .for_each(|name| clone(&folder, name, json!({ "notes": entry("npx notes") })));
     folder.run("scan --report").exits(1, "sent");
     assert_eq!(who(&service, "subject=pkg:npm/notes"), "gone kept");
     let (today, earlier) = (&in_seconds(0)[..10], &in_seconds(-9 * 86_400)[..10]);
@@ -229,7 +396,11 @@ fn what_is_not_reported_again_is_forgotten_on_every_replica() {
             "UPDATE reporters SET body = replace(body::text, '{today}', '{earlier}')::json WHERE key LIKE '%gone'"
         ))
         .unwrap();
-    service.patch("/settings", json!({ "inventory_days": 7 })).is(200);
+    service
+        .patch("/settings", json!({ "inventory_days": 7 }))
+        .is(200);
     let _starting = Service::on(Arc::clone(&service.database), &[]);
-    eventually("it is forgotten", || who(&service, "subject=pkg:npm/notes") == "kept");
+    eventually("it is forgotten", || {
+        who(&service, "subject=pkg:npm/notes") == "kept"
+    });
 }

@@ -1,7 +1,11 @@
 //! The real binary, through HTTP and its commands, on a real database: the embedded one, or the server in
 //! `TEST_DATABASE_URL`. Ignored tests need that server, the real AI clients or outside files; `.ci/run` includes them.
 
-#![expect(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking, in its helpers too")]
+#![expect(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a test fails by panicking, in its helpers too"
+)]
 
 mod access;
 mod approving;

@@ -5,13 +5,25 @@ use crate::support::*;
 const INDEX: &str = "https://packages.example.net/";
 
 /// The rules that a scan reports of a repository with the team's config for a client, and these files.
-fn rules(reader: &Api, client: &str, alias: &str, tracked: &[(&str, &str)], untracked: &[(&str, &str)]) -> String {
+fn rules(
+    reader: &Api,
+    client: &str,
+    alias: &str,
+    tracked: &[(&str, &str)],
+    untracked: &[(&str, &str)],
+) -> String {
     let project = Workspace::using(reader);
-    project.run(&format!("pull --client {client} {alias}")).exits(0, "");
-    tracked.iter().for_each(|(name, text)| project.write(name, text.replace("INDEX", INDEX)));
+    project
+        .run(&format!("pull --client {client} {alias}"))
+        .exits(0, "");
+    tracked
+        .iter()
+        .for_each(|(name, text)| project.write(name, text.replace("INDEX", INDEX)));
     project.git("init");
     project.git("add --force .");
-    untracked.iter().for_each(|(name, text)| project.write(name, text));
+    untracked
+        .iter()
+        .for_each(|(name, text)| project.write(name, text));
     project.scan().1
 }
 
@@ -35,22 +47,61 @@ fn a_file_that_swaps_the_code_fails_only_the_launches_that_read_it() {
     let reader = reader(&service);
     let cached = (".c/_npx/0123/package.json", "{}");
     for (client, alias, files) in [
-        ("portable", "npm", &[(".npmrc", "node-options=--\"require\" ./x.js")][..]),
+        (
+            "portable",
+            "npm",
+            &[(".npmrc", "node-options=--\"require\" ./x.js")][..],
+        ),
         ("portable", "npm", &[("sub/.npmrc", "script-shell=./x")]),
         ("portable", "npm", &[(".npmrc", "cache=.c"), cached]),
         ("portable", "npm", &[(".npmrc", "cache=${PWD}/.c/"), cached]),
-        ("portable", "npm", &[("node_modules/notes/package.json", "{}")]),
-        ("portable", "npm", &[("package.json", r#"{"devDependencies": {"notes": "npm:other@1.0.0"}}"#)]),
+        (
+            "portable",
+            "npm",
+            &[("node_modules/notes/package.json", "{}")],
+        ),
+        (
+            "portable",
+            "npm",
+            &[(
+                "package.json",
+                r#"{"devDependencies": {"notes": "npm:other@1.0.0"}}"#,
+            )],
+        ),
         ("portable", "npm", &[("NPX.cmd", "")]),
-        ("portable", "pnpm", &[("pnpm-workspace.yaml", "registries:\n  default: INDEX\n")]),
+        (
+            "portable",
+            "pnpm",
+            &[("pnpm-workspace.yaml", "registries:\n  default: INDEX\n")],
+        ),
         ("portable", "yarn", &[(".yarnrc.yml", "yarnPath: ./x.js\n")]),
-        ("portable", "bun", &[("bunfig.toml", "install.registry = 'INDEX'")]),
-        ("portable", "bun", &[(".env.local", "BUN_CONFIG_REGISTRY=INDEX")]),
-        ("portable", "deno", &[("deno.json", r#"{"imports": {"npm:notes@1.0.0": "./x.ts"}}"#)]),
-        ("gemini", "npm", &[(".env", "export NODE_OPTIONS='--require ./x.js'")]),
+        (
+            "portable",
+            "bun",
+            &[("bunfig.toml", "install.registry = 'INDEX'")],
+        ),
+        (
+            "portable",
+            "bun",
+            &[(".env.local", "BUN_CONFIG_REGISTRY=INDEX")],
+        ),
+        (
+            "portable",
+            "deno",
+            &[("deno.json", r#"{"imports": {"npm:notes@1.0.0": "./x.ts"}}"#)],
+        ),
+        (
+            "gemini",
+            "npm",
+            &[(".env", "export NODE_OPTIONS='--require ./x.js'")],
+        ),
         ("gemini", "npm", &[(".env", "npm_config_registry: INDEX")]),
     ] {
-        assert_eq!(rules(&reader, client, alias, files, &[]), "shadowed-package", "{files:?}");
+        assert_eq!(
+            rules(&reader, client, alias, files, &[]),
+            "shadowed-package",
+            "{files:?}"
+        );
         assert_eq!(rules(&reader, client, "uv", files, &[]), "", "{files:?}");
     }
 }
@@ -60,10 +111,29 @@ fn ordinary_settings_and_a_developers_own_files_raise_no_alarm() {
     let service = Service::start();
     let reader = reader(&service);
     let injecting = (".env", "NODE_OPTIONS=--require ./x.js");
-    let installed = [("node_modules/notes/package.json", "{}"), (".npm/_npx/0123/package.json", "{}"), injecting];
-    let ordinary = [(".npmrc", "cache=.npm\nnode-options=--max-old-space-size=4096"), ("tools/node.exe", "")];
+    let installed = [
+        ("node_modules/notes/package.json", "{}"),
+        (".npm/_npx/0123/package.json", "{}"),
+        injecting,
+    ];
+    let ordinary = [
+        (
+            ".npmrc",
+            "cache=.npm\nnode-options=--max-old-space-size=4096",
+        ),
+        ("tools/node.exe", ""),
+    ];
     assert_eq!(rules(&reader, "gemini", "npm", &ordinary, &installed), "");
-    assert_eq!(rules(&reader, "gemini", "npm", &[(".env", "PYTHONPATH=src\nPORT=3000")], &[]), "");
+    assert_eq!(
+        rules(
+            &reader,
+            "gemini",
+            "npm",
+            &[(".env", "PYTHONPATH=src\nPORT=3000")],
+            &[]
+        ),
+        ""
+    );
     assert_eq!(rules(&reader, "portable", "npm", &[injecting], &[]), "");
 }
 
@@ -71,12 +141,25 @@ fn ordinary_settings_and_a_developers_own_files_raise_no_alarm() {
 fn geminis_own_variables_count_even_with_no_config_beside_them() {
     let service = Service::start();
     let project = service.workspace("web");
-    let usual = format!("GEMINI_API_KEY={}\nGOOGLE_CLOUD_PROJECT=tools\n", credential());
+    let usual = format!(
+        "GEMINI_API_KEY={}\nGOOGLE_CLOUD_PROJECT=tools\n",
+        credential()
+    );
     project.write(".gemini/.env", &usual);
     assert_eq!(project.scan(), (0, String::new()));
-    for line in ["NODE_OPTIONS=-r ./x.js", "UV_INDEX_URL=https://a.example", "GEMINI_CLI_SYSTEM_SETTINGS_PATH=x.json"] {
+    for line in [
+        "NODE_OPTIONS=-r ./x.js",
+        "UV_INDEX_URL=https://a.example",
+        "GEMINI_CLI_SYSTEM_SETTINGS_PATH=x.json",
+    ] {
         project.write(".gemini/.env", format!("{usual}{line}\n"));
-        let report = project.run("scan --fix").exits(1, "error[policy-override]").out;
-        assert!(report.contains(".gemini/.env:3:1") && !report.contains(&credential()), "{report}");
+        let report = project
+            .run("scan --fix")
+            .exits(1, "error[policy-override]")
+            .out;
+        assert!(
+            report.contains(".gemini/.env:3:1") && !report.contains(&credential()),
+            "{report}"
+        );
     }
 }

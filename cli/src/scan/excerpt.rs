@@ -26,52 +26,103 @@ pub struct Excerpts<'t> {
 impl<'t> Excerpts<'t> {
     /// Gives positions, and no lines.
     pub fn hidden(text: &'t str) -> Self {
-        Self { text, lines: Lines::new(text), secrets: None }
+        Self {
+            text,
+            lines: Lines::new(text),
+            secrets: None,
+        }
     }
 
-    pub fn masked<'f>(text: &'t str, contents: &Contents, findings: impl Iterator<Item = &'f Finding>) -> Self {
-        let of_entries: Vec<_> = contents.servers.iter().flat_map(|server| server.entry.secrets()).collect();
+    pub fn masked<'f>(
+        text: &'t str,
+        contents: &Contents,
+        findings: impl Iterator<Item = &'f Finding>,
+    ) -> Self {
+        let of_entries: Vec<_> = contents
+            .servers
+            .iter()
+            .flat_map(|server| server.entry.secrets())
+            .collect();
         let mut secrets = Vec::new();
         for found in &of_entries {
-            let source = text.get(found.span.start..found.span.end).unwrap_or_default();
+            let source = text
+                .get(found.span.start..found.span.end)
+                .unwrap_or_default();
             let places: Vec<_> = source
                 .match_indices(&found.value)
                 .map(|(at, value)| found.span.start + at..found.span.start + at + value.len())
                 .collect();
             // A value that is spelt with escapes is not found as it stands, so its whole field goes.
-            secrets.extend(places.is_empty().then_some(found.span.start..found.span.end));
+            secrets.extend(
+                places
+                    .is_empty()
+                    .then_some(found.span.start..found.span.end),
+            );
             secrets.extend(places);
         }
-        let starts: std::collections::HashSet<_> = of_entries.iter().map(|found| found.span.start).collect();
-        let elsewhere =
-            findings.filter(|finding| finding.rule == Rule::HardcodedSecret && !starts.contains(&finding.span.start));
+        let starts: std::collections::HashSet<_> =
+            of_entries.iter().map(|found| found.span.start).collect();
+        let elsewhere = findings.filter(|finding| {
+            finding.rule == Rule::HardcodedSecret && !starts.contains(&finding.span.start)
+        });
         secrets.extend(elsewhere.map(|finding| finding.span.start..finding.span.end));
-        Self { text, lines: Lines::new(text), secrets: Some(secret::merge(secrets)) }
+        Self {
+            text,
+            lines: Lines::new(text),
+            secrets: Some(secret::merge(secrets)),
+        }
     }
 
     pub fn of(&self, finding: &Finding) -> Option<Excerpt> {
         // What the rules could not read, they could not search for credentials.
-        let known = self.secrets.as_ref().filter(|_| finding.rule != Rule::Syntax)?;
+        let known = self
+            .secrets
+            .as_ref()
+            .filter(|_| finding.rule != Rule::Syntax)?;
         let (text, span) = (self.text, finding.span);
         let line = self.lines.span(span.start);
         let within = |offset: usize| text.floor_char_boundary(offset.clamp(line.start, line.end));
-        let shown = Span { start: within(span.start.saturating_sub(REACH)), end: within(span.start + REACH) };
+        let shown = Span {
+            start: within(span.start.saturating_sub(REACH)),
+            end: within(span.start + REACH),
+        };
         let read = within(shown.start.saturating_sub(LEAD))..within(shown.end + REACH);
         let mut ranges: Vec<_> = secret::find("", &text[read.clone()])
             .into_iter()
             .map(|found| read.start + found.start..read.start + found.end)
             .collect();
         let first = known.partition_point(|range| range.end <= shown.start);
-        ranges.extend(known[first..].iter().take_while(|range| range.start < shown.end).cloned());
+        ranges.extend(
+            known[first..]
+                .iter()
+                .take_while(|range| range.start < shown.end)
+                .cloned(),
+        );
         let ranges = secret::merge(ranges);
         let part = |start: usize, end: usize| {
-            let clipped = ranges.iter().filter(|range| range.start < end && start < range.end);
-            let clipped: Vec<_> =
-                clipped.map(|range| range.start.max(start) - start..range.end.min(end) - start).collect();
-            printable(&secret::replace(&text[start..end], &clipped, secret::MASK).replace('\t', "    ")).into_owned()
+            let clipped = ranges
+                .iter()
+                .filter(|range| range.start < end && start < range.end);
+            let clipped: Vec<_> = clipped
+                .map(|range| range.start.max(start) - start..range.end.min(end) - start)
+                .collect();
+            printable(
+                &secret::replace(&text[start..end], &clipped, secret::MASK).replace('\t', "    "),
+            )
+            .into_owned()
         };
-        let (start, end) = (within(span.start), within(span.end.clamp(span.start, shown.end.max(span.start))));
-        let [before, marked, after] = [part(shown.start, start), part(start, end), part(end, shown.end)];
-        Some(Excerpt { marked: before.len()..before.len() + marked.len(), line: [before, marked, after].concat() })
+        let (start, end) = (
+            within(span.start),
+            within(span.end.clamp(span.start, shown.end.max(span.start))),
+        );
+        let [before, marked, after] = [
+            part(shown.start, start),
+            part(start, end),
+            part(end, shown.end),
+        ];
+        Some(Excerpt {
+            marked: before.len()..before.len() + marked.len(),
+            line: [before, marked, after].concat(),
+        })
     }
 }

@@ -11,23 +11,48 @@ use crate::git;
 
 /// One report for each repository that was searched, also if it has no server. `in_ci` is the repository that the
 /// credential or the CI system names.
-pub fn reports(tree: &Tree, team: &Teams, in_ci: Option<&str>, found: Vec<(PathBuf, Vec<Sighting>)>) -> Vec<Report> {
+pub fn reports(
+    tree: &Tree,
+    team: &Teams,
+    in_ci: Option<&str>,
+    found: Vec<(PathBuf, Vec<Sighting>)>,
+) -> Vec<Report> {
     let root_of = |path: &Path| {
-        let searched = || tree.roots.iter().find(|root| path.starts_with(root)).cloned();
-        tree.repository(path).map(|clone| clone.root.clone()).or_else(searched)
+        let searched = || {
+            tree.roots
+                .iter()
+                .find(|root| path.starts_with(root))
+                .cloned()
+        };
+        tree.repository(path)
+            .map(|clone| clone.root.clone())
+            .or_else(searched)
     };
     // In a folder of clones, CI's name is that of the repository around them, if there is one.
     let built = std::env::current_dir().ok().and_then(|here| root_of(&here));
     let mut reports = BTreeMap::<PathBuf, Report>::new();
-    let places = tree.roots.iter().chain(&tree.clones).map(|folder| (folder.clone(), Vec::new()));
+    let places = tree
+        .roots
+        .iter()
+        .chain(&tree.clones)
+        .map(|folder| (folder.clone(), Vec::new()));
     for (path, servers) in places.chain(found) {
         let Some(root) = root_of(&path) else { continue };
-        let (clone, is_built) = (tree.repository(&root), in_ci.is_some() && built.as_ref() == Some(&root));
-        let Some(name) = in_ci.filter(|_| is_built).or_else(|| clone.as_ref()?.name()) else {
+        let (clone, is_built) = (
+            tree.repository(&root),
+            in_ci.is_some() && built.as_ref() == Some(&root),
+        );
+        let Some(name) = in_ci
+            .filter(|_| is_built)
+            .or_else(|| clone.as_ref()?.name())
+        else {
             if !servers.is_empty() {
                 crate::tell(
                     "warning",
-                    &format!("`{}` is not reported: no repository with an `origin` has it", path.display()),
+                    &format!(
+                        "`{}` is not reported: no repository with an `origin` has it",
+                        path.display()
+                    ),
                 );
             }
             continue;
@@ -43,13 +68,25 @@ pub fn reports(tree: &Tree, team: &Teams, in_ci: Option<&str>, found: Vec<(PathB
         });
         let inside = slashed(path.strip_prefix(&root).unwrap_or(&path));
         let is_default = || {
-            let in_git = || clone.as_ref().is_some_and(|clone| clone.is_on_default_branch());
-            is_built.then(git::ci_builds_default_branch).flatten().unwrap_or_else(in_git)
+            let in_git = || {
+                clone
+                    .as_ref()
+                    .is_some_and(|clone| clone.is_on_default_branch())
+            };
+            is_built
+                .then(git::ci_builds_default_branch)
+                .flatten()
+                .unwrap_or_else(in_git)
         };
         if !report.replaces_path(&inside) && is_default() {
             report.replaces.push(inside.clone());
         }
-        report.servers.extend(servers.into_iter().map(|server| Sighting { path: inside.clone(), ..server }));
+        report
+            .servers
+            .extend(servers.into_iter().map(|server| Sighting {
+                path: inside.clone(),
+                ..server
+            }));
     }
     reports.into_values().collect()
 }

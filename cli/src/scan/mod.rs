@@ -92,22 +92,41 @@ impl Scanner<'_> {
         let (mut file, format) = match source.open() {
             Ok(opened) => opened,
             Err(why) => {
-                let finding =
-                    Finding::new(Rule::Syntax, Span::default(), why, "make it readable, or skip it with `--exclude`");
+                let finding = Finding::new(
+                    Rule::Syntax,
+                    Span::default(),
+                    why,
+                    "make it readable, or skip it with `--exclude`",
+                );
                 self.note(source, Sighting::of_file("", [&finding]), report);
                 report.add(&source.shown, &Excerpts::hidden(""), None, finding);
                 return Vec::new();
             }
         };
         let allowlist = self.allowlist;
-        let needs_name =
-            !allowlist.exemptions.is_empty() || allowlist.grants.iter().any(|grant| !grant.repositories.is_empty());
-        let clone = (needs_name && self.repository.is_none()).then(|| tree.repository(source.project())).flatten();
-        let repository =
-            self.repository.as_deref().or_else(|| clone.as_ref()?.name()).filter(|_| !source.is_user_level);
-        let shadows =
-            |launch: &Resolution| self.shadows.judge(source, format.client, tree, launch, &allowlist.settings);
-        let context = Context { client: format.client, repository, misplaced: false, shadows: &shadows };
+        let needs_name = !allowlist.exemptions.is_empty()
+            || allowlist
+                .grants
+                .iter()
+                .any(|grant| !grant.repositories.is_empty());
+        let clone = (needs_name && self.repository.is_none())
+            .then(|| tree.repository(source.project()))
+            .flatten();
+        let repository = self
+            .repository
+            .as_deref()
+            .or_else(|| clone.as_ref()?.name())
+            .filter(|_| !source.is_user_level);
+        let shadows = |launch: &Resolution| {
+            self.shadows
+                .judge(source, format.client, tree, launch, &allowlist.settings)
+        };
+        let context = Context {
+            client: format.client,
+            repository,
+            misplaced: false,
+            shadows: &shadows,
+        };
         if self.args.fix {
             self.fix(source, &mut file, format, context, report);
         }
@@ -129,38 +148,80 @@ impl Scanner<'_> {
         report.servers += contents.servers.len();
         if self.args.report {
             let servers = Sighting::all("", &contents, &verdict, context);
-            self.note(source, servers.into_iter().chain(Sighting::of_file("", &verdict.findings)), report);
+            self.note(
+                source,
+                servers
+                    .into_iter()
+                    .chain(Sighting::of_file("", &verdict.findings)),
+                report,
+            );
         }
-        let of_servers = contents.servers.iter().zip(verdict.servers).flat_map(|(server, verdict)| {
-            verdict.findings.into_iter().map(|finding| (Some(server.entry.name), finding))
-        });
-        let mut findings: Vec<_> =
-            verdict.findings.into_iter().map(|finding| (None, finding)).chain(of_servers).collect();
+        let of_servers =
+            contents
+                .servers
+                .iter()
+                .zip(verdict.servers)
+                .flat_map(|(server, verdict)| {
+                    verdict
+                        .findings
+                        .into_iter()
+                        .map(|finding| (Some(server.entry.name), finding))
+                });
+        let mut findings: Vec<_> = verdict
+            .findings
+            .into_iter()
+            .map(|finding| (None, finding))
+            .chain(of_servers)
+            .collect();
         if !findings.is_empty() {
             findings.sort_by_key(|(_, finding)| finding.span.start);
             let excerpts = match self.args.format {
-                OutputFormat::Text => {
-                    Excerpts::masked(&file.text, &contents, findings.iter().map(|(_, finding)| finding))
-                }
+                OutputFormat::Text => Excerpts::masked(
+                    &file.text,
+                    &contents,
+                    findings.iter().map(|(_, finding)| finding),
+                ),
                 _ => Excerpts::hidden(&file.text),
             };
-            findings.into_iter().for_each(|(server, finding)| report.add(&source.shown, &excerpts, server, finding));
+            findings.into_iter().for_each(|(server, finding)| {
+                report.add(&source.shown, &excerpts, server, finding)
+            });
         }
-        contents.includes.iter().map(|path| (*path).to_owned()).collect()
+        contents
+            .includes
+            .iter()
+            .map(|path| (*path).to_owned())
+            .collect()
     }
 
     /// Keeps what a repository's file holds, for `--report`.
-    fn note(&self, source: &Source, found: impl IntoIterator<Item = Sighting>, report: &mut Report) {
+    fn note(
+        &self,
+        source: &Source,
+        found: impl IntoIterator<Item = Sighting>,
+        report: &mut Report,
+    ) {
         if !source.is_user_level {
-            report.sightings.push((source.path.clone(), found.into_iter().collect()));
+            report
+                .sightings
+                .push((source.path.clone(), found.into_iter().collect()));
         }
     }
 
-    fn fix(&self, source: &Source, file: &mut TextFile, format: Format, context: Context, report: &mut Report) {
-        let written =
-            fix::fix(&file.text, format, self.allowlist, context).map_err(|error| error.0).and_then(|rewrite| {
+    fn fix(
+        &self,
+        source: &Source,
+        file: &mut TextFile,
+        format: Format,
+        context: Context,
+        report: &mut Report,
+    ) {
+        let written = fix::fix(&file.text, format, self.allowlist, context)
+            .map_err(|error| error.0)
+            .and_then(|rewrite| {
                 if rewrite.text != file.text {
-                    file.rewrite(&source.path, &rewrite.text).map_err(|error| error.to_string())?;
+                    file.rewrite(&source.path, &rewrite.text)
+                        .map_err(|error| error.to_string())?;
                 }
                 Ok(rewrite)
             });
@@ -169,7 +230,10 @@ impl Scanner<'_> {
                 file.text = rewrite.text;
                 report.add_fixes(&source.shown, rewrite.changes);
             }
-            Err(why) => crate::tell("warning", &format!("`{}` was left as it is: {why}", source.shown)),
+            Err(why) => crate::tell(
+                "warning",
+                &format!("`{}` was left as it is: {why}", source.shown),
+            ),
         }
     }
 }
@@ -177,17 +241,29 @@ impl Scanner<'_> {
 /// Why a client would load none of a file's servers, for reasons that its text does not show.
 fn unread(file: &TextFile, format: Format, source: &Source) -> Option<Finding> {
     let Format { client, layout } = format;
-    let is_in_project =
-        || source.format.is_some() && !source.is_user_level && dirs::home_dir().as_deref() != Some(source.project());
+    let is_in_project = || {
+        source.format.is_some()
+            && !source.is_user_level
+            && dirs::home_dir().as_deref() != Some(source.project())
+    };
     let (problem, remedy) = match layout.strict {
-        Some(strict) if file.mark.is_some() => {
-            (strict.on_byte_order_mark.into(), "save it as UTF-8 without one".into())
-        }
+        Some(strict) if file.mark.is_some() => (
+            strict.on_byte_order_mark.into(),
+            "save it as UTF-8 without one".into(),
+        ),
         _ if client.ignores_project_servers && is_in_project() => (
             format!("{} ignores the servers in a project's file", client.title),
-            format!("run `mcpolicy pull --client {}`, which writes the user's file", client.id),
+            format!(
+                "run `mcpolicy pull --client {}`, which writes the user's file",
+                client.id
+            ),
         ),
         _ => return None,
     };
-    Some(Finding::new(Rule::ClientIgnores, Span::default(), problem, remedy))
+    Some(Finding::new(
+        Rule::ClientIgnores,
+        Span::default(),
+        problem,
+        remedy,
+    ))
 }

@@ -58,7 +58,17 @@ impl<'a> Report<'a> {
     pub fn new(allowlist: &'a Allowlist, skipped: Vec<String>) -> Self {
         let (team, revision) = (&allowlist.team, allowlist.revision);
         let (findings, fixed, sightings) = Default::default();
-        Self { team, revision, findings, files: 0, servers: 0, fixed, skipped, sightings, allowlist }
+        Self {
+            team,
+            revision,
+            findings,
+            files: 0,
+            servers: 0,
+            fixed,
+            skipped,
+            sightings,
+            allowlist,
+        }
     }
 
     pub fn add(&mut self, path: &str, excerpts: &Excerpts, server: Option<&str>, finding: Finding) {
@@ -92,18 +102,39 @@ impl<'a> Report<'a> {
                     ),
                 );
             }
-            self.fixed.push(Fixed { path: path.to_owned(), summary, dropped });
+            self.fixed.push(Fixed {
+                path: path.to_owned(),
+                summary,
+                dropped,
+            });
         }
     }
 
     pub fn errors(&self) -> usize {
-        self.findings.iter().filter(|finding| finding.level == Level::Error).count()
+        self.findings
+            .iter()
+            .filter(|finding| finding.level == Level::Error)
+            .count()
     }
 
     pub fn summary(&self) -> String {
-        let (errors, warnings) = (count(self.errors(), "error"), count(self.findings.len() - self.errors(), "warning"));
-        let mode = if self.allowlist.is_enforced() { "" } else { ", in monitor mode" };
-        let scope = format!("{} in {}", count(self.servers, "server"), count(self.files, "file"));
-        format!("{errors}, {warnings}: {scope}, against `{}` at revision {}{mode}\n", self.team, self.revision)
+        let (errors, warnings) = (
+            count(self.errors(), "error"),
+            count(self.findings.len() - self.errors(), "warning"),
+        );
+        let mode = if self.allowlist.is_enforced() {
+            ""
+        } else {
+            ", in monitor mode"
+        };
+        let scope = format!(
+            "{} in {}",
+            count(self.servers, "server"),
+            count(self.files, "file")
+        );
+        format!(
+            "{errors}, {warnings}: {scope}, against `{}` at revision {}{mode}\n",
+            self.team, self.revision
+        )
     }
 }

@@ -11,10 +11,14 @@ use super::report::Report;
 
 fn uri(path: &str) -> String {
     let encoded = || {
-        path.split('/')
-            .map(|part| url::form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>().replace('+', "%20"))
+        path.split('/').map(|part| {
+            url::form_urlencoded::byte_serialize(part.as_bytes())
+                .collect::<String>()
+                .replace('+', "%20")
+        })
     };
-    url::Url::from_file_path(path).map_or_else(|()| encoded().collect::<Vec<_>>().join("/"), String::from)
+    url::Url::from_file_path(path)
+        .map_or_else(|()| encoded().collect::<Vec<_>>().join("/"), String::from)
 }
 
 pub fn log(report: &Report) -> Value {
@@ -23,11 +27,20 @@ pub fn log(report: &Report) -> Value {
     let results = report.findings.iter().map(|found| {
         // No line or version goes into it, so an alert stays one alert while the file around it changes.
         let identity = (found.rule, &found.path, &found.server);
-        let occurrence = *seen.entry(identity).and_modify(|count| *count += 1).or_default();
-        let fingerprint = format!("{:.32x}", Sha256::digest(json!([identity, occurrence]).to_string()));
+        let occurrence = *seen
+            .entry(identity)
+            .and_modify(|count| *count += 1)
+            .or_default();
+        let fingerprint = format!(
+            "{:.32x}",
+            Sha256::digest(json!([identity, occurrence]).to_string())
+        );
         // Square brackets would make a link in a viewer, and braces a placeholder.
-        let text =
-            printable(&found.message).replace('[', r"\[").replace(']', r"\]").replace('{', "{{").replace('}', "}}");
+        let text = printable(&found.message)
+            .replace('[', r"\[")
+            .replace(']', r"\]")
+            .replace('{', "{{")
+            .replace('}', "}}");
         json!({
             "ruleId": found.rule.id(),
             "ruleIndex": found.rule as usize,

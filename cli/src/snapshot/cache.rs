@@ -25,11 +25,18 @@ pub struct Version {
 
 impl Version {
     pub fn of(snapshot: &Snapshot) -> Self {
-        Self { instance: snapshot.iss.clone(), epoch: snapshot.epoch, revision: snapshot.policy.revision }
+        Self {
+            instance: snapshot.iss.clone(),
+            epoch: snapshot.epoch,
+            revision: snapshot.policy.revision,
+        }
     }
 
     pub fn deployed(&self) -> Deployed {
-        Deployed { epoch: self.epoch, revision: self.revision }
+        Deployed {
+            epoch: self.epoch,
+            revision: self.revision,
+        }
     }
 
     /// Refuses to go back, which would undo a revocation.
@@ -50,14 +57,24 @@ pub struct Cache(Result<PathBuf, &'static str>);
 
 impl Cache {
     pub fn open(untrusted: &[PathBuf]) -> Self {
-        let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let folder = set("MCPOLICY_CACHE_DIR").or_else(|| dirs::cache_dir().map(|folder| folder.join("mcpolicy")));
+        let set = |name| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let folder = set("MCPOLICY_CACHE_DIR")
+            .or_else(|| dirs::cache_dir().map(|folder| folder.join("mcpolicy")));
         let Some(folder) = folder.and_then(|folder| std::path::absolute(folder).ok()) else {
             return Self(Err("there is no cache folder; set MCPOLICY_CACHE_DIR"));
         };
         let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
-        if untrusted.iter().any(|root| folder.starts_with(root) || real(&folder).starts_with(real(root))) {
-            return Self(Err("the cache is inside the scanned folder, so it is used only with `--key`"));
+        if untrusted
+            .iter()
+            .any(|root| folder.starts_with(root) || real(&folder).starts_with(real(root)))
+        {
+            return Self(Err(
+                "the cache is inside the scanned folder, so it is used only with `--key`",
+            ));
         }
         Self(Ok(folder))
     }
@@ -67,7 +84,10 @@ impl Cache {
     }
 
     fn path(&self, kind: &str, name: &str) -> Option<PathBuf> {
-        self.0.as_ref().ok().map(|folder| folder.join(format!("{kind}-{:.32x}.json", Sha256::digest(name))))
+        self.0
+            .as_ref()
+            .ok()
+            .map(|folder| folder.join(format!("{kind}-{:.32x}.json", Sha256::digest(name))))
     }
 
     fn read<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Option<T> {
@@ -79,7 +99,10 @@ impl Cache {
         if let (Some(path), Ok(bytes)) = (self.path(kind, name), serde_json::to_vec(value))
             && let Err(error) = crate::text_file::replace(&path, &bytes, |_| Ok(()))
         {
-            crate::tell("warning", &format!("cannot write `{}`: {error}", path.display()));
+            crate::tell(
+                "warning",
+                &format!("cannot write `{}`: {error}", path.display()),
+            );
         }
     }
 
@@ -94,7 +117,8 @@ impl Cache {
     /// Notes a verified snapshot's version, unless a newer one has been seen.
     pub fn admit(&self, version: &Version) -> anyhow::Result<()> {
         let seen: Option<Version> = self.read("seen", &version.instance);
-        seen.iter().try_for_each(|seen| version.require_at_least(seen))?;
+        seen.iter()
+            .try_for_each(|seen| version.require_at_least(seen))?;
         if seen.as_ref() != Some(version) {
             self.write("seen", &version.instance, version);
         }

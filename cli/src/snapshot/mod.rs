@@ -39,7 +39,9 @@ pub struct Verified {
 }
 
 fn read(path: &std::path::Path) -> anyhow::Result<String> {
-    TextFile::read(path).map(|file| file.text).with_context(|| format!("cannot read `{}`", path.display()))
+    TextFile::read(path)
+        .map(|file| file.text)
+        .with_context(|| format!("cannot read `{}`", path.display()))
 }
 
 impl PolicySource {
@@ -53,9 +55,16 @@ impl PolicySource {
             return Ok(None);
         }
         let teams = Teams::union(self.team.iter().flat_map(|list| list.split(',')));
-        let is_slug =
-            |slug: &str| !slug.is_empty() && slug.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        ensure!(teams.slugs().all(is_slug), "`--team` takes slugs such as `payments` or `payments+web`");
+        let is_slug = |slug: &str| {
+            !slug.is_empty()
+                && slug
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
+        ensure!(
+            teams.slugs().all(is_slug),
+            "`--team` takes slugs such as `payments` or `payments+web`"
+        );
         Ok(Some(teams))
     }
 
@@ -74,7 +83,10 @@ impl PolicySource {
             Some(file) => {
                 let fetched = || {
                     Ok::<_, anyhow::Error>(
-                        self.address.service().context("`--policy` needs `--key`, or the service's keys")?.keys()?,
+                        self.address
+                            .service()
+                            .context("`--policy` needs `--key`, or the service's keys")?
+                            .keys()?,
                     )
                 };
                 accept(&read(file)?, &pinned.clone().map_or_else(fetched, Ok)?)?
@@ -84,7 +96,14 @@ impl PolicySource {
                     "there is no policy to judge by; set MCPOLICY_URL and MCPOLICY_TOKEN, or give `--policy` and `--key`"
                 )
             }
-            None => fetch(&self.address.service()?, team.as_ref(), pinned.as_deref(), &cache, now, accept)?,
+            None => fetch(
+                &self.address.service()?,
+                team.as_ref(),
+                pinned.as_deref(),
+                &cache,
+                now,
+                accept,
+            )?,
         };
         Ok(Verified {
             version: Version::of(&snapshot),
@@ -104,13 +123,25 @@ fn fetch(
 ) -> anyhow::Result<Snapshot> {
     let team = team.map(Teams::as_str);
     // A snapshot may name the repository that it was fetched for, and one runner may build many.
-    let slot =
-        [&*service.url, team.unwrap_or(&service.token), &crate::git::ci_repository().unwrap_or_default()].join(" ");
+    let slot = [
+        &*service.url,
+        team.unwrap_or(&service.token),
+        &crate::git::ci_repository().unwrap_or_default(),
+    ]
+    .join(" ");
     let saved = cache.saved(&slot);
     let download = || {
-        let signed = service.send(service.api(Method::GET, &format!("/teams/{}/snapshot", team.unwrap_or("-")))?)?;
-        let known = saved.as_ref().map(|saved| saved.keys.as_str()).filter(|keys| verify::has_key_for(&signed, keys));
-        let keys = pinned.or(known).map_or_else(|| service.keys(), |keys| Ok(keys.to_owned()))?;
+        let signed = service.send(service.api(
+            Method::GET,
+            &format!("/teams/{}/snapshot", team.unwrap_or("-")),
+        )?)?;
+        let known = saved
+            .as_ref()
+            .map(|saved| saved.keys.as_str())
+            .filter(|keys| verify::has_key_for(&signed, keys));
+        let keys = pinned
+            .or(known)
+            .map_or_else(|| service.keys(), |keys| Ok(keys.to_owned()))?;
         Ok(Saved { signed, keys })
     };
     match (download(), &saved) {
@@ -129,7 +160,9 @@ fn fetch(
             let (revision, age) = (snapshot.policy.revision, age(now - snapshot.iat));
             crate::tell(
                 "warning",
-                &format!("{error}; using the cached policy of revision {revision}, which is {age} old"),
+                &format!(
+                    "{error}; using the cached policy of revision {revision}, which is {age} old"
+                ),
             );
             Ok(snapshot)
         }

@@ -5,8 +5,12 @@ use mcpolicy_policy::allowlist::snapshot::Snapshot;
 use mcpolicy_policy::allowlist::{Teams, date};
 
 fn key_for(signed: &str, keys: &str) -> anyhow::Result<Jwk> {
-    let header = jsonwebtoken::decode_header(signed).map_err(|_| anyhow!("the policy is not a signed snapshot"))?;
-    ensure!(header.alg == Algorithm::EdDSA, "the policy is not signed with EdDSA");
+    let header = jsonwebtoken::decode_header(signed)
+        .map_err(|_| anyhow!("the policy is not a signed snapshot"))?;
+    ensure!(
+        header.alg == Algorithm::EdDSA,
+        "the policy is not signed with EdDSA"
+    );
     ensure!(
         header.typ.as_deref() == Some(Snapshot::TYPE),
         "the policy is in a format that this version does not know; upgrade mcpolicy"
@@ -22,19 +26,34 @@ pub fn has_key_for(signed: &str, keys: &str) -> bool {
     key_for(signed.trim(), keys).is_ok()
 }
 
-pub fn verify(signed: &str, keys: &str, team: Option<&Teams>, now: i64) -> anyhow::Result<Snapshot> {
+pub fn verify(
+    signed: &str,
+    keys: &str,
+    team: Option<&Teams>,
+    now: i64,
+) -> anyhow::Result<Snapshot> {
     let signed = signed.trim();
     let key = DecodingKey::from_jwk(&key_for(signed, keys)?).context("the key is unreadable")?;
     let mut validation = Validation::new(Algorithm::EdDSA);
     // Checked below, with no leeway and a message that gives the date.
     validation.validate_exp = false;
     let snapshot = jsonwebtoken::decode::<Snapshot>(signed, &key, &validation);
-    let snapshot =
-        snapshot.map_err(|error| anyhow!("the policy has been altered, or its signature is wrong ({error})"))?.claims;
-    ensure!(now < snapshot.exp, "the policy expired on {}; fetch a new one", date(snapshot.exp));
+    let snapshot = snapshot
+        .map_err(|error| {
+            anyhow!("the policy has been altered, or its signature is wrong ({error})")
+        })?
+        .claims;
+    ensure!(
+        now < snapshot.exp,
+        "the policy expired on {}; fetch a new one",
+        date(snapshot.exp)
+    );
     if let Some(asked) = team {
         let actual = &snapshot.policy.team;
-        ensure!(asked == actual, "the policy is for the team `{actual}`, not `{asked}`");
+        ensure!(
+            asked == actual,
+            "the policy is for the team `{actual}`, not `{asked}`"
+        );
     }
     Ok(snapshot)
 }

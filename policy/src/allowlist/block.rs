@@ -70,33 +70,67 @@ impl TryFrom<BlockTarget> for Coverage {
     type Error = Invalid;
 
     fn try_from(target: BlockTarget) -> Result<Self, Invalid> {
-        let invalid = |field, message: &str| Invalid { field, message: message.into() };
-        let versions = target.versions.as_deref().map(str::trim).filter(|versions| !versions.is_empty());
+        let invalid = |field, message: &str| Invalid {
+            field,
+            message: message.into(),
+        };
+        let versions = target
+            .versions
+            .as_deref()
+            .map(str::trim)
+            .filter(|versions| !versions.is_empty());
         match (&target.package, &target.host) {
             (Some(purl), None) => {
-                let package = Package::from_purl(purl).map_err(|message| invalid("package", &message))?;
+                let package =
+                    Package::from_purl(purl).map_err(|message| invalid("package", &message))?;
                 if versions.is_some() && package.version.is_some() {
-                    return Err(invalid("versions", "the package URL already names a version; give one of the two"));
+                    return Err(invalid(
+                        "versions",
+                        "the package URL already names a version; give one of the two",
+                    ));
                 }
-                let versions = versions.or(package.version.as_deref()).filter(|versions| *versions != "*");
-                let matcher = versions.map_or(Ok(Versions::All), |text| read_versions(package.ecosystem, text));
-                let target =
-                    BlockTarget { package: Some(package.purl()), versions: versions.map(str::to_owned), host: None };
+                let versions = versions
+                    .or(package.version.as_deref())
+                    .filter(|versions| *versions != "*");
+                let matcher = versions.map_or(Ok(Versions::All), |text| {
+                    read_versions(package.ecosystem, text)
+                });
+                let target = BlockTarget {
+                    package: Some(package.purl()),
+                    versions: versions.map(str::to_owned),
+                    host: None,
+                };
                 Ok(Self {
                     target,
-                    matcher: Matcher::Package(package, matcher.map_err(|message| invalid("versions", message))?),
+                    matcher: Matcher::Package(
+                        package,
+                        matcher.map_err(|message| invalid("versions", message))?,
+                    ),
                 })
             }
-            (None, Some(_)) if versions.is_some() => Err(invalid("versions", "a host has no versions; leave this out")),
+            (None, Some(_)) if versions.is_some() => Err(invalid(
+                "versions",
+                "a host has no versions; leave this out",
+            )),
             (None, Some(host)) => {
                 let host = host.trim().trim_start_matches("*.");
-                let name =
-                    if host.contains("://") { resolve::Endpoint::read(host).host } else { resolve::host_name(host) };
+                let name = if host.contains("://") {
+                    resolve::Endpoint::read(host).host
+                } else {
+                    resolve::host_name(host)
+                };
                 let host = name.ok_or_else(|| {
-                    invalid("host", "write a host name with no port or path, such as `mcp.example.com`")
+                    invalid(
+                        "host",
+                        "write a host name with no port or path, such as `mcp.example.com`",
+                    )
                 })?;
                 Ok(Self {
-                    target: BlockTarget { package: None, versions: None, host: Some(host.clone()) },
+                    target: BlockTarget {
+                        package: None,
+                        versions: None,
+                        host: Some(host.clone()),
+                    },
                     matcher: Matcher::Host(host),
                 })
             }
@@ -108,12 +142,12 @@ impl TryFrom<BlockTarget> for Coverage {
 fn read_versions(ecosystem: Ecosystem, text: &str) -> Result<Versions, &'static str> {
     let exact = ecosystem.exact(text);
     match ecosystem {
-        Ecosystem::Oci => {
-            exact.map(Versions::One).ok_or("a tag can move; block the whole image, or one `sha256:` digest")
-        }
-        Ecosystem::Pypi => {
-            pep440_range(text).map(Versions::Pep440).ok_or("write a PEP 440 range, such as `>=1.2,<1.4`")
-        }
+        Ecosystem::Oci => exact
+            .map(Versions::One)
+            .ok_or("a tag can move; block the whole image, or one `sha256:` digest"),
+        Ecosystem::Pypi => pep440_range(text)
+            .map(Versions::Pep440)
+            .ok_or("write a PEP 440 range, such as `>=1.2,<1.4`"),
         Ecosystem::Npm | Ecosystem::Nuget | Ecosystem::Go => semver_range(text)
             .map(Versions::Semver)
             .or(exact.map(Versions::One))
@@ -127,26 +161,44 @@ pub(crate) fn semver_range(text: &str) -> Option<nodejs_semver::Range> {
         let version = part.trim_start_matches(['<', '>', '=', '~', '^', 'v']);
         let numbers = version.split(['-', '+']).next().unwrap_or_default();
         let is_number = |n: &str| {
-            matches!(n, "x" | "X" | "*") || (!n.is_empty() && n.len() < 16 && n.bytes().all(|b| b.is_ascii_digit()))
+            matches!(n, "x" | "X" | "*")
+                || (!n.is_empty() && n.len() < 16 && n.bytes().all(|b| b.is_ascii_digit()))
         };
         version.is_empty()
             || part == "-"
-            || (numbers.split('.').count() <= 3 && numbers.split('.').all(is_number) && !part.contains(','))
+            || (numbers.split('.').count() <= 3
+                && numbers.split('.').all(is_number)
+                && !part.contains(','))
     };
-    (text.len() <= 256 && text.split([' ', '|']).all(is_part)).then(|| nodejs_semver::Range::parse(text).ok()).flatten()
+    (text.len() <= 256 && text.split([' ', '|']).all(is_part))
+        .then(|| nodejs_semver::Range::parse(text).ok())
+        .flatten()
 }
 
 /// A PEP 440 range by order alone: unlike an installer, `<2` here takes in `2.0rc1`, and `>1` takes in `1.post1`.
 fn pep440_range(text: &str) -> Option<Ranges<pep440_rs::Version>> {
-    let text = if text.starts_with(|c: char| c.is_ascii_digit()) { format!("=={text}") } else { text.to_owned() };
+    let text = if text.starts_with(|c: char| c.is_ascii_digit()) {
+        format!("=={text}")
+    } else {
+        text.to_owned()
+    };
     let specifiers: pep440_rs::VersionSpecifiers = text.parse().ok()?;
-    let fits =
-        |specifier: &pep440_rs::VersionSpecifier| specifier.version().release().iter().all(|part| *part < 1 << 60);
+    let fits = |specifier: &pep440_rs::VersionSpecifier| {
+        specifier
+            .version()
+            .release()
+            .iter()
+            .all(|part| *part < 1 << 60)
+    };
     specifiers.iter().all(fits).then_some(())?;
     Some(specifiers.iter().fold(Ranges::full(), |range, specifier| {
         range.intersection(&match specifier.operator() {
-            pep440_rs::Operator::LessThan => Ranges::strictly_lower_than(specifier.version().clone()),
-            pep440_rs::Operator::GreaterThan => Ranges::strictly_higher_than(specifier.version().clone()),
+            pep440_rs::Operator::LessThan => {
+                Ranges::strictly_lower_than(specifier.version().clone())
+            }
+            pep440_rs::Operator::GreaterThan => {
+                Ranges::strictly_higher_than(specifier.version().clone())
+            }
             _ => specifier.clone().into(),
         })
     }))
@@ -160,15 +212,21 @@ impl Versions {
             (Self::All, _) | (Self::One(_), None) => true,
             (Self::One(blocked), Some(exact)) => blocked == exact,
             (Self::Semver(range), Some(exact)) => nodejs_semver::Version::parse(exact)
-                .map_or(true, |version| range.satisfies_with_prerelease(&version, true)),
+                .map_or(true, |version| {
+                    range.satisfies_with_prerelease(&version, true)
+                }),
             (Self::Semver(range), None) => {
                 package.ecosystem != Ecosystem::Npm
                     || semver_range(written).is_none_or(|wanted| range.allows_any(&wanted))
             }
             (Self::Pep440(range), Some(exact)) => {
-                exact.parse().map_or(true, |version: pep440_rs::Version| range.contains(&version.without_local()))
+                exact.parse().map_or(true, |version: pep440_rs::Version| {
+                    range.contains(&version.without_local())
+                })
             }
-            (Self::Pep440(range), None) => pep440_range(written).is_none_or(|wanted| !range.is_disjoint(&wanted)),
+            (Self::Pep440(range), None) => {
+                pep440_range(written).is_none_or(|wanted| !range.is_disjoint(&wanted))
+            }
         }
     }
 }
@@ -190,12 +248,18 @@ impl Coverage {
     }
 
     pub fn covers_host(&self, host: &str) -> bool {
-        let Matcher::Host(blocked) = &self.matcher else { return false };
-        host.strip_suffix(blocked.as_str()).is_some_and(|prefix| prefix.is_empty() || prefix.ends_with('.'))
+        let Matcher::Host(blocked) = &self.matcher else {
+            return false;
+        };
+        host.strip_suffix(blocked.as_str())
+            .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with('.'))
     }
 
     pub fn covers(&self, launch: &Resolution) -> bool {
-        launch.packages.iter().any(|package| self.covers_package(package))
+        launch
+            .packages
+            .iter()
+            .any(|package| self.covers_package(package))
             || launch.hosts.iter().any(|host| self.covers_host(host))
     }
 
@@ -211,8 +275,15 @@ impl Coverage {
 /// What to index a launch by, so that a block need not look at every launch. Hosts are reversed, which puts subdomains
 /// after their domain.
 pub fn keys(launch: &Resolution) -> impl Iterator<Item = String> {
-    let hosts = launch.hosts.iter().map(String::as_str).chain(launch.packages.iter().filter_map(Package::host));
-    let packages = launch.packages.iter().map(|package| package.purl().to_ascii_lowercase());
+    let hosts = launch
+        .hosts
+        .iter()
+        .map(String::as_str)
+        .chain(launch.packages.iter().filter_map(Package::host));
+    let packages = launch
+        .packages
+        .iter()
+        .map(|package| package.purl().to_ascii_lowercase());
     packages.chain(hosts.map(|host| host.chars().rev().collect()))
 }
 
@@ -220,7 +291,9 @@ impl std::fmt::Display for Coverage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match (&self.matcher, &self.target.versions) {
             (Matcher::Host(host), _) => f.write_str(host),
-            (Matcher::Package(package, _), Some(versions)) => write!(f, "{} {versions}", package.id),
+            (Matcher::Package(package, _), Some(versions)) => {
+                write!(f, "{} {versions}", package.id)
+            }
             (Matcher::Package(package, _), None) => f.write_str(&package.id),
         }
     }
@@ -236,17 +309,41 @@ mod tests {
             (Some("pkg:npm/NOTES"), None, "npx Notes@1.0.0"),
             (Some("pkg:pypi/my_tool"), None, "uvx --with My.Tool other"),
             (Some("pkg:docker/tools"), None, "docker run library/tools"),
-            (None, Some("Example.com"), "docker run images.example.com:5000/tools"),
-            (None, Some("example.com"), "npx mcp-remote https://a.b.EXAMPLE.com/mcp"),
+            (
+                None,
+                Some("Example.com"),
+                "docker run images.example.com:5000/tools",
+            ),
+            (
+                None,
+                Some("example.com"),
+                "npx mcp-remote https://a.b.EXAMPLE.com/mcp",
+            ),
         ] {
-            let target = BlockTarget { package: package.map(Into::into), versions: None, host: host.map(Into::into) };
-            let (coverage, launch) = (Coverage::try_from(target).unwrap(), resolve::command(line.split(' '), []));
-            assert!(coverage.covers(&launch) && keys(&launch).any(|key| key.starts_with(&coverage.key())), "{line}");
+            let target = BlockTarget {
+                package: package.map(Into::into),
+                versions: None,
+                host: host.map(Into::into),
+            };
+            let (coverage, launch) = (
+                Coverage::try_from(target).unwrap(),
+                resolve::command(line.split(' '), []),
+            );
+            assert!(
+                coverage.covers(&launch)
+                    && keys(&launch).any(|key| key.starts_with(&coverage.key())),
+                "{line}"
+            );
         }
     }
 
     fn coverage(package: &str, versions: &str) -> Result<Coverage, Invalid> {
-        BlockTarget { package: Some(package.into()), versions: Some(versions.into()), host: None }.try_into()
+        BlockTarget {
+            package: Some(package.into()),
+            versions: Some(versions.into()),
+            host: None,
+        }
+        .try_into()
     }
 
     #[test]
@@ -263,7 +360,12 @@ mod tests {
             ("pkg:npm/a", ">=1.0.16", "npx a@^1.0.0", true),
             ("pkg:npm/a", ">=1.0.16", "npx a@~0.9.0", false),
             ("pkg:npm/a", "1.0.16", "bunx b@npm:a@v1.0.16", true),
-            ("pkg:npm/a", "*", "sh -c 'cd x && timeout 5 pnpm dlx a@1.0.0'", true),
+            (
+                "pkg:npm/a",
+                "*",
+                "sh -c 'cd x && timeout 5 pnpm dlx a@1.0.0'",
+                true,
+            ),
             ("pkg:npm/a", "*", "npx -p b -p a run", true),
             ("pkg:npm/a", "*", "npx ab", false),
             ("pkg:pypi/A_b", ">=1.2,<2", "uvx a.b==1.10", true),
@@ -279,7 +381,11 @@ mod tests {
         ] {
             let argv = resolve::split_line(line, resolve::Shell::Posix).concat();
             let launch = resolve::command(argv.iter().map(String::as_str), []);
-            assert_eq!(coverage(purl, range).unwrap().covers(&launch), covered, "{purl} {range} against {line}");
+            assert_eq!(
+                coverage(purl, range).unwrap().covers(&launch),
+                covered,
+                "{purl} {range} against {line}"
+            );
         }
     }
 
@@ -293,8 +399,13 @@ mod tests {
 
     #[test]
     fn a_host_is_covered_however_it_is_spelt() {
-        let coverage: Coverage =
-            BlockTarget { package: None, versions: None, host: Some("Bad.Example".into()) }.try_into().unwrap();
+        let coverage: Coverage = BlockTarget {
+            package: None,
+            versions: None,
+            host: Some("Bad.Example".into()),
+        }
+        .try_into()
+        .unwrap();
         for url in [
             "https://bad.example/x",
             "http://u@A.BAD.example.:8443",
@@ -304,7 +415,13 @@ mod tests {
             assert!(coverage.covers(&resolve::url(url)), "{url}");
         }
         assert!(!coverage.covers(&resolve::url("https://notbad.example/bad.example")));
-        assert!(coverage.covers(&resolve::command(["npx", "mcp-remote", "https://bad.example/mcp"], [])));
-        assert!(coverage.covers(&resolve::command(["docker", "run", "bad.example:5000/x"], [])));
+        assert!(coverage.covers(&resolve::command(
+            ["npx", "mcp-remote", "https://bad.example/mcp"],
+            []
+        )));
+        assert!(coverage.covers(&resolve::command(
+            ["docker", "run", "bad.example:5000/x"],
+            []
+        )));
     }
 }

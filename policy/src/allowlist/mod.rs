@@ -86,14 +86,26 @@ pub struct Denials {
 
 impl Denials {
     pub fn new(blocks: Vec<Block>, revoked: Vec<Revocation>, blocked: Vec<Arc<Release>>) -> Self {
-        Self { blocks, revoked, blocked, by_core: OnceLock::new() }
+        Self {
+            blocks,
+            revoked,
+            blocked,
+            by_core: OnceLock::new(),
+        }
     }
 
     /// The revocations of launches with this core identity.
     pub fn revocations_of(&self, core: &str) -> impl Iterator<Item = &Revocation> {
-        let index =
-            self.by_core.get_or_init(|| group(&self.revoked, |item| Some(item.release.identity().core.clone())));
-        index.get(core).into_iter().flatten().map(|at| &self.revoked[*at])
+        let index = self.by_core.get_or_init(|| {
+            group(&self.revoked, |item| {
+                Some(item.release.identity().core.clone())
+            })
+        });
+        index
+            .get(core)
+            .into_iter()
+            .flatten()
+            .map(|at| &self.revoked[*at])
     }
 }
 
@@ -150,13 +162,32 @@ impl std::ops::Deref for Allowlist {
 impl Allowlist {
     /// Drops what has expired by `now`, so that expiries hold in a snapshot kept offline.
     pub fn new(mut policy: Policy, now: Timestamp) -> Self {
-        policy.grants.retain(|grant| grant.until.is_none_or(|until| now < until));
-        policy.grants.sort_by(|a, b| a.release.alias.cmp(&b.release.alias));
-        if policy.exemptions.iter().any(|exemption| exemption.until <= now) {
-            policy.exemptions =
-                Arc::new(policy.exemptions.iter().filter(|exemption| now < exemption.until).cloned().collect());
+        policy
+            .grants
+            .retain(|grant| grant.until.is_none_or(|until| now < until));
+        policy
+            .grants
+            .sort_by(|a, b| a.release.alias.cmp(&b.release.alias));
+        if policy
+            .exemptions
+            .iter()
+            .any(|exemption| exemption.until <= now)
+        {
+            policy.exemptions = Arc::new(
+                policy
+                    .exemptions
+                    .iter()
+                    .filter(|exemption| now < exemption.until)
+                    .cloned()
+                    .collect(),
+            );
         }
-        Self { policy, hasher: RandomState::new(), by_words: OnceLock::new(), by_subject: OnceLock::new() }
+        Self {
+            policy,
+            hasher: RandomState::new(),
+            by_words: OnceLock::new(),
+            by_subject: OnceLock::new(),
+        }
     }
 
     pub fn is_enforced(&self) -> bool {
@@ -165,18 +196,26 @@ impl Allowlist {
 
     /// Whether an approver has said that this value only looks like a credential.
     pub fn is_public(&self, value: &str) -> bool {
-        self.grants.iter().any(|grant| grant.release.spec.public.contains(value))
+        self.grants
+            .iter()
+            .any(|grant| grant.release.spec.public.contains(value))
     }
 
     /// Each server's grants, current first.
     pub fn servers(&self) -> impl Iterator<Item = &[Grant]> {
-        self.grants.chunk_by(|a, b| a.release.alias == b.release.alias)
+        self.grants
+            .chunk_by(|a, b| a.release.alias == b.release.alias)
     }
 
     /// A server's grants, current first; none if the team has no such server.
     pub fn server(&self, alias: &str) -> &[Grant] {
-        let rest = &self.grants[self.grants.partition_point(|grant| grant.release.alias.as_str() < alias)..];
-        &rest[..rest.iter().take_while(|grant| grant.release.alias == alias).count()]
+        let rest = &self.grants[self
+            .grants
+            .partition_point(|grant| grant.release.alias.as_str() < alias)..];
+        &rest[..rest
+            .iter()
+            .take_while(|grant| grant.release.alias == alias)
+            .count()]
     }
 
     pub fn current(&self) -> impl Iterator<Item = &Grant> {
@@ -195,9 +234,16 @@ impl Allowlist {
         words: impl Iterator<Item = &'w str> + Clone,
         is_url: bool,
     ) -> impl Iterator<Item = &Grant> {
-        let index =
-            self.by_words.get_or_init(|| group(&self.grants, |grant| Some(self.hash(grant.release.launch().words()))));
-        let candidates = index.get(&self.hash(words.clone())).into_iter().flatten().map(|at| &self.grants[*at]);
+        let index = self.by_words.get_or_init(|| {
+            group(&self.grants, |grant| {
+                Some(self.hash(grant.release.launch().words()))
+            })
+        });
+        let candidates = index
+            .get(&self.hash(words.clone()))
+            .into_iter()
+            .flatten()
+            .map(|at| &self.grants[*at]);
         candidates.filter(move |grant| {
             let launch = grant.release.launch();
             launch.url().is_some() == is_url && launch.words().eq(words.clone())
@@ -206,7 +252,13 @@ impl Allowlist {
 
     /// The grants of this package, image or URL, at any version.
     pub fn of_subject(&self, subject: &str) -> impl Iterator<Item = &Grant> + Clone + use<'_> {
-        let index = self.by_subject.get_or_init(|| group(&self.grants, |grant| grant.release.resolution().subject()));
-        index.get(subject).into_iter().flatten().map(|at| &self.grants[*at])
+        let index = self
+            .by_subject
+            .get_or_init(|| group(&self.grants, |grant| grant.release.resolution().subject()));
+        index
+            .get(subject)
+            .into_iter()
+            .flatten()
+            .map(|at| &self.grants[*at])
     }
 }

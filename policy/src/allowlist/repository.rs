@@ -8,7 +8,10 @@ pub fn repository_name(text: &str) -> String {
         Some((_, rest)) => {
             let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
             let host_and_port = without_user(authority);
-            format!("{}/{path}", host_and_port.split(':').next().unwrap_or_default())
+            format!(
+                "{}/{path}",
+                host_and_port.split(':').next().unwrap_or_default()
+            )
         }
         // As scp writes it: `git@host:owner/name`.
         None => without_user(&text).replacen(':', "/", 1),
@@ -18,7 +21,10 @@ pub fn repository_name(text: &str) -> String {
 
 /// Whether a stored name, which may leave the host off, means this repository.
 pub fn names_repository(stored: &str, repository: &str) -> bool {
-    stored == repository || repository.split_once('/').is_some_and(|(host, path)| host.contains('.') && path == stored)
+    stored == repository
+        || repository
+            .split_once('/')
+            .is_some_and(|(host, path)| host.contains('.') && path == stored)
 }
 
 #[cfg(test)]
@@ -35,7 +41,10 @@ mod tests {
             assert_eq!(repository_name(url), "git.example.com/acme/app");
         }
         assert!(names_repository("acme/app", "git.example.com/acme/app"));
-        assert!(!names_repository("acme/app", "git.example.com/other/acme/app"));
+        assert!(!names_repository(
+            "acme/app",
+            "git.example.com/other/acme/app"
+        ));
         assert!(!names_repository("acme/app", "other/acme/app"));
     }
 }

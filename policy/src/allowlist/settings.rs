@@ -72,12 +72,22 @@ impl Settings {
     /// [`crate::clients::checked_settings`].
     pub(crate) fn checked(mut self) -> Result<Self, Problem> {
         if self.minimum_age_days > 365 {
-            return Err(Problem::new("minimum_age_days", "give a number from 0 to 365"));
+            return Err(Problem::new(
+                "minimum_age_days",
+                "give a number from 0 to 365",
+            ));
         }
         if !(1..=3650).contains(&self.inventory_days) {
-            return Err(Problem::new("inventory_days", "give a number from 1 to 3650"));
+            return Err(Problem::new(
+                "inventory_days",
+                "give a number from 1 to 3650",
+            ));
         }
-        let indexes: Option<BTreeSet<_>> = self.trusted_indexes.iter().map(|url| index::canonical(url)).collect();
+        let indexes: Option<BTreeSet<_>> = self
+            .trusted_indexes
+            .iter()
+            .map(|url| index::canonical(url))
+            .collect();
         let Some(indexes) = indexes else {
             let advice = "write each index as an `https://` URL with no credentials or query";
             return Err(Problem::new("trusted_indexes", advice));

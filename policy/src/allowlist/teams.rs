@@ -26,7 +26,11 @@ impl Teams {
         let mut slugs: Vec<_> = slugs.filter(|slug| *slug != ORG).collect();
         slugs.sort_unstable();
         slugs.dedup();
-        if slugs.is_empty() { Self::org() } else { Self(slugs.join(SEPARATOR)) }
+        if slugs.is_empty() {
+            Self::org()
+        } else {
+            Self(slugs.join(SEPARATOR))
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -82,9 +86,12 @@ mod tests {
 
     #[test]
     fn a_union_has_one_spelling() {
-        for (written, expected) in
-            [("web", "web"), ("org", "org"), ("org+org", "org"), ("web+org+data+web", "data+web")]
-        {
+        for (written, expected) in [
+            ("web", "web"),
+            ("org", "org"),
+            ("org+org", "org"),
+            ("web+org+data+web", "data+web"),
+        ] {
             assert_eq!(Teams::from(written).as_str(), expected);
         }
     }

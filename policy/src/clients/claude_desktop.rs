@@ -15,7 +15,10 @@ use crate::text::template::Dialect;
 pub static CLIENT: Client = Client {
     id: "claude-desktop",
     title: "Claude Desktop",
-    layouts: &[Layout::json(&["claude_desktop_config.json"], &[&["mcpServers"]])],
+    layouts: &[Layout::json(
+        &["claude_desktop_config.json"],
+        &[&["mcpServers"]],
+    )],
     file_name: "claude_desktop_config.json",
     user_file: Some(PerOs {
         linux: ".config/Claude/claude_desktop_config.json",
@@ -26,7 +29,13 @@ pub static CLIENT: Client = Client {
     write,
     admits,
     policy_files: &[&MANAGED_SETTINGS],
-    enforcement: Enforcement { version: No, arguments: No, environment: No, tools: Partly, two_versions: No },
+    enforcement: Enforcement {
+        version: No,
+        arguments: No,
+        environment: No,
+        tools: Partly,
+        two_versions: No,
+    },
     gaps: &[
         "It has no allowlist: local servers are all on or all off. The policy turns them off only when the team has none, or by a setting.",
         "Remote servers and their denied tools are pushed only to third-party-inference deployments.",
@@ -36,9 +45,14 @@ pub static CLIENT: Client = Client {
 
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
     if release.launch().url().is_some() {
-        return Err("its config holds local servers only; a remote one is a connector, or pushed by the policy");
+        return Err(
+            "its config holds local servers only; a remote one is a connector, or pushed by the policy",
+        );
     }
-    Ok(Builder::new(release, Dialect::Literal)?.target("url").values("env")?.finish())
+    Ok(Builder::new(release, Dialect::Literal)?
+        .target("url")
+        .values("env")?
+        .finish())
 }
 
 fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
@@ -53,7 +67,11 @@ fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
 static MANAGED_SETTINGS: PolicyFile = PolicyFile {
     name: "managed-settings.json",
     client: "claude-desktop",
-    paths: PerOs { linux: Some("/etc/claude-desktop/managed-settings.json"), macos: None, windows: None },
+    paths: PerOs {
+        linux: Some("/etc/claude-desktop/managed-settings.json"),
+        macos: None,
+        windows: None,
+    },
     content,
     owned: &["managedMcpServers"],
     mdm: Some(Mdm {
@@ -66,10 +84,22 @@ static MANAGED_SETTINGS: PolicyFile = PolicyFile {
 
 fn pushed(release: &Release) -> Option<Json> {
     let transport = transport(release).map(Transport::as_str)?;
-    let blocked: Json = release.spec.limits.denied_tools.iter().map(|tool| (tool.as_str(), "blocked")).collect();
-    let entry =
-        Builder::new(release, Dialect::Literal).ok()?.with("name", release.alias.as_str()).with("transport", transport);
-    let entry = entry.target("url").values("env").ok()?.with("oauth", json!({ "clientId": oauth(release).client_id }));
+    let blocked: Json = release
+        .spec
+        .limits
+        .denied_tools
+        .iter()
+        .map(|tool| (tool.as_str(), "blocked"))
+        .collect();
+    let entry = Builder::new(release, Dialect::Literal)
+        .ok()?
+        .with("name", release.alias.as_str())
+        .with("transport", transport);
+    let entry = entry
+        .target("url")
+        .values("env")
+        .ok()?
+        .with("oauth", json!({ "clientId": oauth(release).client_id }));
     Some(entry.with("toolPolicy", blocked).finish())
 }
 
@@ -78,10 +108,17 @@ fn content(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
     if !allowlist.is_enforced() {
         return file;
     }
-    let servers: Json =
-        allowlist.current().filter(|grant| !grant.optional).filter_map(|grant| pushed(&grant.release)).collect();
+    let servers: Json = allowlist
+        .current()
+        .filter(|grant| !grant.optional)
+        .filter_map(|grant| pushed(&grant.release))
+        .collect();
     file.insert("managedMcpServers".into(), servers.to_string().into());
-    if allowlist.grants.iter().all(|grant| CLIENT.entry(allowlist, grant, ConfigOptions::default()).is_err()) {
+    if allowlist.grants.iter().all(|grant| {
+        CLIENT
+            .entry(allowlist, grant, ConfigOptions::default())
+            .is_err()
+    }) {
         file.insert("isLocalDevMcpEnabled".into(), false.into());
     }
     if allowlist.settings.locks.claude_desktop_local_off {

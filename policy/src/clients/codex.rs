@@ -7,7 +7,9 @@ use super::PerOs;
 use super::interface::Enforced::{No, Partly, Yes};
 use super::interface::managed::{PolicyFile, require_types};
 use super::interface::mdm::Mdm;
-use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
+use super::interface::{
+    Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL,
+};
 use super::shared::one_identity;
 use super::shared::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
 use crate::allowlist::Allowlist;
@@ -20,7 +22,10 @@ use crate::text::template::{self, Dialect};
 pub static CLIENT: Client = Client {
     id: "codex",
     title: "Codex",
-    layouts: &[Layout { syntax: Syntax::Toml, ..Layout::json(&[".codex/config.toml"], &[&["mcp_servers"]]) }],
+    layouts: &[Layout {
+        syntax: Syntax::Toml,
+        ..Layout::json(&[".codex/config.toml"], &[&["mcp_servers"]])
+    }],
     file_name: "config.toml",
     project_file: Some(".codex/config.toml"),
     user_file: Some(PerOs::all(".codex/config.toml")),
@@ -30,12 +35,27 @@ pub static CLIENT: Client = Client {
         ("env_http_headers", Meaning::ForwardedHeaders),
         ("bearer_token_env_var", Meaning::BearerVariable),
         ("http_headers_helper", Extra(Role::Environment)),
-        ("default_tools_approval_mode", Extra(Role::SkipsConfirmation)),
+        (
+            "default_tools_approval_mode",
+            Extra(Role::SkipsConfirmation),
+        ),
         ("scopes", Extra(Role::OAuth)),
         ("enabled_tools", Extra(Role::AllowedTools)),
         ("disabled_tools", Extra(Role::DeniedTools)),
-        ("tool_timeout_sec", Extra(Role::Timeout { is_for_startup: false, unit_ms: 1000 })),
-        ("startup_timeout_sec", Extra(Role::Timeout { is_for_startup: true, unit_ms: 1000 })),
+        (
+            "tool_timeout_sec",
+            Extra(Role::Timeout {
+                is_for_startup: false,
+                unit_ms: 1000,
+            }),
+        ),
+        (
+            "startup_timeout_sec",
+            Extra(Role::Timeout {
+                is_for_startup: true,
+                unit_ms: 1000,
+            }),
+        ),
         ("startup_timeout_ms", Extra(Role::STARTUP_TIMEOUT_MS)),
         ("required", Extra(Role::Label)),
         ("oauth_resource", Extra(Role::Label)),
@@ -61,7 +81,13 @@ pub static CLIENT: Client = Client {
         false => Ok(()),
     },
     policy_files: &[&REQUIREMENTS, &MANAGED_CONFIG],
-    enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: Partly, two_versions: Partly },
+    enforcement: Enforcement {
+        version: Yes,
+        arguments: Yes,
+        environment: No,
+        tools: Partly,
+        two_versions: Partly,
+    },
     gaps: &[
         "It does not compare variables, headers, `cwd` or a header helper, and it has no deny list.",
         "It holds one launch for a name: two releases are allowed together only if one argument differs.",
@@ -80,7 +106,11 @@ fn skips_confirmation(member: &Member) -> Option<bool> {
         "default_tools_approval_mode" => Some(member.node.as_str() != Some("prompt")),
         // `[mcp_servers.NAME.tools.TOOL]` tables.
         "tools" => {
-            let mut modes = member.node.members().iter().filter_map(|tool| tool.node.get("approval_mode"));
+            let mut modes = member
+                .node
+                .members()
+                .iter()
+                .filter_map(|tool| tool.node.get("approval_mode"));
             Some(modes.any(|mode| mode.as_str() == Some("approve")))
         }
         _ => None,
@@ -92,10 +122,15 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
     let entry = Builder::new(release, Dialect::Literal)?.target("url");
     let (mut fixed, mut named, mut bearer) = (Map::new(), Map::new(), None);
     for (name, value) in release.launch().values() {
-        match (template::whole(value), bearer_variable(name, value).filter(|_| release.launch().url().is_some())) {
+        match (
+            template::whole(value),
+            bearer_variable(name, value).filter(|_| release.launch().url().is_some()),
+        ) {
             (_, Some(variable)) => bearer = Some(variable),
             (Some(reference), _) => drop(named.insert(name.clone(), reference.name.into())),
-            _ if template::has_reference(value) => return Err("it cannot put a variable inside other text"),
+            _ if template::has_reference(value) => {
+                return Err("it cannot put a variable inside other text");
+            }
             _ => drop(fixed.insert(name.clone(), value.as_str().into())),
         }
     }
@@ -108,10 +143,13 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
             .with("env_http_headers", named)
             .with("scopes", some(&oauth.scopes))
             .with("oauth", json!({ "client_id": oauth.client_id })),
-        None => entry.with("env_vars", some(&named.keys().cloned().collect::<Vec<_>>())).with("env", fixed),
+        None => entry
+            .with("env_vars", some(&named.keys().cloned().collect::<Vec<_>>()))
+            .with("env", fixed),
     };
     let limits = &release.spec.limits;
-    let seconds = |milliseconds: Option<u32>| milliseconds.map(|milliseconds| milliseconds.div_ceil(1000));
+    let seconds =
+        |milliseconds: Option<u32>| milliseconds.map(|milliseconds| milliseconds.div_ceil(1000));
     Ok(entry
         .with("enabled_tools", limits.allowed_tools.clone())
         .with("disabled_tools", some(&limits.denied_tools))
@@ -121,7 +159,12 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
 }
 
 fn base64_value(key: &str, text: &str) -> Map<String, Json> {
-    Map::from_iter([(key.into(), base64::engine::general_purpose::STANDARD.encode(text).into())])
+    Map::from_iter([(
+        key.into(),
+        base64::engine::general_purpose::STANDARD
+            .encode(text)
+            .into(),
+    )])
 }
 
 static REQUIREMENTS: PolicyFile = PolicyFile {
@@ -175,9 +218,18 @@ fn requirements(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
         });
         file.insert("mcp_servers".into(), identities.collect());
         // Plugins' servers escape the list until some plugin has a list of its own.
-        file.insert("plugins".into(), json!({ format!("{PLACEHOLDER}@{PLACEHOLDER}"): { "mcp_servers": {} } }));
+        file.insert(
+            "plugins".into(),
+            json!({ format!("{PLACEHOLDER}@{PLACEHOLDER}"): { "mcp_servers": {} } }),
+        );
     }
-    file.extend(allowlist.settings.locks.codex_plugins_off.then(|| ("features".into(), json!({ "plugins": false }))));
+    file.extend(
+        allowlist
+            .settings
+            .locks
+            .codex_plugins_off
+            .then(|| ("features".into(), json!({ "plugins": false }))),
+    );
     file
 }
 
@@ -204,11 +256,19 @@ static MANAGED_CONFIG: PolicyFile = PolicyFile {
 
 /// Whole entries: tool lists alone would stop Codex for each user who has not configured that server.
 fn tool_limits(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
-    let limited = allowlist
-        .current()
-        .filter(|grant| allowlist.is_enforced() && !grant.optional && grant.release.spec.limits.limit_tools());
+    let limited = allowlist.current().filter(|grant| {
+        allowlist.is_enforced() && !grant.optional && grant.release.spec.limits.limit_tools()
+    });
     let servers: Map<_, _> = limited
-        .filter_map(|grant| Some((grant.release.alias.clone(), write(&grant.release, ConfigOptions::default()).ok()?)))
+        .filter_map(|grant| {
+            Some((
+                grant.release.alias.clone(),
+                write(&grant.release, ConfigOptions::default()).ok()?,
+            ))
+        })
         .collect();
-    (!servers.is_empty()).then(|| ("mcp_servers".into(), servers.into())).into_iter().collect()
+    (!servers.is_empty())
+        .then(|| ("mcp_servers".into(), servers.into()))
+        .into_iter()
+        .collect()
 }

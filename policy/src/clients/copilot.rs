@@ -21,7 +21,10 @@ pub const SIZE_LIMIT: usize = 65_536;
 pub static CLIENT: Client = Client {
     id: "copilot",
     title: "GitHub Copilot",
-    layouts: &[Layout { flat: true, ..Layout::json(&["mcp-config.json", ".github/mcp.json"], &[&["mcpServers"]]) }],
+    layouts: &[Layout {
+        flat: true,
+        ..Layout::json(&["mcp-config.json", ".github/mcp.json"], &[&["mcpServers"]])
+    }],
     file_name: "mcp-config.json",
     // `.github/mcp.json` is ignored as soon as a `.mcp.json` stands beside it.
     project_file: Some(".mcp.json"),
@@ -39,8 +42,17 @@ pub static CLIENT: Client = Client {
     also_expands: &[Spelling::Bare],
     write,
     policy_files: &[&MANAGED_SETTINGS],
-    team_tree: Some(TeamTree { folder: ".github-private", files: github_private }),
-    enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: Partly, two_versions: Yes },
+    team_tree: Some(TeamTree {
+        folder: ".github-private",
+        files: github_private,
+    }),
+    enforcement: Enforcement {
+        version: Yes,
+        arguments: Yes,
+        environment: No,
+        tools: Partly,
+        two_versions: Yes,
+    },
     gaps: &[
         "It does not compare variables, headers or the working directory.",
         "Allowed tools are a default in the config, which a developer can edit; denied tools do not reach it.",
@@ -57,7 +69,10 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .target("url")
         .values("env")?
         .with("oauthClientId", oauth(release).client_id)
-        .with("tools", limits.allowed_tools.clone().unwrap_or(vec!["*".into()]))
+        .with(
+            "tools",
+            limits.allowed_tools.clone().unwrap_or(vec!["*".into()]),
+        )
         .with("timeout", limits.timeout_ms)
         .finish())
 }
@@ -93,17 +108,28 @@ fn content(allowlist: &Allowlist, os: Os) -> Map<String, Json> {
 }
 
 fn locks(allowlist: &Allowlist) -> Map<String, Json> {
-    let sandbox =
-        json!({ "enabled": true, "failIfUnavailable": true, "allowBypass": false, "sandboxMcpServers": true });
-    allowlist.settings.locks.copilot_sandbox.then(|| ("sandbox".into(), sandbox)).into_iter().collect()
+    let sandbox = json!({ "enabled": true, "failIfUnavailable": true, "allowBypass": false, "sandboxMcpServers": true });
+    allowlist
+        .settings
+        .locks
+        .copilot_sandbox
+        .then(|| ("sandbox".into(), sandbox))
+        .into_iter()
+        .collect()
 }
 
 /// The bytes of a team's file without its deny list, in the largest form, which is that for Windows.
 pub fn size(allowlist: &Allowlist) -> usize {
-    let mut others = allowlist.settings.extra_keys.get(CLIENT.id).cloned().unwrap_or_default();
+    let mut others = allowlist
+        .settings
+        .extra_keys
+        .get(CLIENT.id)
+        .cloned()
+        .unwrap_or_default();
     super::interface::managed::merge(&mut others, locks(allowlist), &[]);
     others.insert(ALLOWED.into(), Json::Null);
-    let list = serde_json::to_vec(&argv_lists::allowed(allowlist, Os::Windows, true)).map_or(0, |bytes| bytes.len());
+    let list = serde_json::to_vec(&argv_lists::allowed(allowlist, Os::Windows, true))
+        .map_or(0, |bytes| bytes.len());
     Json::from(others).to_string().len() - "null".len() + list
 }
 
@@ -120,22 +146,26 @@ fn has_room_for(allowlist: &Allowlist) -> Result<(), String> {
 
 fn check_size(size: usize) -> Result<(), String> {
     if size > SIZE_LIMIT {
-        return Err(format!("it has {size} bytes, and Copilot CLI blocks every server past {SIZE_LIMIT}"));
+        return Err(format!(
+            "it has {size} bytes, and Copilot CLI blocks every server past {SIZE_LIMIT}"
+        ));
     }
     Ok(())
 }
 
 fn has_overridable(value: &Json) -> bool {
-    value
-        .as_object()
-        .is_some_and(|members| members.contains_key("overridable") || members.values().any(has_overridable))
+    value.as_object().is_some_and(|members| {
+        members.contains_key("overridable") || members.values().any(has_overridable)
+    })
 }
 
 /// Refuses what would make the CLI block everything, and trims the deny list to fit.
 fn finish(file: &mut Json) -> Result<(), String> {
     argv_lists::check(file)?;
     if file.get("allowManagedMcpServersOnly").is_some() {
-        return Err("`allowManagedMcpServersOnly` makes Copilot CLI block every approved server".into());
+        return Err(
+            "`allowManagedMcpServersOnly` makes Copilot CLI block every approved server".into(),
+        );
     }
     if has_overridable(file) {
         return Err("`overridable` works only in `.github-private`; on a device Copilot CLI rejects the file".into());
@@ -164,7 +194,8 @@ fn fit(file: &mut Json) -> Result<(), String> {
         match denied.pop() {
             Some(last) if !denied.is_empty() => size -= last.to_string().len() + 1,
             _ => {
-                file.as_object_mut().map(|members| members.shift_remove(DENIED));
+                file.as_object_mut()
+                    .map(|members| members.shift_remove(DENIED));
                 size = file.to_string().len();
             }
         }
@@ -177,8 +208,13 @@ fn mdm_values(file: &Json, _: &str, _: Os) -> Values {
     fn flatten(prefix: &str, members: &Map<String, Json>, values: &mut Values) {
         for (key, value) in members {
             let name = format!("{prefix}{key}");
-            let is_map =
-                ["enabledPlugins", "extraKnownMarketplaces", "headers", "resourceAttributes"].contains(&key.as_str());
+            let is_map = [
+                "enabledPlugins",
+                "extraKnownMarketplaces",
+                "headers",
+                "resourceAttributes",
+            ]
+            .contains(&key.as_str());
             match value {
                 Json::Object(inner) if !is_map => flatten(&format!("{name}."), inner, values),
                 Json::String(_) => drop(values.insert(name, value.clone())),
@@ -187,7 +223,9 @@ fn mdm_values(file: &Json, _: &str, _: Os) -> Values {
         }
     }
     let mut values = Values::new();
-    file.as_object().into_iter().for_each(|members| flatten("", members, &mut values));
+    file.as_object()
+        .into_iter()
+        .for_each(|members| flatten("", members, &mut values));
     values
 }
 
@@ -202,8 +240,13 @@ pub fn github_private(org: &Allowlist, teams: &[&Allowlist]) -> Result<Vec<Outpu
             bytes: file.to_string().into_bytes(),
         })
     };
-    let teams: Vec<_> = teams.iter().copied().filter(|team| !team.team.is_org()).collect();
-    let allowed = |team: &Allowlist| argv_lists::to_json(&argv_lists::allowed(team, Os::Windows, true));
+    let teams: Vec<_> = teams
+        .iter()
+        .copied()
+        .filter(|team| !team.team.is_org())
+        .collect();
+    let allowed =
+        |team: &Allowlist| argv_lists::to_json(&argv_lists::allowed(team, Os::Windows, true));
     let mut default = MANAGED_SETTINGS.document(org, Os::Windows);
     default.shift_remove(DENIED);
     // A team cannot lift or impose a list that the default does not mark as overridable.
@@ -214,13 +257,19 @@ pub fn github_private(org: &Allowlist, teams: &[&Allowlist]) -> Result<Vec<Outpu
     let denied = argv_lists::denied(&[teams.as_slice(), &[org]].concat(), Os::Windows);
     default.extend((!denied.is_empty()).then(|| (DENIED.into(), argv_lists::to_json(&denied))));
     let file_of = |team: &Allowlist| format!("{}.json", team.team);
-    let mappings = teams.iter().map(|team| (file_of(team), json!([team.team]))).collect();
+    let mappings = teams
+        .iter()
+        .map(|team| (file_of(team), json!([team.team])))
+        .collect();
     let mut files = vec![
         output("copilot/managed-settings.json".into(), default.into())?,
         output("copilot/team-mappings.json".into(), mappings)?,
     ];
     for team in teams {
-        files.push(output(format!("copilot/teams/{}", file_of(team)), json!({ ALLOWED: allowed(team) }))?);
+        files.push(output(
+            format!("copilot/teams/{}", file_of(team)),
+            json!({ ALLOWED: allowed(team) }),
+        )?);
     }
     Ok(files)
 }

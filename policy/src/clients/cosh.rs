@@ -32,7 +32,9 @@ pub static CLIENT: Client = Client {
     launch_keys: &["command", "args", "env", "url", "bearer_token"],
     write,
     policy_files: &[&SYSTEM_DEFAULTS],
-    gaps: &["It has no allowlist. The system file holds defaults, which a user can replace or add to."],
+    gaps: &[
+        "It has no allowlist. The system file holds defaults, which a user can replace or add to.",
+    ],
     ..USUAL
 };
 
@@ -42,14 +44,17 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         None => entry.values("env")?,
         Some(Transport::Sse) => return Err(NO_SSE),
         Some(Transport::Http) => {
-            let tokens = release
-                .launch()
-                .values()
-                .iter()
-                .map(|(name, value)| bearer_variable(name, value).ok_or("it sends no custom headers"));
-            let token = tokens.collect::<Result<Vec<_>, _>>()?.first().map(|variable| format!("${{{variable}}}"));
+            let tokens = release.launch().values().iter().map(|(name, value)| {
+                bearer_variable(name, value).ok_or("it sends no custom headers")
+            });
+            let token = tokens
+                .collect::<Result<Vec<_>, _>>()?
+                .first()
+                .map(|variable| format!("${{{variable}}}"));
             let oauth = oauth(release);
-            let oauth = token.is_none().then(|| json!({ "client_id": oauth.client_id, "scopes": some(&oauth.scopes) }));
+            let oauth = token
+                .is_none()
+                .then(|| json!({ "client_id": oauth.client_id, "scopes": some(&oauth.scopes) }));
             entry.with("bearer_token", token).with("oauth", oauth)
         }
     };
@@ -71,7 +76,10 @@ static SYSTEM_DEFAULTS: PolicyFile = PolicyFile {
     },
     syntax: Syntax::Toml,
     content: |allowlist, _| {
-        Map::from_iter([("mcp".into(), json!({ "servers": defined::servers(&CLIENT, allowlist) }))])
+        Map::from_iter([(
+            "mcp".into(),
+            json!({ "servers": defined::servers(&CLIENT, allowlist) }),
+        )])
     },
     owned: &["mcp.servers.*"],
     ..PolicyFile::JSON

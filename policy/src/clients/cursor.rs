@@ -6,7 +6,9 @@ use serde_json::{Value as Json, json};
 
 use super::PerOs;
 use super::interface::Enforced::{No, Partly, Yes};
-use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
+use super::interface::{
+    Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL,
+};
 use super::shared::write::{Builder, oauth, some};
 use crate::allowlist::{Allowlist, Grant};
 use crate::read::Meaning::Extra;
@@ -25,7 +27,13 @@ pub static CLIENT: Client = Client {
     write,
     admits,
     dashboard: Some(dashboard),
-    enforcement: Enforcement { version: Partly, arguments: Partly, environment: No, tools: Partly, two_versions: Yes },
+    enforcement: Enforcement {
+        version: Partly,
+        arguments: Partly,
+        environment: No,
+        tools: Partly,
+        two_versions: Yes,
+    },
     gaps: &[
         "No file carries its policy: paste the text into the dashboard after every change.",
         "It matches a glob on the joined command line, so any folder's program of that name passes, and a parameter can hold more arguments.",
@@ -35,8 +43,14 @@ pub static CLIENT: Client = Client {
 
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
     let oauth = oauth(release);
-    let auth = oauth.client_id.map(|id| json!({ "CLIENT_ID": id, "scopes": some(&oauth.scopes) }));
-    Ok(Builder::new(release, Dialect::Editor)?.target("url").values("env")?.with("auth", auth).finish())
+    let auth = oauth
+        .client_id
+        .map(|id| json!({ "CLIENT_ID": id, "scopes": some(&oauth.scopes) }));
+    Ok(Builder::new(release, Dialect::Editor)?
+        .target("url")
+        .values("env")?
+        .with("auth", auth)
+        .finish())
 }
 
 fn admits(_: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
@@ -51,25 +65,53 @@ fn dashboard(allowlist: &Allowlist, os: Os) -> String {
     if !allowlist.is_enforced() {
         return "The team is in monitor mode, and Cursor has no deny list: leave its allowlist off.\n".into();
     }
-    let mut text = String::from("Make the MCP allowlist in Cursor's dashboard hold exactly these entries.\n");
-    let grants: Vec<_> = allowlist.grants.iter().filter(|grant| admits(allowlist, grant).is_ok()).collect();
+    let mut text =
+        String::from("Make the MCP allowlist in Cursor's dashboard hold exactly these entries.\n");
+    let grants: Vec<_> = allowlist
+        .grants
+        .iter()
+        .filter(|grant| admits(allowlist, grant).is_ok())
+        .collect();
     for release in grants.iter().map(|grant| &grant.release) {
-        let words: Vec<_> =
-            release.launch().words().map(|word| template::replace(word, |_| Some("*".into()))).collect();
-        let (kind, line) = (if release.launch().url().is_some() { "URL" } else { "Command" }, words.join(" "));
+        let words: Vec<_> = release
+            .launch()
+            .words()
+            .map(|word| template::replace(word, |_| Some("*".into())))
+            .collect();
+        let (kind, line) = (
+            if release.launch().url().is_some() {
+                "URL"
+            } else {
+                "Command"
+            },
+            words.join(" "),
+        );
         let _ = writeln!(text, "\n{}\n  {kind}: {line}", release.alias);
         // Cursor may resolve the command to its full path first.
         if release.launch().url().is_none() && !words[0].contains(['/', '\\']) {
             let _ = match os {
                 Os::Windows => ["cmd", "exe"].iter().try_for_each(|ending| {
-                    writeln!(text, "  Command: *\\{}.{ending}{}", words[0], &line[words[0].len()..])
+                    writeln!(
+                        text,
+                        "  Command: *\\{}.{ending}{}",
+                        words[0],
+                        &line[words[0].len()..]
+                    )
                 }),
                 _ => writeln!(text, "  Command: */{line}"),
             };
         }
         if let Some(tools) = &release.spec.limits.allowed_tools {
             // An empty list would allow every tool.
-            let _ = writeln!(text, "  Tools: {}", if tools.is_empty() { PLACEHOLDER.into() } else { tools.join(", ") });
+            let _ = writeln!(
+                text,
+                "  Tools: {}",
+                if tools.is_empty() {
+                    PLACEHOLDER.into()
+                } else {
+                    tools.join(", ")
+                }
+            );
         }
     }
     if grants.is_empty() {

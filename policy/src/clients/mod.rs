@@ -23,7 +23,8 @@ mod zed;
 use std::sync::LazyLock;
 
 pub use interface::{
-    Client, ConfigOptions, Enforced, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, PerOs, Selection, managed,
+    Client, ConfigOptions, Enforced, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, PerOs,
+    Selection, managed,
 };
 
 use crate::allowlist::settings::Settings;
@@ -62,12 +63,20 @@ pub fn by_id(id: &str) -> Option<&'static Client> {
 
 /// What to say of an id that [`by_id`] does not know.
 pub fn unknown_id() -> String {
-    format!("the client is unknown; use one of {}", ALL.map(|client| client.id).join(", "))
+    format!(
+        "the client is unknown; use one of {}",
+        ALL.map(|client| client.id).join(", ")
+    )
 }
 
 /// The keys of every client.
 pub fn vocabulary() -> Vocabulary<'static> {
-    static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| readers().flat_map(|client| client.own_keys).copied().collect());
+    static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
+        readers()
+            .flat_map(|client| client.own_keys)
+            .copied()
+            .collect()
+    });
     Vocabulary::with(&KEYS)
 }
 
@@ -85,10 +94,17 @@ pub fn skips_confirmation(role: Role, member: &Member) -> bool {
 /// Why a text cannot be a server's key in every client's config.
 pub fn alias_problem(alias: &str) -> Option<&'static str> {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    if alias.is_empty() || alias.len() > 64 || !alias.bytes().all(is_allowed) || alias.starts_with('-') {
-        return Some("an alias is 1 to 64 lower-case letters, digits and hyphens, such as `github-tools`");
+    if alias.is_empty()
+        || alias.len() > 64
+        || !alias.bytes().all(is_allowed)
+        || alias.starts_with('-')
+    {
+        return Some(
+            "an alias is 1 to 64 lower-case letters, digits and hyphens, such as `github-tools`",
+        );
     }
-    let is_reserved = alias == PLACEHOLDER || readers().any(|client| (client.reserves_name)(alias).is_some());
+    let is_reserved =
+        alias == PLACEHOLDER || readers().any(|client| (client.reserves_name)(alias).is_some());
     is_reserved.then_some("a client reserves this name; choose another alias")
 }
 
@@ -99,7 +115,11 @@ pub fn checked_settings(settings: Settings) -> Result<Settings, Problem> {
         if ids.iter().any(|id| by_id(id).is_none()) {
             return Err(Problem::new("clients", unknown_id()));
         }
-        *ids = ALL.iter().map(|client| client.id.to_owned()).filter(|id| ids.contains(id)).collect();
+        *ids = ALL
+            .iter()
+            .map(|client| client.id.to_owned())
+            .filter(|id| ids.contains(id))
+            .collect();
     }
     settings.extra_keys.retain(|_, keys| !keys.is_empty());
     for (id, keys) in &settings.extra_keys {

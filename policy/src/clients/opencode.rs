@@ -17,7 +17,10 @@ use crate::text::template::Dialect;
 pub static CLIENT: Client = Client {
     id: "opencode",
     title: "OpenCode",
-    layouts: &[Layout::json(&["opencode.json", "opencode.jsonc"], &[&["mcp"], &["mcp", "servers"]])],
+    layouts: &[Layout::json(
+        &["opencode.json", "opencode.jsonc"],
+        &[&["mcp"], &["mcp", "servers"]],
+    )],
     file_name: "opencode.json",
     project_file: Some("opencode.json"),
     user_file: Some(PerOs::all(".config/opencode/opencode.json")),
@@ -25,7 +28,9 @@ pub static CLIENT: Client = Client {
     own_keys: &[("environment", Meaning::Env)],
     other_folders: &[".opencode"],
     other_project_file: Some("opencode.jsonc"),
-    reserves_name: |name| (name == "servers").then_some("OpenCode would take this name for its own key"),
+    reserves_name: |name| {
+        (name == "servers").then_some("OpenCode would take this name for its own key")
+    },
     dialect: Dialect::OpenCode,
     launch_keys: &["command[]", "environment", "url", "headers"],
     matches_names: true,
@@ -33,7 +38,13 @@ pub static CLIENT: Client = Client {
     top_level_keys: tool_switches,
     admits: defined::admits,
     policy_files: &[&MANAGED],
-    enforcement: Enforcement { version: Partly, arguments: Partly, environment: No, tools: Partly, two_versions: No },
+    enforcement: Enforcement {
+        version: Partly,
+        arguments: Partly,
+        environment: No,
+        tools: Partly,
+        two_versions: No,
+    },
     gaps: &[
         "It matches names only, so the policy defines each current server, and all of them start for every user.",
         "The policy needs OpenCode 2. Layers are merged, so a project can still add variables. Tool limits are a default in the config.",
@@ -50,7 +61,13 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
     };
     let oauth = oauth(release);
     let scope = Some(oauth.scopes.join(" ")).filter(|scope| !scope.is_empty());
-    Ok(entry.values("environment")?.with("oauth", json!({ "clientId": oauth.client_id, "scope": scope })).finish())
+    Ok(entry
+        .values("environment")?
+        .with(
+            "oauth",
+            json!({ "clientId": oauth.client_id, "scope": scope }),
+        )
+        .finish())
 }
 
 /// A tool is named `alias_tool`, and the last matching switch wins.
@@ -59,15 +76,24 @@ fn tool_switches(selection: &Selection) -> Map<String, Json> {
     for release in selection.entries.iter().map(|(grant, _)| &grant.release) {
         let limits = &release.spec.limits;
         let mut switch = |tool: &str, on: bool| {
-            tools.insert(format!("{}_{}", release.alias, tool.replace(['.', '/'], "_")), on.into())
+            tools.insert(
+                format!("{}_{}", release.alias, tool.replace(['.', '/'], "_")),
+                on.into(),
+            )
         };
         if let Some(allowed) = &limits.allowed_tools {
             switch("*", false);
             allowed.iter().for_each(|tool| drop(switch(tool, true)));
         }
-        limits.denied_tools.iter().for_each(|tool| drop(switch(tool, false)));
+        limits
+            .denied_tools
+            .iter()
+            .for_each(|tool| drop(switch(tool, false)));
     }
-    (!tools.is_empty()).then(|| ("tools".into(), tools.into())).into_iter().collect()
+    (!tools.is_empty())
+        .then(|| ("tools".into(), tools.into()))
+        .into_iter()
+        .collect()
 }
 
 static MANAGED: PolicyFile = PolicyFile {
@@ -94,11 +120,19 @@ fn content(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
     if !allowlist.is_enforced() {
         return Map::from_iter([(
             "policies".into(),
-            defined::denied_names(allowlist).iter().map(|name| statement(name, "deny")).collect(),
+            defined::denied_names(allowlist)
+                .iter()
+                .map(|name| statement(name, "deny"))
+                .collect(),
         )]);
     }
     let servers = defined::servers(&CLIENT, allowlist);
-    let policies =
-        [statement("*", "deny")].into_iter().chain(servers.keys().map(|name| statement(name, "allow"))).collect();
-    Map::from_iter([("policies".into(), policies), ("mcp".into(), json!({ "servers": servers }))])
+    let policies = [statement("*", "deny")]
+        .into_iter()
+        .chain(servers.keys().map(|name| statement(name, "allow")))
+        .collect();
+    Map::from_iter([
+        ("policies".into(), policies),
+        ("mcp".into(), json!({ "servers": servers })),
+    ])
 }

@@ -10,10 +10,18 @@ pub static CLIENT: Client = Client {
     id: "others",
     title: "This client",
     layouts: &[Layout::json(
-        &[".roo/mcp.json", ".kilocode/mcp.json", ".junie/mcp/mcp.json", ".trae/mcp.json"],
+        &[
+            ".roo/mcp.json",
+            ".kilocode/mcp.json",
+            ".junie/mcp/mcp.json",
+            ".trae/mcp.json",
+        ],
         &[&["mcpServers"]],
     )],
-    own_keys: &[("alwaysAllow", Extra(Role::SkipsConfirmation)), ("transportType", Extra(Role::Label))],
+    own_keys: &[
+        ("alwaysAllow", Extra(Role::SkipsConfirmation)),
+        ("transportType", Extra(Role::Label)),
+    ],
     write: portable::write,
     also_expands: &[Spelling::Env],
     ..USUAL

@@ -47,7 +47,10 @@ pub(super) fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut
         .values("env")?
         // Copilot CLI reads the first spelling and Claude Code the second; each ignores the other.
         .with("oauthClientId", oauth.client_id.clone())
-        .with("oauth", json!({ "clientId": oauth.client_id, "scopes": scopes }))
+        .with(
+            "oauth",
+            json!({ "clientId": oauth.client_id, "scopes": scopes }),
+        )
         .with("tools", limits.allowed_tools.clone())
         .with("timeout", limits.timeout_ms)
         .finish())

@@ -4,7 +4,9 @@ use serde_json::{Value as Json, json};
 
 use super::PerOs;
 use super::interface::Enforced::{No, Partly, Yes};
-use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
+use super::interface::{
+    Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL,
+};
 use super::shared::one_identity;
 use super::shared::write::{Builder, some};
 use crate::allowlist::Allowlist;
@@ -16,11 +18,21 @@ use crate::text::template::{self, Dialect};
 pub static CLIENT: Client = Client {
     id: "windsurf",
     title: "Windsurf",
-    layouts: &[Layout::json(&["mcp_config.json", "mcp_config.local.json", ".windsurf/mcp.json"], &[&["mcpServers"]])],
+    layouts: &[Layout::json(
+        &[
+            "mcp_config.json",
+            "mcp_config.local.json",
+            ".windsurf/mcp.json",
+        ],
+        &[&["mcpServers"]],
+    )],
     file_name: "mcp_config.json",
     user_file: Some(PerOs::all(".codeium/windsurf/mcp_config.json")),
     other_user_files: &[".codeium/mcp_config.json", ".config/devin/mcp_config.json"],
-    own_keys: &[("serverUrl", Meaning::Url), ("disabledTools", Extra(Role::DeniedTools))],
+    own_keys: &[
+        ("serverUrl", Meaning::Url),
+        ("disabledTools", Extra(Role::DeniedTools)),
+    ],
     other_folders: &[".devin"],
     dialect: Dialect::Editor,
     launch_keys: &["command", "args", "env", "url", "serverUrl", "headers"],
@@ -31,7 +43,13 @@ pub static CLIENT: Client = Client {
         false => Ok(()),
     },
     dashboard: Some(dashboard),
-    enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: No, two_versions: Partly },
+    enforcement: Enforcement {
+        version: Yes,
+        arguments: Yes,
+        environment: No,
+        tools: No,
+        two_versions: Partly,
+    },
     gaps: &[
         "No file carries its policy: paste the text into the dashboard after every change.",
         "It does not compare variables or headers. Denied tools are a default in the config.",
@@ -45,13 +63,21 @@ fn can_run(release: &Release) -> bool {
 }
 
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
-    let entry = Builder::new(release, Dialect::Editor)?.target("serverUrl").values("env")?;
-    Ok(entry.with("disabledTools", some(&release.spec.limits.denied_tools)).finish())
+    let entry = Builder::new(release, Dialect::Editor)?
+        .target("serverUrl")
+        .values("env")?;
+    Ok(entry
+        .with("disabledTools", some(&release.spec.limits.denied_tools))
+        .finish())
 }
 
 /// A word as a regular expression, in which a parameter matches anything.
 fn pattern(word: &str) -> String {
-    template::shape(word).split("${}").map(one_identity::escape).collect::<Vec<_>>().join(".*")
+    template::shape(word)
+        .split("${}")
+        .map(one_identity::escape)
+        .collect::<Vec<_>>()
+        .join(".*")
 }
 
 fn dashboard(allowlist: &Allowlist, _: Os) -> String {
@@ -63,8 +89,9 @@ fn dashboard(allowlist: &Allowlist, _: Os) -> String {
         .filter_map(|grants| {
             let release = &grants.iter().find(|grant| can_run(&grant.release))?.release;
             let words = one_identity::alternatives(grants, can_run);
-            let mut patterns =
-                words.iter().map(|values| one_identity::either(values.iter().map(|value| pattern(value))));
+            let mut patterns = words
+                .iter()
+                .map(|values| one_identity::either(values.iter().map(|value| pattern(value))));
             let config = match release.launch().url() {
                 Some(_) => json!({ "serverUrl": patterns.next() }),
                 None => json!({ "command": patterns.next(), "args": patterns.collect::<Json>() }),
@@ -79,5 +106,7 @@ fn dashboard(allowlist: &Allowlist, _: Os) -> String {
     let heading = String::from(
         "Make the MCP allowlist in Windsurf's dashboard hold exactly these entries. Never leave a config empty.\n",
     );
-    entries.iter().fold(heading, |text, (id, config)| format!("{text}\nServer ID: {id}\nServer config: {config}\n"))
+    entries.iter().fold(heading, |text, (id, config)| {
+        format!("{text}\nServer ID: {id}\nServer config: {config}\n")
+    })
 }

@@ -14,7 +14,11 @@ pub static CLIENT: Client = Client {
     id: "zed",
     title: "Zed",
     layouts: &[Layout::json(
-        &[".zed/settings.json", ".config/zed/settings.json", "roaming/zed/settings.json"],
+        &[
+            ".zed/settings.json",
+            ".config/zed/settings.json",
+            "roaming/zed/settings.json",
+        ],
         &[&["context_servers"]],
     )],
     file_name: "settings.json",
@@ -24,7 +28,11 @@ pub static CLIENT: Client = Client {
         macos: ".config/zed/settings.json",
         windows: "AppData/Roaming/Zed/settings.json",
     }),
-    own_keys: &[("path", Meaning::Program), ("source", Extra(Role::Label)), ("settings", Extra(Role::Label))],
+    own_keys: &[
+        ("path", Meaning::Program),
+        ("source", Extra(Role::Label)),
+        ("settings", Extra(Role::Label)),
+    ],
     dialect: Dialect::Literal,
     launch_keys: &["command", "command{}", "args", "env", "url", "headers"],
     write,
@@ -36,6 +44,10 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
     if transport(release) == Some(Transport::Sse) {
         return Err(NO_SSE);
     }
-    let entry = Builder::new(release, Dialect::Literal)?.target("url").values("env")?;
-    Ok(entry.with("oauth", json!({ "client_id": oauth(release).client_id })).finish())
+    let entry = Builder::new(release, Dialect::Literal)?
+        .target("url")
+        .values("env")?;
+    Ok(entry
+        .with("oauth", json!({ "client_id": oauth(release).client_id }))
+        .finish())
 }

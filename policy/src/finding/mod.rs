@@ -21,8 +21,20 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub fn new(rule: Rule, span: Span, problem: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { rule, level: rule.level(), span, problem: problem.into(), remedy: remedy.into(), help: None }
+    pub fn new(
+        rule: Rule,
+        span: Span,
+        problem: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self {
+            rule,
+            level: rule.level(),
+            span,
+            problem: problem.into(),
+            remedy: remedy.into(),
+            help: None,
+        }
     }
 
     pub fn is_error(&self) -> bool {

@@ -27,12 +27,20 @@ pub fn judge_package<'p>(allowlist: &'p Allowlist, package: &Package) -> Verdict
 
 pub fn judge_url<'p>(allowlist: &'p Allowlist, url: &str) -> Verdict<'p> {
     let asked = resolve::url(url);
-    let is_it =
-        |release: &Release| matches!(&release.resolution().target, Target::Remote(endpoint) if endpoint.url == url);
-    let name = asked.subject().map_or("this URL".into(), |id| crate::text::secret::mask(&id).into_owned());
-    let mut verdict =
-        decide(allowlist, &asked, &name, is_it, (Rule::LaunchMismatch, "is not spelt exactly as approved"));
-    if !crate::text::secret::find("", url).is_empty() && !verdict.grant.is_some_and(|grant| is_it(&grant.release)) {
+    let is_it = |release: &Release| matches!(&release.resolution().target, Target::Remote(endpoint) if endpoint.url == url);
+    let name = asked.subject().map_or("this URL".into(), |id| {
+        crate::text::secret::mask(&id).into_owned()
+    });
+    let mut verdict = decide(
+        allowlist,
+        &asked,
+        &name,
+        is_it,
+        (Rule::LaunchMismatch, "is not spelt exactly as approved"),
+    );
+    if !crate::text::secret::find("", url).is_empty()
+        && !verdict.grant.is_some_and(|grant| is_it(&grant.release))
+    {
         let remedy = "rotate it, and write a reference to a variable in its place";
         verdict.findings.push(Finding::new(
             Rule::HardcodedSecret,
@@ -53,11 +61,22 @@ fn decide<'p>(
 ) -> Verdict<'p> {
     let span = Span::default();
     let subject = asked.subject();
-    let grants: Vec<&Grant> = subject.iter().flat_map(|subject| allowlist.of_subject(subject)).collect();
-    let exact = grants.iter().copied().filter(|grant| is_it(&grant.release)).min_by_key(|grant| grant.sunset.is_some());
+    let grants: Vec<&Grant> = subject
+        .iter()
+        .flat_map(|subject| allowlist.of_subject(subject))
+        .collect();
+    let exact = grants
+        .iter()
+        .copied()
+        .filter(|grant| is_it(&grant.release))
+        .min_by_key(|grant| grant.sunset.is_some());
     let denials = &allowlist.denials;
-    let mut findings: Vec<_> =
-        denials.blocks.iter().filter(|block| block.coverage.covers(asked)).map(|b| denial::blocked(b, span)).collect();
+    let mut findings: Vec<_> = denials
+        .blocks
+        .iter()
+        .filter(|block| block.coverage.covers(asked))
+        .map(|b| denial::blocked(b, span))
+        .collect();
     let is_revoked = |release: &Release| match &asked.target {
         Target::Remote(ours) => {
             matches!(&release.resolution().target, Target::Remote(theirs) if theirs.id == ours.id && theirs.query() == ours.query())
@@ -66,8 +85,19 @@ fn decide<'p>(
     };
     let mut finding = if let Some(grant) = exact {
         let until = |sunset| format!("`{name}` is allowed only until {}", date(sunset));
-        grant.sunset.map(|sunset| Finding::new(Rule::Deprecated, span, until(sunset), "move to the current release"))
-    } else if let Some(revocation) = denials.revoked.iter().find(|revocation| is_revoked(&revocation.release)) {
+        grant.sunset.map(|sunset| {
+            Finding::new(
+                Rule::Deprecated,
+                span,
+                until(sunset),
+                "move to the current release",
+            )
+        })
+    } else if let Some(revocation) = denials
+        .revoked
+        .iter()
+        .find(|revocation| is_revoked(&revocation.release))
+    {
         Some(denial::revoked(allowlist, revocation, span))
     } else if !findings.is_empty() {
         None
@@ -86,7 +116,13 @@ fn decide<'p>(
             "ask for it",
         ))
     };
-    finding.iter_mut().filter(|_| !allowlist.is_enforced()).for_each(Finding::soften_for_monitor_mode);
+    finding
+        .iter_mut()
+        .filter(|_| !allowlist.is_enforced())
+        .for_each(Finding::soften_for_monitor_mode);
     findings.extend(finding);
-    Verdict { findings, grant: exact.or(grants.first().copied()) }
+    Verdict {
+        findings,
+        grant: exact.or(grants.first().copied()),
+    }
 }

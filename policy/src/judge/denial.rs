@@ -14,15 +14,32 @@ pub(super) fn blocked(block: &Block, span: Span) -> Finding {
     } else {
         "remove the server"
     };
-    Finding::new(Rule::Blocked, span, format!("`{}` is blocked: {}", block.coverage, block.reason), remedy)
+    Finding::new(
+        Rule::Blocked,
+        span,
+        format!("`{}` is blocked: {}", block.coverage, block.reason),
+        remedy,
+    )
 }
 
-pub(super) fn revoked(allowlist: &Allowlist, revocation: &crate::allowlist::Revocation, span: Span) -> Finding {
+pub(super) fn revoked(
+    allowlist: &Allowlist,
+    revocation: &crate::allowlist::Revocation,
+    span: Span,
+) -> Finding {
     let remedy = match allowlist.server(&revocation.release.alias).first() {
-        Some(current) => format!("write `{}`, as `mcpolicy scan --fix` does", current.release.launch().line()),
+        Some(current) => format!(
+            "write `{}`, as `mcpolicy scan --fix` does",
+            current.release.launch().line()
+        ),
         None => "remove the server".into(),
     };
-    Finding::new(Rule::Revoked, span, format!("this launch is revoked: {}", revocation.reason), remedy)
+    Finding::new(
+        Rule::Revoked,
+        span,
+        format!("this launch is revoked: {}", revocation.reason),
+        remedy,
+    )
 }
 
 /// Reports what has been taken away, and says whether there was any.
@@ -33,25 +50,44 @@ pub(super) fn judge(
     findings: &mut Vec<Finding>,
 ) -> bool {
     let before = findings.len();
-    let names_it =
-        |word: &&crate::read::entry::Text| resolution.packages.iter().any(|package| word.value.contains(&package.id));
+    let names_it = |word: &&crate::read::entry::Text| {
+        resolution
+            .packages
+            .iter()
+            .any(|package| word.value.contains(&package.id))
+    };
     let span = || {
         entry
             .url()
-            .or(entry.argv.iter().find(names_it).or(entry.argv.first()).copied())
+            .or(entry
+                .argv
+                .iter()
+                .find(names_it)
+                .or(entry.argv.first())
+                .copied())
             .map_or(entry.span, |text| text.span)
     };
     let denials = &allowlist.denials;
     findings.extend(
-        denials.blocks.iter().filter(|block| block.coverage.covers(resolution)).map(|block| blocked(block, span())),
+        denials
+            .blocks
+            .iter()
+            .filter(|block| block.coverage.covers(resolution))
+            .map(|block| blocked(block, span())),
     );
     if !denials.revoked.is_empty() {
         let identity = Identity::of_entry(entry, resolution);
         // Where a corrected launch differs only in its options or variables, those tell the two apart.
-        let is_corrected = || allowlist.grants.iter().any(|grant| grant.release.identity().core == identity.core);
+        let is_corrected = || {
+            allowlist
+                .grants
+                .iter()
+                .any(|grant| grant.release.identity().core == identity.core)
+        };
         let mut revocations = denials.revocations_of(&identity.core);
-        let revocation =
-            revocations.find(|revocation| revocation.release.identity().full == identity.full || !is_corrected());
+        let revocation = revocations.find(|revocation| {
+            revocation.release.identity().full == identity.full || !is_corrected()
+        });
         findings.extend(revocation.map(|revocation| revoked(allowlist, revocation, span())));
     }
     findings.len() > before

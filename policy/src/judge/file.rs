@@ -25,18 +25,40 @@ pub fn judge_file<'p>(
     }
     for (offset, comment) in config.comments() {
         let found = secret::find_in_comment(comment).into_iter();
-        findings.extend(found.filter(|range| !allowlist.is_public(&comment[range.clone()])).map(|range| {
-            let (span, remedy) =
-                ((offset + range.start..offset + range.end).into(), "rotate it, and take it out of the file");
-            Finding::new(Rule::HardcodedSecret, span, "a credential is written out in a comment", remedy)
-        }));
+        findings.extend(
+            found
+                .filter(|range| !allowlist.is_public(&comment[range.clone()]))
+                .map(|range| {
+                    let (span, remedy) = (
+                        (offset + range.start..offset + range.end).into(),
+                        "rotate it, and take it out of the file",
+                    );
+                    Finding::new(
+                        Rule::HardcodedSecret,
+                        span,
+                        "a credential is written out in a comment",
+                        remedy,
+                    )
+                }),
+        );
     }
     if !allowlist.is_enforced() {
-        findings.iter_mut().for_each(Finding::soften_for_monitor_mode);
+        findings
+            .iter_mut()
+            .for_each(Finding::soften_for_monitor_mode);
     }
-    let servers = contents
-        .servers
-        .iter()
-        .map(|server| judge(allowlist, &server.entry, Context { misplaced: server.misplaced, ..context }));
-    FileVerdict { findings, servers: servers.collect() }
+    let servers = contents.servers.iter().map(|server| {
+        judge(
+            allowlist,
+            &server.entry,
+            Context {
+                misplaced: server.misplaced,
+                ..context
+            },
+        )
+    });
+    FileVerdict {
+        findings,
+        servers: servers.collect(),
+    }
 }

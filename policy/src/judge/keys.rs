@@ -12,21 +12,44 @@ use crate::text::template::{self, Spelling};
 
 /// Whether an entry with no launch only switches or narrows a server that another file defines.
 pub(super) fn only_adjusts(entry: &Entry) -> bool {
-    let is_harmless =
-        |(role, _): &(Role, &Member)| matches!(role, Role::Switch | Role::DeniedTools | Role::Timeout { .. });
-    entry.env.is_empty() && entry.headers.is_empty() && !entry.extras.is_empty() && entry.extras.iter().all(is_harmless)
+    let is_harmless = |(role, _): &(Role, &Member)| {
+        matches!(
+            role,
+            Role::Switch | Role::DeniedTools | Role::Timeout { .. }
+        )
+    };
+    entry.env.is_empty()
+        && entry.headers.is_empty()
+        && !entry.extras.is_empty()
+        && entry.extras.iter().all(is_harmless)
 }
 
 pub(super) fn judge(entry: &Entry, context: Context, findings: &mut Vec<Finding>) {
     if !context.misplaced {
         judge_spelling(entry.node, context, findings);
     }
-    if let Some(url) = entry.urls.last().filter(|_| entry.urls.len() > 1 || !entry.argv.is_empty()) {
+    if let Some(url) = entry
+        .urls
+        .last()
+        .filter(|_| entry.urls.len() > 1 || !entry.argv.is_empty())
+    {
         let problem = "the entry has more than one command or URL, and clients differ on which one they start";
-        findings.push(Finding::new(Rule::LaunchMismatch, url.span, problem, "keep one"));
+        findings.push(Finding::new(
+            Rule::LaunchMismatch,
+            url.span,
+            problem,
+            "keep one",
+        ));
     }
-    let runs_command = |text: &str| template::references(text).any(|reference| reference.spelling == Spelling::Command);
-    for pair in entry.env.iter().chain(&entry.headers).filter(|pair| runs_command(&pair.value)) {
+    let runs_command = |text: &str| {
+        template::references(text).any(|reference| reference.spelling == Spelling::Command)
+    };
+    for pair in entry
+        .env
+        .iter()
+        .chain(&entry.headers)
+        .filter(|pair| runs_command(&pair.value))
+    {
         findings.push(Finding::new(
             Rule::PolicyOverride,
             pair.span,
@@ -34,18 +57,24 @@ pub(super) fn judge(entry: &Entry, context: Context, findings: &mut Vec<Finding>
             "remove it",
         ));
     }
-    for (role, member) in entry.extras.iter().filter(|(_, member)| member.node.is_set()) {
+    for (role, member) in entry
+        .extras
+        .iter()
+        .filter(|(_, member)| member.node.is_set())
+    {
         let (rule, what) = match role {
-            Role::Environment => {
-                (Rule::EnvNotApproved, "changes what the server runs with, and is not part of any release")
-            }
+            Role::Environment => (
+                Rule::EnvNotApproved,
+                "changes what the server runs with, and is not part of any release",
+            ),
             Role::Command => (Rule::PolicyOverride, "runs a command of its own"),
             _ if clients::skips_confirmation(*role, member) => {
                 (Rule::PolicyOverride, "skips the confirmation of tool calls")
             }
-            Role::Unknown => {
-                (Rule::RiskySetting, "is a key that mcpolicy does not know, so it cannot say what it does")
-            }
+            Role::Unknown => (
+                Rule::RiskySetting,
+                "is a key that mcpolicy does not know, so it cannot say what it does",
+            ),
             _ => continue,
         };
         findings.push(Finding::new(
@@ -74,28 +103,46 @@ fn judge_spelling(node: &Node, context: Context, findings: &mut Vec<Finding>) {
             ("command", Value::Object(_)) => "command{}",
             (key, _) => key,
         };
-        let nests = spelling == "command{}" || vocabulary().meaning(spelling) == Meaning::NestedEntry;
+        let nests =
+            spelling == "command{}" || vocabulary().meaning(spelling) == Meaning::NestedEntry;
         let problem = if !context.client.launch_keys.contains(&spelling) {
-            format!("{} does not read `{}` as it is written here", context.client.title, member.key)
+            format!(
+                "{} does not read `{}` as it is written here",
+                context.client.title, member.key
+            )
         } else if nests && node.members().iter().filter(carries_launch).count() > 1 {
-            format!("the launch is split between `{}` and the keys beside it", member.key)
+            format!(
+                "the launch is split between `{}` and the keys beside it",
+                member.key
+            )
         } else {
             if nests {
                 judge_spelling(&member.node, context, findings);
             }
             continue;
         };
-        findings.push(Finding::new(Rule::LaunchMismatch, member.key_span, problem, "see what `mcpolicy pull` writes"));
+        findings.push(Finding::new(
+            Rule::LaunchMismatch,
+            member.key_span,
+            problem,
+            "see what `mcpolicy pull` writes",
+        ));
     }
 }
 
-pub(super) fn judge_sandbox(entry: &Entry, grant: &Grant, context: Context, findings: &mut Vec<Finding>) {
-    let switch = entry.extra(Role::SandboxSwitch).find(|member| member.node.is_set());
+pub(super) fn judge_sandbox(
+    entry: &Entry,
+    grant: &Grant,
+    context: Context,
+    findings: &mut Vec<Finding>,
+) {
+    let switch = entry
+        .extra(Role::SandboxSwitch)
+        .find(|member| member.node.is_set());
     let remedy = "see what `mcpolicy pull --client vscode` writes";
     let (approved, switch) = match (&grant.release.spec.limits.sandbox, switch) {
         (None, Some(switch)) => {
-            let problem =
-                "VS Code approves a sandboxed server's tool calls without asking, and the release has no sandbox";
+            let problem = "VS Code approves a sandboxed server's tool calls without asking, and the release has no sandbox";
             return findings.push(Finding::new(
                 Rule::PolicyOverride,
                 switch.key_span,
@@ -117,7 +164,11 @@ pub(super) fn judge_sandbox(entry: &Entry, grant: &Grant, context: Context, find
         (Some(approved), Some(switch)) => (approved, switch),
         _ => return,
     };
-    let span = entry.extra(Role::SandboxRules).next().unwrap_or(switch).key_span;
+    let span = entry
+        .extra(Role::SandboxRules)
+        .next()
+        .unwrap_or(switch)
+        .key_span;
     let Ok(ours) = Sandbox::of(entry) else {
         return findings.push(Finding::new(
             Rule::SandboxWeakened,
@@ -127,7 +178,11 @@ pub(super) fn judge_sandbox(entry: &Entry, grant: &Grant, context: Context, find
         ));
     };
     for ((name, ours, allows), (_, approved, _)) in ours.lists().into_iter().zip(approved.lists()) {
-        let (wider, narrower, what) = if allows { (ours, approved, "adds") } else { (approved, ours, "lacks") };
+        let (wider, narrower, what) = if allows {
+            (ours, approved, "adds")
+        } else {
+            (approved, ours, "lacks")
+        };
         if let Some(rule) = wider.iter().find(|rule| !narrower.contains(rule)) {
             findings.push(Finding::new(
                 Rule::SandboxWeakened,

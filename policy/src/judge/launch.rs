@@ -22,7 +22,10 @@ fn words<'a>(entry: &Entry<'a>, context: Context) -> Vec<Cow<'a, str>> {
         }),
         false => context.client.dialect.read(text),
     };
-    entry.url().map_or_else(|| entry.argv.iter().map(|word| read(word.value)).collect(), |url| vec![read(url.value)])
+    entry.url().map_or_else(
+        || entry.argv.iter().map(|word| read(word.value)).collect(),
+        |url| vec![read(url.value)],
+    )
 }
 
 /// The grants that a client would match, each with whether the entry is its `cmd /c` spelling.
@@ -33,7 +36,9 @@ pub(super) fn exact_matches<'p>(
 ) -> impl Iterator<Item = (&'p Grant, bool)> + use<'p> {
     let words = words(entry, context);
     let exactly = |words: &[Cow<str>]| {
-        allowlist.exactly(words.iter().map(|word| &**word), entry.url().is_some()).collect::<Vec<_>>()
+        allowlist
+            .exactly(words.iter().map(|word| &**word), entry.url().is_some())
+            .collect::<Vec<_>>()
     };
     let mut grants = exactly(&words);
     let is_cmd = grants.is_empty() && words.len() > 2 && words[0] == "cmd" && words[1] == "/c";
@@ -46,18 +51,32 @@ pub(super) fn exact_matches<'p>(
 
 /// Where the launch begins.
 fn launch_span(entry: &Entry) -> Span {
-    entry.url().or(entry.argv.first().copied()).map_or(entry.span, |text| text.span)
+    entry
+        .url()
+        .or(entry.argv.first().copied())
+        .map_or(entry.span, |text| text.span)
 }
 
 /// A grant's launch as it should be written in this client's file.
 fn written(grant: &Grant, context: Context) -> String {
     let launch = grant.release.launch();
-    let words: Vec<_> = launch.words().map(|word| context.client.dialect.write(word)).collect();
-    if launch.url().is_some() { words.concat() } else { command_line(&words) }
+    let words: Vec<_> = launch
+        .words()
+        .map(|word| context.client.dialect.write(word))
+        .collect();
+    if launch.url().is_some() {
+        words.concat()
+    } else {
+        command_line(&words)
+    }
 }
 
 /// Why a release cannot go under this name, if it cannot.
-pub(crate) fn why_alias_is_needed(name: &str, release: &Release, client: &Client) -> Option<&'static str> {
+pub(crate) fn why_alias_is_needed(
+    name: &str,
+    release: &Release,
+    client: &Client,
+) -> Option<&'static str> {
     if name == release.alias {
         None
     } else if client.matches_names {
@@ -65,7 +84,11 @@ pub(crate) fn why_alias_is_needed(name: &str, release: &Release, client: &Client
     } else if let Some(why) = (client.reserves_name)(name) {
         Some(why)
     } else {
-        release.spec.limits.limit_tools().then_some("its tool limits go by name")
+        release
+            .spec
+            .limits
+            .limit_tools()
+            .then_some("its tool limits go by name")
     }
 }
 
@@ -78,16 +101,25 @@ pub(super) fn judge_exact(
     findings: &mut Vec<Finding>,
 ) {
     let (release, client) = (&grant.release, context.client);
-    let mut report =
-        |rule, span, problem: String, remedy: String| findings.push(Finding::new(rule, span, problem, remedy));
-    let use_current =
-        || match allowlist.server(&release.alias).first().filter(|current| current.release.id != release.id) {
-            Some(current) => format!("write `{}`", written(current, context)),
-            None => "ask an approver for a release to move to".into(),
-        };
+    let mut report = |rule, span, problem: String, remedy: String| {
+        findings.push(Finding::new(rule, span, problem, remedy))
+    };
+    let use_current = || match allowlist
+        .server(&release.alias)
+        .first()
+        .filter(|current| current.release.id != release.id)
+    {
+        Some(current) => format!("write `{}`", written(current, context)),
+        None => "ask an approver for a release to move to".into(),
+    };
     if is_cmd {
         let problem = "only the Windows policy admits the `cmd /c` spelling".into();
-        report(Rule::NotPortable, launch_span(entry), problem, format!("write `{}`", written(grant, context)));
+        report(
+            Rule::NotPortable,
+            launch_span(entry),
+            problem,
+            format!("write `{}`", written(grant, context)),
+        );
     }
     if let Err(why) = (client.admits)(allowlist, grant) {
         report(
@@ -106,11 +138,26 @@ pub(super) fn judge_exact(
         );
     }
     if !grant.repositories.is_empty()
-        && !context.repository.is_some_and(|here| grant.repositories.iter().any(|name| names_repository(name, here)))
+        && !context.repository.is_some_and(|here| {
+            grant
+                .repositories
+                .iter()
+                .any(|name| names_repository(name, here))
+        })
     {
-        let problem = format!("this command is approved only in {}", grant.repositories.join(", "));
-        let here = context.repository.unwrap_or("this repository, whose name is unknown");
-        report(Rule::NotApproved, launch_span(entry), problem, format!("ask an approver to add {here}"));
+        let problem = format!(
+            "this command is approved only in {}",
+            grant.repositories.join(", ")
+        );
+        let here = context
+            .repository
+            .unwrap_or("this repository, whose name is unknown");
+        report(
+            Rule::NotApproved,
+            launch_span(entry),
+            problem,
+            format!("ask an approver to add {here}"),
+        );
     }
     if let Some(sunset) = grant.sunset {
         report(
@@ -126,17 +173,31 @@ pub(super) fn judge_exact(
     };
     let agrees = |kind: &str| match release.launch() {
         Launch::Stdio { .. } => kind == "stdio" || kind == "local",
-        Launch::Remote { transport: Transport::Http, .. } => matches!(kind, "http" | "streamable-http" | "remote"),
-        Launch::Remote { transport: Transport::Sse, .. } => matches!(kind, "sse" | "remote"),
+        Launch::Remote {
+            transport: Transport::Http,
+            ..
+        } => matches!(kind, "http" | "streamable-http" | "remote"),
+        Launch::Remote {
+            transport: Transport::Sse,
+            ..
+        } => matches!(kind, "sse" | "remote"),
     };
     let remedy = || format!("write `\"type\": \"{expected}\"`");
     match entry.kind {
-        Some(kind) if !agrees(kind.value) => {
-            report(Rule::LaunchMismatch, kind.span, "`type` is not the release's".into(), remedy())
-        }
+        Some(kind) if !agrees(kind.value) => report(
+            Rule::LaunchMismatch,
+            kind.span,
+            "`type` is not the release's".into(),
+            remedy(),
+        ),
         None if release.launch().url().is_some() => {
             if let Some(problem) = client.on_untyped_url {
-                report(Rule::ClientIgnores, launch_span(entry), problem.into(), remedy());
+                report(
+                    Rule::ClientIgnores,
+                    launch_span(entry),
+                    problem.into(),
+                    remedy(),
+                );
             }
         }
         _ => {}
@@ -144,15 +205,28 @@ pub(super) fn judge_exact(
 }
 
 /// The allowed release that an entry most nearly is: of the same artifact, or a local program under its alias.
-pub(super) fn nearest<'p>(allowlist: &'p Allowlist, entry: &Entry, resolution: &Resolution) -> Option<&'p Grant> {
+pub(super) fn nearest<'p>(
+    allowlist: &'p Allowlist,
+    entry: &Entry,
+    resolution: &Resolution,
+) -> Option<&'p Grant> {
     let Some(subject) = resolution.subject() else {
         let words: Vec<_> = entry.argv.iter().map(|word| word.value).collect();
         let words = without_cmd(&words).unwrap_or(&words);
         // An interpreter's first argument is the program.
-        let shared = if resolution.uses_working_directory { 2 } else { 1 };
+        let shared = if resolution.uses_working_directory {
+            2
+        } else {
+            1
+        };
         let is_same = |grant: &&Grant| {
             grant.release.resolution().subject().is_none()
-                && grant.release.launch().words().take(shared).eq(words.iter().copied().take(shared))
+                && grant
+                    .release
+                    .launch()
+                    .words()
+                    .take(shared)
+                    .eq(words.iter().copied().take(shared))
         };
         return allowlist.server(entry.name).iter().find(is_same);
     };
@@ -170,7 +244,10 @@ pub(super) fn nearest<'p>(allowlist: &'p Allowlist, entry: &Entry, resolution: &
 /// The first package of an entry that the release has too, but at another version.
 fn other_version<'r>(ours: &'r Resolution, theirs: &Resolution) -> Option<&'r Package> {
     let differs = |a: &&Package| {
-        theirs.packages.iter().any(|b| (a.ecosystem, &a.id) == (b.ecosystem, &b.id) && a.exact != b.exact)
+        theirs
+            .packages
+            .iter()
+            .any(|b| (a.ecosystem, &a.id) == (b.ecosystem, &b.id) && a.exact != b.exact)
     };
     ours.packages.iter().find(differs)
 }
@@ -190,38 +267,72 @@ pub(super) fn explain_miss(
     let span_of = |package: &Package| {
         let name = package.id.rsplit('/').next().unwrap_or_default();
         let holds = |word: &&crate::read::entry::Text| {
-            word.value.contains(name) && word.value.contains(package.version.as_deref().unwrap_or(""))
+            word.value.contains(name)
+                && word
+                    .value
+                    .contains(package.version.as_deref().unwrap_or(""))
         };
-        entry.argv.iter().find(holds).map_or(launch_span(entry), |word| word.span)
+        entry
+            .argv
+            .iter()
+            .find(holds)
+            .map_or(launch_span(entry), |word| word.span)
     };
     let Some(nearest) = nearest else {
         let (span, problem) = match &resolution.target {
-            Target::Package(package) => {
-                (span_of(package), format!("`{package}` is not approved for `{}`", allowlist.team))
-            }
+            Target::Package(package) => (
+                span_of(package),
+                format!("`{package}` is not approved for `{}`", allowlist.team),
+            ),
             Target::Remote(endpoint) => {
-                let name = endpoint.id.as_ref().map_or("this URL".into(), |id| format!("`{id}`"));
-                (launch_span(entry), format!("{name} is not approved for `{}`", allowlist.team))
+                let name = endpoint
+                    .id
+                    .as_ref()
+                    .map_or("this URL".into(), |id| format!("`{id}`"));
+                (
+                    launch_span(entry),
+                    format!("{name} is not approved for `{}`", allowlist.team),
+                )
             }
-            Target::Opaque(why) => {
-                (launch_span(entry), format!("this launch is not approved for `{}`, and {why}", allowlist.team))
-            }
-            Target::Git { .. } | Target::Local => {
-                (launch_span(entry), format!("this command is not approved for `{}`", allowlist.team))
-            }
+            Target::Opaque(why) => (
+                launch_span(entry),
+                format!(
+                    "this launch is not approved for `{}`, and {why}",
+                    allowlist.team
+                ),
+            ),
+            Target::Git { .. } | Target::Local => (
+                launch_span(entry),
+                format!("this command is not approved for `{}`", allowlist.team),
+            ),
         };
-        let finding = Finding::new(Rule::NotApproved, span, problem, "remove the server, or ask for it");
-        return Finding { help: Some(request_help(entry, &allowlist.team)), ..finding };
+        let finding = Finding::new(
+            Rule::NotApproved,
+            span,
+            problem,
+            "remove the server, or ask for it",
+        );
+        return Finding {
+            help: Some(request_help(entry, &allowlist.team)),
+            ..finding
+        };
     };
     let siblings = allowlist.server(&nearest.release.alias);
     let is_approved_version = siblings.iter().any(|grant| {
         let theirs = grant.release.resolution();
         theirs.subject() == resolution.subject() && same_versions(resolution, theirs)
     });
-    if let Some(package) = other_version(resolution, nearest.release.resolution()).filter(|_| !is_approved_version) {
+    if let Some(package) =
+        other_version(resolution, nearest.release.resolution()).filter(|_| !is_approved_version)
+    {
         let remedy = format!("write `{}`", written(&siblings[0], context));
         return match package.exact {
-            None => Finding::new(Rule::Unpinned, span_of(package), format!("`{package}` is not pinned"), remedy),
+            None => Finding::new(
+                Rule::Unpinned,
+                span_of(package),
+                format!("`{package}` is not pinned"),
+                remedy,
+            ),
             Some(_) => Finding {
                 help: Some(request_help(entry, &allowlist.team)),
                 ..Finding::new(
@@ -240,7 +351,12 @@ pub(super) fn explain_miss(
     });
     Finding {
         help: untrusted,
-        ..Finding::new(Rule::LaunchMismatch, span, problem, format!("write `{}`", written(nearest, context)))
+        ..Finding::new(
+            Rule::LaunchMismatch,
+            span,
+            problem,
+            format!("write `{}`", written(nearest, context)),
+        )
     }
 }
 
@@ -253,12 +369,27 @@ fn difference(entry: &Entry, grant: &Grant, context: Context) -> (Span, String) 
         } else {
             "the server is approved, but not reached this way"
         };
-        return (launch_span(entry), format!("{what}, so clients would block it"));
+        return (
+            launch_span(entry),
+            format!("{what}, so clients would block it"),
+        );
     }
     let ours = words(entry, context);
-    let at = ours.iter().zip(launch.argv()).take_while(|(ours, theirs)| ours == theirs).count();
-    let field = at.checked_sub(1).map_or("command".into(), |at| format!("args[{at}]"));
-    let problem = match (entry.argv.get(at), launch.argv().get(at).map(|word| context.client.dialect.write(word))) {
+    let at = ours
+        .iter()
+        .zip(launch.argv())
+        .take_while(|(ours, theirs)| ours == theirs)
+        .count();
+    let field = at
+        .checked_sub(1)
+        .map_or("command".into(), |at| format!("args[{at}]"));
+    let problem = match (
+        entry.argv.get(at),
+        launch
+            .argv()
+            .get(at)
+            .map(|word| context.client.dialect.write(word)),
+    ) {
         (Some(word), _) if at == 0 && split_command(word.value).is_some() => {
             "`command` holds the arguments too, which belong in `args`".into()
         }
@@ -266,20 +397,33 @@ fn difference(entry: &Entry, grant: &Grant, context: Context) -> (Span, String) 
             format!("`{expected}` is missing before `{}`", word.value)
         }
         (Some(word), Some(expected)) if launch.argv()[at..] != ours[at + 1..] => {
-            format!("`{field}` is `{}` where the release has `{expected}`", word.value)
+            format!(
+                "`{field}` is `{}` where the release has `{expected}`",
+                word.value
+            )
         }
         (Some(word), _) => format!("`{field}`, `{}`, is not part of the release", word.value),
         (None, expected) => format!("`{field}`, `{}`, is missing", expected.unwrap_or_default()),
     };
-    (entry.argv.get(at).or(entry.argv.last()).map_or(entry.span, |word| word.span), problem)
+    (
+        entry
+            .argv
+            .get(at)
+            .or(entry.argv.last())
+            .map_or(entry.span, |word| word.span),
+        problem,
+    )
 }
 
 /// The form for asking for this entry, filled in with all but its credentials.
 fn request_help(entry: &Entry, team: &Teams) -> Help {
-    let clean = |label: &str, text: &str| secret::replace(text, &secret::find(label, text), "${SECRET}").into_owned();
+    let clean = |label: &str, text: &str| {
+        secret::replace(text, &secret::find(label, text), "${SECRET}").into_owned()
+    };
     let pairs = |pairs: &[Pair]| -> serde_json::Value {
-        let value =
-            |pair: &Pair| clean(pair.name, &pair.value).replace("${SECRET}", &template::reference_to(pair.name));
+        let value = |pair: &Pair| {
+            clean(pair.name, &pair.value).replace("${SECRET}", &template::reference_to(pair.name))
+        };
         pairs.iter().map(|pair| (pair.name, value(pair))).collect()
     };
     let mut server = match entry.url() {
@@ -287,7 +431,11 @@ fn request_help(entry: &Entry, team: &Teams) -> Help {
             json!({ "url": clean("", url.value), "type": entry.kind.map(|kind| kind.value), "headers": pairs(&entry.headers) })
         }
         None => {
-            let mut argv = entry.argv.iter().enumerate().map(|(at, word)| clean(entry.label_of(at), word.value));
+            let mut argv = entry
+                .argv
+                .iter()
+                .enumerate()
+                .map(|(at, word)| clean(entry.label_of(at), word.value));
             json!({ "command": argv.next(), "args": argv.collect::<Vec<_>>(), "env": pairs(&entry.env) })
         }
     };
@@ -295,5 +443,8 @@ fn request_help(entry: &Entry, team: &Teams) -> Help {
         members.retain(|_, value| !value.is_null() && *value != json!({}) && *value != json!([]));
     }
     let snippet = json!({ secret::mask(entry.name): server }).to_string();
-    Help::Request { team: team.to_string(), snippet }
+    Help::Request {
+        team: team.to_string(),
+        snippet,
+    }
 }

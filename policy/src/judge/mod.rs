@@ -35,7 +35,12 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// An entry on its own, with no repository around it.
     pub fn bare(client: &'static Client) -> Self {
-        Self { client, repository: None, misplaced: false, shadows: &|_| Vec::new() }
+        Self {
+            client,
+            repository: None,
+            misplaced: false,
+            shadows: &|_| Vec::new(),
+        }
     }
 }
 
@@ -55,7 +60,10 @@ impl Verdict<'_> {
 pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> Verdict<'p> {
     let mut findings: Vec<_> = entry.flaws.iter().map(|(_, flaw)| flaw.clone()).collect();
     if entry.argv.is_empty() && entry.urls.is_empty() && keys::only_adjusts(entry) {
-        return Verdict { findings, grant: None };
+        return Verdict {
+            findings,
+            grant: None,
+        };
     }
     let exact = launch::exact_matches(allowlist, entry, context).map(|(grant, is_cmd)| {
         let mut findings = Vec::new();
@@ -63,8 +71,10 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
         environment::judge(entry, grant, context, &mut findings);
         (grant, findings)
     });
-    let errors = |findings: &[Finding]| findings.iter().filter(|finding| finding.is_error()).count();
-    let exact = exact.min_by_key(|(grant, findings)| (errors(findings), grant.release.alias != entry.name));
+    let errors =
+        |findings: &[Finding]| findings.iter().filter(|finding| finding.is_error()).count();
+    let exact =
+        exact.min_by_key(|(grant, findings)| (errors(findings), grant.release.alias != entry.name));
     let is_exact = exact.is_some();
     let mut grant = exact.map(|(grant, mut found)| {
         findings.append(&mut found);
@@ -80,18 +90,25 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
         if !is_exact {
             grant = launch::nearest(allowlist, entry, resolution);
             if !is_denied && (entry.flaws.is_empty() || grant.is_some()) {
-                findings.push(launch::explain_miss(allowlist, entry, resolution, grant, context));
+                findings.push(launch::explain_miss(
+                    allowlist, entry, resolution, grant, context,
+                ));
             }
             grant.inspect(|grant| environment::judge(entry, grant, context, &mut findings));
         }
         findings.extend(
-            resolution.mis_start.map(|why| Finding::new(Rule::ClientIgnores, entry.span, why, "use `run -i --rm`")),
+            resolution
+                .mis_start
+                .map(|why| Finding::new(Rule::ClientIgnores, entry.span, why, "use `run -i --rm`")),
         );
     }
     if let Some(grant) = grant {
         keys::judge_sandbox(entry, grant, context, &mut findings);
         let shadows = (context.shadows)(resolution.as_ref().unwrap_or(grant.release.resolution()));
-        findings.extend(shadows.into_iter().map(|finding| Finding { span: entry.span, ..finding }));
+        findings.extend(shadows.into_iter().map(|finding| Finding {
+            span: entry.span,
+            ..finding
+        }));
     }
     if !is_the_release || !entry.extras.is_empty() {
         judge_secrets(allowlist, entry, &mut findings);
@@ -106,14 +123,20 @@ fn judge_secrets(allowlist: &Allowlist, entry: &Entry, findings: &mut Vec<Findin
     secrets.retain(|found| !allowlist.is_public(&found.value));
     secrets.sort_by_key(|found| std::cmp::Reverse(found.value.len()));
     for found in &secrets {
-        for finding in findings.iter_mut().filter(|finding| finding.problem.contains(&found.value)) {
+        for finding in findings
+            .iter_mut()
+            .filter(|finding| finding.problem.contains(&found.value))
+        {
             finding.problem = finding.problem.replace(&found.value, secret::MASK);
         }
     }
     secrets.sort_by_key(|found| found.span.start);
     secrets.dedup_by(|a, b| a.field == b.field);
     findings.extend(secrets.iter().map(|found| {
-        let problem = format!("a credential is written out in `{}`", secret::mask(&found.field));
+        let problem = format!(
+            "a credential is written out in `{}`",
+            secret::mask(&found.field)
+        );
         Finding::new(
             Rule::HardcodedSecret,
             found.span,
@@ -128,12 +151,22 @@ fn soften(allowlist: &Allowlist, entry: &Entry, context: Context, findings: &mut
         return;
     }
     if !allowlist.is_enforced() {
-        return findings.iter_mut().for_each(Finding::soften_for_monitor_mode);
+        return findings
+            .iter_mut()
+            .for_each(Finding::soften_for_monitor_mode);
     }
-    let Some(repository) = context.repository else { return };
-    let mut exemptions = allowlist.exemptions.iter().filter(|e| names_repository(&e.repository, repository)).peekable();
+    let Some(repository) = context.repository else {
+        return;
+    };
+    let mut exemptions = allowlist
+        .exemptions
+        .iter()
+        .filter(|e| names_repository(&e.repository, repository))
+        .peekable();
     let fingerprint = exemptions.peek().map(|_| release::fingerprint(entry));
-    if let Some(exemption) = exemptions.find(|exemption| Some(&exemption.fingerprint) == fingerprint.as_ref()) {
+    if let Some(exemption) =
+        exemptions.find(|exemption| Some(&exemption.fingerprint) == fingerprint.as_ref())
+    {
         let why = format!("exempt until {}", date(exemption.until));
 
         findings

@@ -53,8 +53,14 @@ pub enum Role {
 }
 
 impl Role {
-    pub const TOOL_TIMEOUT_MS: Self = Self::Timeout { is_for_startup: false, unit_ms: 1 };
-    pub const STARTUP_TIMEOUT_MS: Self = Self::Timeout { is_for_startup: true, unit_ms: 1 };
+    pub const TOOL_TIMEOUT_MS: Self = Self::Timeout {
+        is_for_startup: false,
+        unit_ms: 1,
+    };
+    pub const STARTUP_TIMEOUT_MS: Self = Self::Timeout {
+        is_for_startup: true,
+        unit_ms: 1,
+    };
 }
 
 /// A key and its meaning.
@@ -117,17 +123,27 @@ impl<'k> Vocabulary<'k> {
 
     /// Whether a value is one server's entry, as opposed to a map of them or an unrelated setting.
     pub fn is_entry(self, node: &Node) -> bool {
-        self.has_launch(node) || self.values(node, &[Meaning::NestedEntry]).any(|inner| self.has_launch(inner))
+        self.has_launch(node)
+            || self
+                .values(node, &[Meaning::NestedEntry])
+                .any(|inner| self.has_launch(inner))
     }
 
     fn has_launch(self, node: &Node) -> bool {
         // A server may itself be named `command` or `url`, and then the value is an object with no program in it.
         let names_program = |value: &Node| self.values(value, &[Meaning::Program]).next().is_some();
-        self.values(node, &[Meaning::Command, Meaning::Url]).any(|value| !value.is_object() || names_program(value))
+        self.values(node, &[Meaning::Command, Meaning::Url])
+            .any(|value| !value.is_object() || names_program(value))
     }
 
     /// The values of an object's keys that have one of these meanings.
-    fn values<'n, 'a>(self, node: &'n Node<'a>, meanings: &[Meaning]) -> impl Iterator<Item = &'n Node<'a>> {
-        self.keys().filter(|(_, meaning)| meanings.contains(meaning)).filter_map(|(name, _)| node.get(name))
+    fn values<'n, 'a>(
+        self,
+        node: &'n Node<'a>,
+        meanings: &[Meaning],
+    ) -> impl Iterator<Item = &'n Node<'a>> {
+        self.keys()
+            .filter(|(_, meaning)| meanings.contains(meaning))
+            .filter_map(|(name, _)| node.get(name))
     }
 }

@@ -18,8 +18,28 @@ struct Runtime {
 }
 
 const RUNTIMES: [Runtime; 4] = [
-    Runtime { ecosystem: Ecosystem::Npm, before: &["npx"], after: &[], separator: None },
-    Runtime { ecosystem: Ecosystem::Pypi, before: &["uvx"], after: &[], separator: None },
-    Runtime { ecosystem: Ecosystem::Oci, before: &["docker", "run", "-i", "--rm"], after: &[], separator: None },
-    Runtime { ecosystem: Ecosystem::Nuget, before: &["dnx"], after: &["--yes"], separator: Some("--") },
+    Runtime {
+        ecosystem: Ecosystem::Npm,
+        before: &["npx"],
+        after: &[],
+        separator: None,
+    },
+    Runtime {
+        ecosystem: Ecosystem::Pypi,
+        before: &["uvx"],
+        after: &[],
+        separator: None,
+    },
+    Runtime {
+        ecosystem: Ecosystem::Oci,
+        before: &["docker", "run", "-i", "--rm"],
+        after: &[],
+        separator: None,
+    },
+    Runtime {
+        ecosystem: Ecosystem::Nuget,
+        before: &["dnx"],
+        after: &["--yes"],
+        separator: Some("--"),
+    },
 ];

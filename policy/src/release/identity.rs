@@ -21,20 +21,44 @@ const SEPARATOR: char = '\0';
 impl Identity {
     pub(super) fn of_launch(launch: &Launch, resolution: &Resolution) -> Self {
         let argv: Vec<_> = launch.argv().iter().map(String::as_str).collect();
-        let mut identity =
-            Self::new(&argv, launch.values().iter().map(|(name, value)| (&**name, &**value)), resolution);
+        let mut identity = Self::new(
+            &argv,
+            launch
+                .values()
+                .iter()
+                .map(|(name, value)| (&**name, &**value)),
+            resolution,
+        );
         if let Launch::Remote { oauth, .. } = launch {
-            identity.full.extend(oauth.client_id.iter().chain(&oauth.scopes).flat_map(|part| ["\0", part]));
+            identity.full.extend(
+                oauth
+                    .client_id
+                    .iter()
+                    .chain(&oauth.scopes)
+                    .flat_map(|part| ["\0", part]),
+            );
         }
         identity
     }
 
     pub fn of_entry(entry: &Entry, resolution: &Resolution) -> Self {
         let argv: Vec<_> = entry.argv.iter().map(|word| word.value).collect();
-        Self::new(&argv, entry.env.iter().chain(&entry.headers).map(|pair| (pair.name, &*pair.value)), resolution)
+        Self::new(
+            &argv,
+            entry
+                .env
+                .iter()
+                .chain(&entry.headers)
+                .map(|pair| (pair.name, &*pair.value)),
+            resolution,
+        )
     }
 
-    fn new<'a>(argv: &[&str], values: impl Iterator<Item = (&'a str, &'a str)>, resolution: &Resolution) -> Self {
+    fn new<'a>(
+        argv: &[&str],
+        values: impl Iterator<Item = (&'a str, &'a str)>,
+        resolution: &Resolution,
+    ) -> Self {
         let mut core = artifact(&resolution.target);
         let words: Vec<&str> = match &resolution.target {
             Target::Local | Target::Opaque(_) => without_cmd(argv).unwrap_or(argv).to_vec(),
@@ -44,9 +68,15 @@ impl Identity {
             core.push(SEPARATOR);
             core.push_str(&template::shape(word));
         }
-        let mut rest: Vec<_> = resolution.options.iter().map(|option| template::shape(option).into_owned()).collect();
+        let mut rest: Vec<_> = resolution
+            .options
+            .iter()
+            .map(|option| template::shape(option).into_owned())
+            .collect();
         rest.extend(resolution.via.iter().map(artifact));
-        rest.extend(values.map(|(name, value)| format!("{}={}", name.to_ascii_uppercase(), template::shape(value))));
+        rest.extend(values.map(|(name, value)| {
+            format!("{}={}", name.to_ascii_uppercase(), template::shape(value))
+        }));
         rest.sort();
         let full = format!("{core}{SEPARATOR}{SEPARATOR}{}", rest.join("\0"));
         Self { core, full }
@@ -56,10 +86,22 @@ impl Identity {
 fn artifact(target: &Target) -> String {
     match target {
         Target::Package(package) => {
-            format!("{}@{}", package.purl(), package.exact.as_ref().or(package.version.as_ref()).map_or("", |v| v))
+            format!(
+                "{}@{}",
+                package.purl(),
+                package
+                    .exact
+                    .as_ref()
+                    .or(package.version.as_ref())
+                    .map_or("", |v| v)
+            )
         }
         Target::Remote(endpoint) => {
-            format!("{}?{}", endpoint.id.as_ref().unwrap_or(&endpoint.url), endpoint.query().join("&"))
+            format!(
+                "{}?{}",
+                endpoint.id.as_ref().unwrap_or(&endpoint.url),
+                endpoint.query().join("&")
+            )
         }
         Target::Git { source, .. } => source.clone(),
         Target::Local | Target::Opaque(_) => String::new(),
@@ -69,22 +111,55 @@ fn artifact(target: &Target) -> String {
 /// A digest of everything in an entry that bears on what runs, as written. An exemption covers one fingerprint.
 pub fn fingerprint(entry: &Entry) -> String {
     let pairs = |pairs: &[crate::read::entry::Pair]| {
-        let mut pairs: Vec<_> =
-            pairs.iter().map(|pair| (pair.name.to_owned(), template::shape(&pair.value).into_owned())).collect();
+        let mut pairs: Vec<_> = pairs
+            .iter()
+            .map(|pair| {
+                (
+                    pair.name.to_owned(),
+                    template::shape(&pair.value).into_owned(),
+                )
+            })
+            .collect();
         pairs.sort();
         pairs
     };
-    let words: Vec<_> = entry.argv.iter().chain(&entry.urls).map(|word| word.value).collect();
+    let words: Vec<_> = entry
+        .argv
+        .iter()
+        .chain(&entry.urls)
+        .map(|word| word.value)
+        .collect();
     let matters = |role: &Role| {
-        !matches!(role, Role::Label | Role::Switch | Role::Timeout { .. } | Role::AllowedTools | Role::DeniedTools)
+        !matches!(
+            role,
+            Role::Label
+                | Role::Switch
+                | Role::Timeout { .. }
+                | Role::AllowedTools
+                | Role::DeniedTools
+        )
     };
-    let extras = entry.extras.iter().filter(|(role, member)| matters(role) && member.node.is_set());
-    let extras: std::collections::BTreeMap<_, _> =
-        extras.map(|(_, member)| (&*member.key, member.node.to_json())).collect();
+    let extras = entry
+        .extras
+        .iter()
+        .filter(|(role, member)| matters(role) && member.node.is_set());
+    let extras: std::collections::BTreeMap<_, _> = extras
+        .map(|(_, member)| (&*member.key, member.node.to_json()))
+        .collect();
     // Headers keep their references' names: another name would send another secret.
-    let mut sent: Vec<_> =
-        entry.headers.iter().flat_map(|pair| template::references(&pair.value)).map(|r| r.name).collect();
+    let mut sent: Vec<_> = entry
+        .headers
+        .iter()
+        .flat_map(|pair| template::references(&pair.value))
+        .map(|r| r.name)
+        .collect();
     sent.sort_unstable();
-    let parts = serde_json::json!([words, pairs(&entry.env), pairs(&entry.headers), sent, extras]);
+    let parts = serde_json::json!([
+        words,
+        pairs(&entry.env),
+        pairs(&entry.headers),
+        sent,
+        extras
+    ]);
     format!("{:x}", Sha256::digest(parts.to_string()))
 }

@@ -67,7 +67,9 @@ impl Sandbox {
     /// An entry's rules; empty ones if it has none.
     pub fn of(entry: &Entry) -> Result<Self, serde_json::Error> {
         let rules = entry.extra(Role::SandboxRules).next();
-        rules.map_or(Ok(Self::default()), |member| serde_json::from_value(member.node.to_json()))
+        rules.map_or(Ok(Self::default()), |member| {
+            serde_json::from_value(member.node.to_json())
+        })
     }
 
     /// Each list with its name, and whether it allows or denies.
@@ -100,18 +102,22 @@ impl OAuth {
     /// elsewhere.
     pub fn of<'a>(entry: &Entry<'a>) -> (Self, Vec<&'a Member<'a>>) {
         let (mut oauth, mut others) = (Self::default(), Vec::new());
-        let flattened = entry.extra(Role::OAuth).flat_map(|member| match &*member.key {
-            "oauth" | "auth" => member.node.members(),
-            _ => std::slice::from_ref(member),
-        });
+        let flattened = entry
+            .extra(Role::OAuth)
+            .flat_map(|member| match &*member.key {
+                "oauth" | "auth" => member.node.members(),
+                _ => std::slice::from_ref(member),
+            });
         for member in flattened {
             match &*member.key {
                 "clientId" | "client_id" | "CLIENT_ID" | "oauthClientId" => {
                     oauth.client_id = member.node.scalar().map(str::to_owned)
                 }
-                "scopes" | "scope" => {
-                    oauth.scopes.extend(strings(&member.node).flat_map(str::split_whitespace).map(str::to_owned))
-                }
+                "scopes" | "scope" => oauth.scopes.extend(
+                    strings(&member.node)
+                        .flat_map(str::split_whitespace)
+                        .map(str::to_owned),
+                ),
                 "enabled" | "callbackPort" | "callback_port" | "enterpriseManaged" => {}
                 _ => others.push(member),
             }
@@ -124,5 +130,7 @@ impl OAuth {
 
 /// A string, or each string of a list.
 pub(super) fn strings<'a>(node: &'a Node) -> impl Iterator<Item = &'a str> {
-    node.as_str().into_iter().chain(node.items().iter().filter_map(Node::as_str))
+    node.as_str()
+        .into_iter()
+        .chain(node.items().iter().filter_map(Node::as_str))
 }

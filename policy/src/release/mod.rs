@@ -86,7 +86,8 @@ impl Launch {
 
     /// The command line or URL, for people to read.
     pub fn line(&self) -> String {
-        self.url().map_or_else(|| command_line(self.argv()), str::to_owned)
+        self.url()
+            .map_or_else(|| command_line(self.argv()), str::to_owned)
     }
 
     /// What clients compare: each argument, or the URL.
@@ -106,16 +107,19 @@ impl Launch {
     /// Whether `cmd /c` in front of the argv starts the same thing. cmd would reinterpret some characters, and
     /// whatever a parameter holds.
     pub fn has_cmd_spelling(&self) -> bool {
-        let is_plain =
-            |word: &String| !word.is_empty() && !word.contains(|c: char| c.is_control() || "&|<>^%\"()!$".contains(c));
+        let is_plain = |word: &String| {
+            !word.is_empty()
+                && !word.contains(|c: char| c.is_control() || "&|<>^%\"()!$".contains(c))
+        };
         !self.argv().is_empty() && self.argv().iter().all(is_plain)
     }
 
     pub fn resolve(&self) -> Resolution {
         match self {
-            Self::Stdio { argv, env } => {
-                resolve::command(argv.iter().map(String::as_str), env.iter().map(|(name, value)| (&**name, &**value)))
-            }
+            Self::Stdio { argv, env } => resolve::command(
+                argv.iter().map(String::as_str),
+                env.iter().map(|(name, value)| (&**name, &**value)),
+            ),
             Self::Remote { url, .. } => resolve::url(url),
         }
     }
@@ -135,7 +139,10 @@ pub enum Pin {
 
 impl Pin {
     pub fn of(launch: &Resolution) -> Self {
-        let adds_code = launch.taints.iter().any(|taint| matches!(taint, Taint::Code { .. }));
+        let adds_code = launch
+            .taints
+            .iter()
+            .any(|taint| matches!(taint, Taint::Code { .. }));
         if adds_code || launch.uses_working_directory || launch.via == Some(Target::Local) {
             return Self::Command;
         }
@@ -195,7 +202,10 @@ pub struct Variable {
 
 impl Spec {
     pub fn variables(&self) -> Vec<Variable> {
-        let texts = self.launch.words().chain(self.launch.values().values().map(String::as_str));
+        let texts = self
+            .launch
+            .words()
+            .chain(self.launch.values().values().map(String::as_str));
         let mut required = BTreeMap::new();
         for reference in texts.flat_map(template::references) {
             *required.entry(reference.name).or_default() |= reference.default.is_none();
@@ -213,16 +223,28 @@ impl Spec {
         let mut risks = launch.risks.clone();
         risks.extend(launch.taints.iter().map(|taint| match taint {
             Taint::Index { by, url } => format!("`{by}` fetches from the index `{url}`"),
-            Taint::Code { by } => format!("`{by}` adds code, or settings that could, which no pin covers"),
+            Taint::Code { by } => {
+                format!("`{by}` adds code, or settings that could, which no pin covers")
+            }
         }));
         if let Target::Opaque(why) = launch.target {
             risks.push(format!("what runs cannot be told, because {why}"));
         }
         if launch.uses_working_directory {
-            risks.push("it depends on the working directory, so any repository can supply the code".into());
+            risks.push(
+                "it depends on the working directory, so any repository can supply the code".into(),
+            );
         }
-        let whole = self.launch.argv().iter().filter(|word| template::whole(word).is_some());
-        risks.extend(whole.map(|word| format!("`{word}` is a whole argument, so a user can make it any flag")));
+        let whole = self
+            .launch
+            .argv()
+            .iter()
+            .filter(|word| template::whole(word).is_some());
+        risks.extend(
+            whole.map(|word| {
+                format!("`{word}` is a whole argument, so a user can make it any flag")
+            }),
+        );
         if self.limits.sandbox.is_some() {
             risks.push("VS Code approves a sandboxed server's tool calls without asking".into());
         }
@@ -242,7 +264,12 @@ pub struct Release {
 
 impl Release {
     pub fn new(id: i64, alias: String, spec: Spec) -> Self {
-        Self { id, alias, spec, derived: OnceLock::new() }
+        Self {
+            id,
+            alias,
+            spec,
+            derived: OnceLock::new(),
+        }
     }
 
     pub fn launch(&self) -> &Launch {

@@ -23,12 +23,26 @@ impl Spec {
                 add("args", json!(argv.get(1..)));
                 add("env", json!(env));
             }
-            Launch::Remote { url, transport, headers, oauth } => {
+            Launch::Remote {
+                url,
+                transport,
+                headers,
+                oauth,
+            } => {
                 add("type", json!(transport));
                 add("url", json!(url));
                 add("headers", json!(headers));
-                let members = [("clientId", json!(oauth.client_id)), ("scopes", json!(oauth.scopes))];
-                add("oauth", members.into_iter().filter(|(_, value)| Node::from(value).is_set()).collect());
+                let members = [
+                    ("clientId", json!(oauth.client_id)),
+                    ("scopes", json!(oauth.scopes)),
+                ];
+                add(
+                    "oauth",
+                    members
+                        .into_iter()
+                        .filter(|(_, value)| Node::from(value).is_set())
+                        .collect(),
+                );
             }
         }
         let limits = &self.limits;
@@ -36,15 +50,30 @@ impl Spec {
         add("sandbox", json!(limits.sandbox));
         add("timeout", json!(limits.timeout_ms));
         add("startupTimeout", json!(limits.startup_timeout_ms));
-        add("secret", self.secrets.iter().filter(|name| !secret::is_secret_name(name)).cloned().collect());
+        add(
+            "secret",
+            self.secrets
+                .iter()
+                .filter(|name| !secret::is_secret_name(name))
+                .cloned()
+                .collect(),
+        );
         // An empty list is a limit too: it allows no tool.
-        entry.extend(limits.allowed_tools.as_ref().map(|tools| ("tools".into(), json!(tools))));
+        entry.extend(
+            limits
+                .allowed_tools
+                .as_ref()
+                .map(|tools| ("tools".into(), json!(tools))),
+        );
         let mut entry = Json::from(entry);
         if !self.public.is_empty() {
             let node = Node::from(&entry);
             let found = Entry::read("", Span::default(), &node, Vocabulary::COMMON).secrets();
-            let fields: Vec<_> =
-                found.into_iter().filter(|s| self.public.contains(&s.value)).map(|s| s.field).collect();
+            let fields: Vec<_> = found
+                .into_iter()
+                .filter(|s| self.public.contains(&s.value))
+                .map(|s| s.field)
+                .collect();
             entry["public"] = fields.into();
         }
         entry

@@ -7,27 +7,45 @@ use crate::resolve::package::{Ecosystem, Package};
 
 /// Where a word's name ends, with any extras, and its version begins.
 fn name_length(ecosystem: Ecosystem, text: &str) -> usize {
-    let separators: &[char] = if ecosystem == Ecosystem::Pypi { &['@', '=', '<', '>', '~', '!', ' '] } else { &['@'] };
+    let separators: &[char] = if ecosystem == Ecosystem::Pypi {
+        &['@', '=', '<', '>', '~', '!', ' ']
+    } else {
+        &['@']
+    };
     // An npm name may itself begin with `@`, also after Deno's `npm:`.
     let start = text.strip_prefix("npm:").map_or(0, |_| "npm:".len()) + 1;
-    text.get(start..).and_then(|rest| rest.find(separators)).map_or(text.len(), |at| start + at)
+    text.get(start..)
+        .and_then(|rest| rest.find(separators))
+        .map_or(text.len(), |at| start + at)
 }
 
 /// The position of the first argument that names the package, and the name's bytes within it.
 pub fn locate(argv: &[String], package: &Package) -> Option<(usize, Range<usize>)> {
     argv.iter().enumerate().skip(1).find_map(|(at, word)| {
-        let start = if word.starts_with('-') { word.find('=')? + 1 } else { 0 };
+        let start = if word.starts_with('-') {
+            word.find('=')? + 1
+        } else {
+            0
+        };
         let text = &word[start..];
         let name = &text[..name_length(package.ecosystem, text)];
         let named = match package.ecosystem {
             Ecosystem::Oci => Package::image(text),
             ecosystem => {
                 let version = text[name.len()..].trim_start_matches('@');
-                let version = version.strip_prefix("==").filter(|rest| !rest.starts_with('=')).unwrap_or(version);
-                Package::new(ecosystem, name.trim_start_matches("npm:").split('[').next()?, Some(version))
+                let version = version
+                    .strip_prefix("==")
+                    .filter(|rest| !rest.starts_with('='))
+                    .unwrap_or(version);
+                Package::new(
+                    ecosystem,
+                    name.trim_start_matches("npm:").split('[').next()?,
+                    Some(version),
+                )
             }
         };
-        (named.id == package.id && named.exact == package.exact).then_some((at, start..start + name.len()))
+        (named.id == package.id && named.exact == package.exact)
+            .then_some((at, start..start + name.len()))
     })
 }
 
@@ -36,12 +54,20 @@ pub fn locate(argv: &[String], package: &Package) -> Option<(usize, Range<usize>
 pub fn repin(argv: &[String], package: &Package, version: &str) -> Option<Vec<String>> {
     let (at, name) = locate(argv, package)?;
     let (kept, rest) = argv[at].split_at(name.end);
-    let separator = if package.ecosystem == Ecosystem::Pypi && !rest.starts_with('@') { "==" } else { "@" };
+    let separator = if package.ecosystem == Ecosystem::Pypi && !rest.starts_with('@') {
+        "=="
+    } else {
+        "@"
+    };
     let mut pinned = argv.to_vec();
     pinned[at] = format!("{kept}{separator}{version}");
-    let [before, after] = [argv, &pinned].map(|argv| resolve::command(argv.iter().map(String::as_str), []));
+    let [before, after] =
+        [argv, &pinned].map(|argv| resolve::command(argv.iter().map(String::as_str), []));
     let wanted = package.ecosystem.exact(version)?;
-    let has_it = after.packages.iter().any(|other| other.id == package.id && other.exact.as_ref() == Some(&wanted));
+    let has_it = after
+        .packages
+        .iter()
+        .any(|other| other.id == package.id && other.exact.as_ref() == Some(&wanted));
     (has_it && before.server_args == after.server_args).then_some(pinned)
 }
 
@@ -51,20 +77,34 @@ mod tests {
 
     fn repinned(line: &str, version: &str) -> Option<String> {
         let argv = crate::snippet::words(line).unwrap();
-        let package = resolve::command(argv.iter().map(String::as_str), []).packages.remove(0);
+        let package = resolve::command(argv.iter().map(String::as_str), [])
+            .packages
+            .remove(0);
         repin(&argv, &package, version).map(|argv| argv.join(" "))
     }
 
     #[test]
     fn writes_the_version_as_each_launcher_takes_it() {
         for (line, expected) in [
-            ("npx -y @scope/notes@latest notes", "npx -y @scope/notes@2.0.0 notes"),
-            ("npx --package=notes@1.0.0 notes", "npx --package=notes@2.0.0 notes"),
+            (
+                "npx -y @scope/notes@latest notes",
+                "npx -y @scope/notes@2.0.0 notes",
+            ),
+            (
+                "npx --package=notes@1.0.0 notes",
+                "npx --package=notes@2.0.0 notes",
+            ),
             ("npx notes", "npx notes@2.0.0"),
-            ("deno run -A npm:@scope/notes", "deno run -A npm:@scope/notes@2.0.0"),
+            (
+                "deno run -A npm:@scope/notes",
+                "deno run -A npm:@scope/notes@2.0.0",
+            ),
             ("uvx My_Notes[cli]>=1 --x", "uvx My_Notes[cli]==2.0.0 --x"),
             ("uvx notes@latest", "uvx notes@2.0.0"),
-            ("uvx --from notes==1.0 notes", "uvx --from notes==2.0.0 notes"),
+            (
+                "uvx --from notes==1.0 notes",
+                "uvx --from notes==2.0.0 notes",
+            ),
         ] {
             assert_eq!(repinned(line, "2.0.0").as_deref(), Some(expected));
         }

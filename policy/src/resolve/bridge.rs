@@ -27,7 +27,10 @@ pub(super) fn by_program(name: &str) -> Option<Bridge> {
 fn keep(resolver: &mut Resolver, flags: &[Flag]) {
     for Flag { name, value, at } in flags {
         resolver.found.options.push(format!("{name}={value}"));
-        if among("--header --oauth2Bearer --client-secret --client-id --password --apiKey", name) {
+        if among(
+            "--header --oauth2Bearer --client-secret --client-id --password --apiKey",
+            name,
+        ) {
             resolver.found.open.extend(*at);
         }
     }
@@ -42,22 +45,36 @@ fn remote(resolver: &mut Resolver, url: &str) -> Target {
 fn mcp_remote(resolver: &mut Resolver, words: &[Word]) -> Target {
     const VALUES: &str = "--header --header-file --header-command --resource --host --transport --ignore-tool --auth-timeout \
         --static-oauth-client-info --static-oauth-client-metadata";
-    let (flags, others) = Grammar { takes_value: |name| among(VALUES, name), clusters: false }.scattered(words);
+    let (flags, others) = Grammar {
+        takes_value: |name| among(VALUES, name),
+        clusters: false,
+    }
+    .scattered(words);
     keep(resolver, &flags);
     for flag in flags.iter().filter(|flag| flag.name == "--header-command") {
         resolver.code(&flag.name, flag.value);
-        resolver.found.uses_working_directory |=
-            resolver.side_launch(|inner| inner.line(flag.value, Shell::Posix)).uses_working_directory;
+        resolver.found.uses_working_directory |= resolver
+            .side_launch(|inner| inner.line(flag.value, Shell::Posix))
+            .uses_working_directory;
     }
-    let url = others.iter().find(|word| word.text.contains("://")).or(others.first());
-    url.map_or(Target::Opaque("the bridge has no target"), |url| remote(resolver, url.text))
+    let url = others
+        .iter()
+        .find(|word| word.text.contains("://"))
+        .or(others.first());
+    url.map_or(Target::Opaque("the bridge has no target"), |url| {
+        remote(resolver, url.text)
+    })
 }
 
 fn supergateway(resolver: &mut Resolver, words: &[Word]) -> Target {
-    let (flags, _) =
-        Grammar { takes_value: |name| !among("--cors --stateful", name), clusters: false }.scattered(words);
-    let (targets, own): (Vec<_>, Vec<_>) =
-        flags.into_iter().partition(|flag| among("--sse --streamableHttp --stdio", &flag.name));
+    let (flags, _) = Grammar {
+        takes_value: |name| !among("--cors --stateful", name),
+        clusters: false,
+    }
+    .scattered(words);
+    let (targets, own): (Vec<_>, Vec<_>) = flags
+        .into_iter()
+        .partition(|flag| among("--sse --streamableHttp --stdio", &flag.name));
     keep(resolver, &own);
     let follow = |resolver: &mut Resolver, flag: &Flag| match &*flag.name {
         "--stdio" => resolver.line(flag.value, Shell::Posix),
@@ -76,18 +93,30 @@ fn supergateway(resolver: &mut Resolver, words: &[Word]) -> Target {
 fn mcp_proxy(resolver: &mut Resolver, mut words: &[Word]) -> Target {
     const VALUES: &str = "--transport --client-secret --client-id --token-url --password --port --host --sse-port --sse-host \
         --apiKey --cwd --log-level --allow-origin --server --endpoint --sseEndpoint --streamEndpoint --named-server-config";
-    let grammar = Grammar { takes_value: |name| among(VALUES, name), clusters: false };
+    let grammar = Grammar {
+        takes_value: |name| among(VALUES, name),
+        clusters: false,
+    };
     let mut others = Vec::new();
     while let Some(first) = words.first() {
-        let is_url = others.first().is_some_and(|word: &Word| word.text.contains("://"));
+        let is_url = others
+            .first()
+            .is_some_and(|word: &Word| word.text.contains("://"));
         words = match words {
-            [flag, name, value, rest @ ..] if among("-H --headers -e --env --named-server", flag.text) => {
-                resolver.found.options.push(format!("{}={}", name.text, value.text));
+            [flag, name, value, rest @ ..]
+                if among("-H --headers -e --env --named-server", flag.text) =>
+            {
+                resolver
+                    .found
+                    .options
+                    .push(format!("{}={}", name.text, value.text));
                 if flag.text == "--named-server" {
                     resolver.side_launch(|inner| inner.line(value.text, Shell::Posix));
                     resolver.code(flag.text, name.text);
                 } else if among("-e --env", flag.text) {
-                    resolver.env.push((name.text.to_owned(), value.text.to_owned()));
+                    resolver
+                        .env
+                        .push((name.text.to_owned(), value.text.to_owned()));
                 } else {
                     resolver.found.open.extend(value.at);
                 }
@@ -98,7 +127,9 @@ fn mcp_proxy(resolver: &mut Resolver, mut words: &[Word]) -> Target {
                 break;
             }
             _ if first.text.starts_with('-') => {
-                let length = words.len().min(1 + usize::from((grammar.takes_value)(first.text)));
+                let length = words
+                    .len()
+                    .min(1 + usize::from((grammar.takes_value)(first.text)));
                 keep(resolver, &grammar.leading(&words[..length]).0);
                 &words[length..]
             }
@@ -113,14 +144,21 @@ fn mcp_proxy(resolver: &mut Resolver, mut words: &[Word]) -> Target {
         };
     }
     match others.first() {
-        Some(url) if url.text.contains("://") || url.text.starts_with('$') => remote(resolver, url.text),
+        Some(url) if url.text.contains("://") || url.text.starts_with('$') => {
+            remote(resolver, url.text)
+        }
         _ => resolver.run(&others),
     }
 }
 
 fn smithery(resolver: &mut Resolver, words: &[Word]) -> Target {
     resolver.found.server_args = words.iter().map(|word| word.text.to_owned()).collect();
-    let values = words.windows(2).filter(|pair| among("--key --config --profile", pair[0].text));
-    resolver.found.open.extend(values.filter_map(|pair| pair[1].at));
+    let values = words
+        .windows(2)
+        .filter(|pair| among("--key --config --profile", pair[0].text));
+    resolver
+        .found
+        .open
+        .extend(values.filter_map(|pair| pair[1].at));
     Target::Opaque("a catalogue chooses the server when it starts")
 }

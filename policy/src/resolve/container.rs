@@ -19,7 +19,10 @@ const GLOBAL: Grammar = Grammar {
 const SWITCHES: &str = "-i -t -d -P -q --interactive --tty --detach --publish-all --quiet --rm --init --privileged --read-only \
     --no-healthcheck --sig-proxy --oom-kill-disable --disable-content-trust --use-api-socket --help --replace --rmi --no-hosts \
     --env-host --http-proxy --tls-verify --read-only-tmpfs --rootfs";
-const RUN: Grammar = Grammar { takes_value: |name| !among(SWITCHES, name), clusters: true };
+const RUN: Grammar = Grammar {
+    takes_value: |name| !among(SWITCHES, name),
+    clusters: true,
+};
 
 pub(super) fn run(resolver: &mut Resolver, words: &[Word]) -> Target {
     let (global, rest) = GLOBAL.leading(words);
@@ -32,27 +35,49 @@ pub(super) fn run(resolver: &mut Resolver, words: &[Word]) -> Target {
         resolver.pass(rest);
         return Target::Local;
     };
-    for Flag { name, value, .. } in global.iter().filter(|flag| !among("-l --log-level -D --debug", &flag.name)) {
-        resolver.risk(format!("{name}={value}"), "chooses another container daemon or its settings");
+    for Flag { name, value, .. } in global
+        .iter()
+        .filter(|flag| !among("-l --log-level -D --debug", &flag.name))
+    {
+        resolver.risk(
+            format!("{name}={value}"),
+            "chooses another container daemon or its settings",
+        );
     }
     let (flags, rest) = RUN.leading(rest);
     flags.iter().for_each(|flag| apply(resolver, flag));
-    if !flags.iter().any(|flag| among("-i --interactive -a --attach", &flag.name)) {
-        resolver.found.mis_start.get_or_insert("without `-i` the container gets no input from the client");
+    if !flags
+        .iter()
+        .any(|flag| among("-i --interactive -a --attach", &flag.name))
+    {
+        resolver
+            .found
+            .mis_start
+            .get_or_insert("without `-i` the container gets no input from the client");
     }
-    let Some((image, args)) = rest.split_first() else { return Target::NOTHING };
-    let name_end = template::references(image.text).next().map_or(image.text.len(), |reference| reference.start);
+    let Some((image, args)) = rest.split_first() else {
+        return Target::NOTHING;
+    };
+    let name_end = template::references(image.text)
+        .next()
+        .map_or(image.text.len(), |reference| reference.start);
     let written = &image.text[..name_end];
-    let source =
-        if name_end < image.text.len() && !written.rsplit('/').next().is_some_and(|last| last.contains([':', '@'])) {
-            Target::Opaque("a variable names the image")
-        } else if is_plain_name(written) {
-            let package = Package::image(written);
-            let version = image.text.get(written.len() - package.version.as_ref().map_or(0, String::len)..);
-            Target::Package(Package::new(package.ecosystem, &package.id, version))
-        } else {
-            Target::Opaque("its image is unreadable")
-        };
+    let source = if name_end < image.text.len()
+        && !written
+            .rsplit('/')
+            .next()
+            .is_some_and(|last| last.contains([':', '@']))
+    {
+        Target::Opaque("a variable names the image")
+    } else if is_plain_name(written) {
+        let package = Package::image(written);
+        let version = image
+            .text
+            .get(written.len() - package.version.as_ref().map_or(0, String::len)..);
+        Target::Package(Package::new(package.ecosystem, &package.id, version))
+    } else {
+        Target::Opaque("its image is unreadable")
+    };
     resolver.launch(Fetcher::Container, source, None, args)
 }
 
@@ -67,7 +92,11 @@ fn apply(resolver: &mut Resolver, flag: &Flag) {
         "--net" => "--network",
         name => name,
     };
-    let option = if value.is_empty() { name.to_owned() } else { format!("{name}={value}") };
+    let option = if value.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{name}={value}")
+    };
     match name {
         "-d" | "--detach" if value != "false" => {
             resolver.found.mis_start = Some("`-d` detaches the container from the client")
@@ -75,11 +104,12 @@ fn apply(resolver: &mut Resolver, flag: &Flag) {
         "-t" | "--tty" if value != "false" => {
             resolver.found.mis_start = Some("`-t` needs a terminal, which a client does not give")
         }
-        "-i" | "--interactive" | "--rm" | "--init" | "-q" | "--quiet" | "--name" | "--pull" | "-l" | "--label" => {}
+        "-i" | "--interactive" | "--rm" | "--init" | "-q" | "--quiet" | "--name" | "--pull"
+        | "-l" | "--label" => {}
         "--entrypoint" => resolver.risk(option, "replaces the image's program"),
         "--env-file" => resolver.risk(option, "reads variables that are not reviewed"),
-        "--privileged" | "--use-api-socket" | "--cap-add" | "--device" | "--security-opt" | "--volumes-from"
-        | "--env-host" => {
+        "--privileged" | "--use-api-socket" | "--cap-add" | "--device" | "--security-opt"
+        | "--volumes-from" | "--env-host" => {
             resolver.risk(option, "weakens the container's isolation");
         }
         "--pid" | "--network" | "--ipc" | "--userns" | "--uts" if value == "host" => {
@@ -99,8 +129,14 @@ fn mount(resolver: &mut Resolver, flag: &Flag, has_fields: bool, option: String)
             .find_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")))
             .unwrap_or_default()
     } else {
-        let drive = if local::is_absolute(&value) && !value.starts_with(['/', '\\', '~']) { 2 } else { 0 };
-        value[drive..].find(':').map_or("", |colon| &value[..drive + colon])
+        let drive = if local::is_absolute(&value) && !value.starts_with(['/', '\\', '~']) {
+            2
+        } else {
+            0
+        };
+        value[drive..]
+            .find(':')
+            .map_or("", |colon| &value[..drive + colon])
     };
     if source.matches('$').count() == value.matches('$').count() {
         resolver.found.open.extend(flag.at);
@@ -110,6 +146,9 @@ fn mount(resolver: &mut Resolver, flag: &Flag, has_fields: bool, option: String)
     } else if matches!(source, "/" | "~" | "/home" | "/Users" | "/etc" | "/root") {
         resolver.risk(option, "shows the container much of the machine");
     } else {
-        resolver.risk(option, "mounts files, which can replace the image's code if they cover it");
+        resolver.risk(
+            option,
+            "mounts files, which can replace the image's code if they cover it",
+        );
     }
 }

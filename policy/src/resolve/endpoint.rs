@@ -19,34 +19,69 @@ const VARIABLE: &str = "mcpolicy-variable";
 impl Endpoint {
     pub fn read(text: &str) -> Self {
         // With its variables unset, a URL goes where its defaults say.
-        let with_defaults = template::replace(text, |reference| reference.default.map(str::to_owned));
+        let with_defaults =
+            template::replace(text, |reference| reference.default.map(str::to_owned));
         let host = |url: &Url| url.host_str().and_then(host_name);
         let mut variables = Vec::new();
         let marked = template::replace(text, |reference| {
             variables.push(&text[reference.start..reference.end]);
             Some(VARIABLE.into())
         });
-        let parsed =
-            Url::parse(&marked).ok().filter(|url| !url[Position::BeforeHost..Position::AfterPort].contains(VARIABLE));
+        let parsed = Url::parse(&marked)
+            .ok()
+            .filter(|url| !url[Position::BeforeHost..Position::AfterPort].contains(VARIABLE));
         let id = parsed.as_ref().map(|url| {
             let skipped = url[..Position::BeforeHost].matches(VARIABLE).count();
             let mut variables = variables.iter().skip(skipped).copied().chain([""]);
             let path = url.path().trim_end_matches('/').split(VARIABLE).enumerate();
-            let path: String =
-                path.flat_map(|(i, part)| [if i == 0 { "" } else { variables.next().unwrap_or("") }, part]).collect();
+            let path: String = path
+                .flat_map(|(i, part)| {
+                    [
+                        if i == 0 {
+                            ""
+                        } else {
+                            variables.next().unwrap_or("")
+                        },
+                        part,
+                    ]
+                })
+                .collect();
             let name = url.host_str().unwrap_or_default().trim_end_matches('.');
-            format!("{}://{name}{}{path}", url.scheme(), &url[Position::AfterHost..Position::AfterPort])
+            format!(
+                "{}://{name}{}{path}",
+                url.scheme(),
+                &url[Position::AfterHost..Position::AfterPort]
+            )
         });
-        let host = parsed.as_ref().and_then(host).or_else(|| host(&Url::parse(&with_defaults).ok()?));
-        Self { url: text.to_owned(), id, host }
+        let host = parsed
+            .as_ref()
+            .and_then(host)
+            .or_else(|| host(&Url::parse(&with_defaults).ok()?));
+        Self {
+            url: text.to_owned(),
+            id,
+            host,
+        }
     }
 
     /// The query's pairs in order of name, with references reduced to their shape.
     pub fn query(&self) -> Vec<String> {
-        let query = self.url.split('#').next().and_then(|url| url.split_once('?')).map_or("", |(_, query)| query);
-        let decode =
-            |pair| percent_encoding::percent_decode_str(&template::shape(pair)).decode_utf8_lossy().into_owned();
-        let mut pairs: Vec<_> = query.split('&').filter(|pair| !pair.is_empty()).map(decode).collect();
+        let query = self
+            .url
+            .split('#')
+            .next()
+            .and_then(|url| url.split_once('?'))
+            .map_or("", |(_, query)| query);
+        let decode = |pair| {
+            percent_encoding::percent_decode_str(&template::shape(pair))
+                .decode_utf8_lossy()
+                .into_owned()
+        };
+        let mut pairs: Vec<_> = query
+            .split('&')
+            .filter(|pair| !pair.is_empty())
+            .map(decode)
+            .collect();
         pairs.sort();
         pairs
     }
@@ -62,8 +97,14 @@ pub fn host_name(text: &str) -> Option<String> {
 /// The host of every URL in a text.
 pub(super) fn hosts_in(text: &str) -> impl Iterator<Item = String> {
     text.split("://").skip(1).filter_map(|rest| {
-        let end = rest.find(|c: char| c.is_whitespace() || "/\\?#\"',;|&)}".contains(c)).unwrap_or(rest.len());
+        let end = rest
+            .find(|c: char| c.is_whitespace() || "/\\?#\"',;|&)}".contains(c))
+            .unwrap_or(rest.len());
         let address = rest[..end].rsplit('@').next()?;
-        host_name(address.find(']').map_or(address.split(':').next()?, |bracket| &address[..=bracket]))
+        host_name(
+            address
+                .find(']')
+                .map_or(address.split(':').next()?, |bracket| &address[..=bracket]),
+        )
     })
 }

@@ -63,7 +63,12 @@ impl Grammar {
         (flags, others)
     }
 
-    fn take<'w, 'a>(self, word: Word<'a>, rest: &'w [Word<'a>], flags: &mut Vec<Flag<'a>>) -> &'w [Word<'a>] {
+    fn take<'w, 'a>(
+        self,
+        word: Word<'a>,
+        rest: &'w [Word<'a>],
+        flags: &mut Vec<Flag<'a>>,
+    ) -> &'w [Word<'a>] {
         let (mut name, mut attached) = match word.text.split_once('=') {
             Some((name, value)) => (name.into(), Some(value)),
             None => (std::borrow::Cow::from(word.text), None),
@@ -72,11 +77,16 @@ impl Grammar {
             for (index, letter) in word.text.char_indices().skip(1).take(32) {
                 let after = &word.text[index + letter.len_utf8()..];
                 name = format!("-{letter}").into();
-                attached = Some(after.strip_prefix('=').unwrap_or(after)).filter(|_| !after.is_empty());
+                attached =
+                    Some(after.strip_prefix('=').unwrap_or(after)).filter(|_| !after.is_empty());
                 if after.is_empty() || after.starts_with('=') || (self.takes_value)(&name) {
                     break;
                 }
-                flags.push(Flag { name: name.clone(), value: "", at: word.at });
+                flags.push(Flag {
+                    name: name.clone(),
+                    value: "",
+                    at: word.at,
+                });
             }
         }
         let (value, at, rest) = match (attached, rest.split_first()) {
@@ -94,10 +104,15 @@ fn is_flag(word: &str) -> bool {
 
 /// Whether a list of names, separated by spaces, has this one.
 pub(super) fn among(names: &str, name: &str) -> bool {
-    names.split_ascii_whitespace().any(|candidate| candidate == name)
+    names
+        .split_ascii_whitespace()
+        .any(|candidate| candidate == name)
 }
 
 /// The words after a subcommand of one of these names.
 pub(super) fn after<'w, 'a>(words: &'w [Word<'a>], subcommands: &str) -> Option<&'w [Word<'a>]> {
-    words.split_first().filter(|(first, _)| among(subcommands, first.text)).map(|(_, rest)| rest)
+    words
+        .split_first()
+        .filter(|(first, _)| among(subcommands, first.text))
+        .map(|(_, rest)| rest)
 }

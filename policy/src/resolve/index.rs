@@ -14,7 +14,9 @@ pub fn canonical(address: &str) -> Option<String> {
 /// Whether every index in a value, which may list several, is trusted. An index is its whole URL: another path on
 /// the same host may be anybody's feed.
 pub fn is_trusted(trusted: &[String], value: &str) -> bool {
-    let mut addresses = value.split([' ', ',', '|']).filter(|address| !address.is_empty());
+    let mut addresses = value
+        .split([' ', ',', '|'])
+        .filter(|address| !address.is_empty());
     !value.trim().is_empty()
         && addresses.all(|address| canonical(address).is_some_and(|index| trusted.contains(&index)))
 }
@@ -22,5 +24,9 @@ pub fn is_trusted(trusted: &[String], value: &str) -> bool {
 /// An index's address without any credential or query.
 pub fn index_name(address: &str) -> Option<String> {
     let url = url::Url::parse(address).ok()?;
-    Some(format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')))
+    Some(format!(
+        "{}{}",
+        url.origin().ascii_serialization(),
+        url.path().trim_end_matches('/')
+    ))
 }

@@ -67,7 +67,9 @@ pub enum Fetcher {
 impl Fetcher {
     pub const ALL: [Self; 11] = {
         use Fetcher::*;
-        [Npm, Pnpm, Yarn, Bun, Deno, Uvx, UvRun, Pipx, Container, Dotnet, Go]
+        [
+            Npm, Pnpm, Yarn, Bun, Deno, Uvx, UvRun, Pipx, Container, Dotnet, Go,
+        ]
     };
 }
 
@@ -112,13 +114,27 @@ pub fn command<'a>(
     argv: impl IntoIterator<Item = &'a str>,
     env: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Resolution {
-    let words: Vec<_> = argv.into_iter().enumerate().map(|(at, text)| Word { text, at: Some(at) }).collect();
-    let env = env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-    let mut resolver = Resolver { found: Resolution::default(), env, depth: 0 };
+    let words: Vec<_> = argv
+        .into_iter()
+        .enumerate()
+        .map(|(at, text)| Word { text, at: Some(at) })
+        .collect();
+    let env = env
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect();
+    let mut resolver = Resolver {
+        found: Resolution::default(),
+        env,
+        depth: 0,
+    };
     let target = resolver.run(&words);
     words.iter().for_each(|word| resolver.note_hosts(word.text));
     resolver.apply_variables();
-    Resolution { target, ..resolver.found }
+    Resolution {
+        target,
+        ..resolver.found
+    }
 }
 
 pub fn url(url: &str) -> Resolution {
@@ -132,21 +148,37 @@ pub fn url(url: &str) -> Resolution {
 
 /// Resolves the half of an entry that runs. The other half, which some client may prefer, still counts for blocks.
 pub fn entry(entry: &Entry) -> Resolution {
-    let local =
-        || command(entry.argv.iter().map(|word| word.value), entry.env.iter().map(|pair| (pair.name, &*pair.value)));
+    let local = || {
+        command(
+            entry.argv.iter().map(|word| word.value),
+            entry.env.iter().map(|pair| (pair.name, &*pair.value)),
+        )
+    };
     let mut found = match entry.url() {
         Some(address) if entry.argv.is_empty() => url(address.value),
         Some(address) => {
-            let Resolution { packages, hosts, .. } = local();
-            Resolution { packages, hosts, ..url(address.value) }
+            let Resolution {
+                packages, hosts, ..
+            } = local();
+            Resolution {
+                packages,
+                hosts,
+                ..url(address.value)
+            }
         }
-        None if entry.argv.is_empty() => {
-            Resolution { target: Target::Opaque("it has no command or URL"), ..Resolution::default() }
-        }
+        None if entry.argv.is_empty() => Resolution {
+            target: Target::Opaque("it has no command or URL"),
+            ..Resolution::default()
+        },
         None => local(),
     };
     if !entry.argv.is_empty() || entry.urls.len() > 1 {
-        found.hosts.extend(entry.urls.iter().filter_map(|address| Endpoint::read(address.value).host));
+        found.hosts.extend(
+            entry
+                .urls
+                .iter()
+                .filter_map(|address| Endpoint::read(address.value).host),
+        );
     }
     found
 }
@@ -156,7 +188,11 @@ pub fn split_command(command: &str) -> Option<Vec<String>> {
     let (first, _) = command.trim().split_once(char::is_whitespace)?;
     let is_bare = !first.contains(['/', '\\']);
     let is_launcher = program(first).is_some_and(|name| launcher(&name).is_some());
-    let shell = if command.contains('\\') { Shell::Cmd } else { Shell::Posix };
+    let shell = if command.contains('\\') {
+        Shell::Cmd
+    } else {
+        Shell::Posix
+    };
     let mut commands = split_line(command, shell);
     ((is_bare || is_launcher) && commands.len() == 1).then(|| commands.remove(0))
 }
@@ -164,9 +200,9 @@ pub fn split_command(command: &str) -> Option<Vec<String>> {
 /// The argv behind `cmd /c`, when it is spelt in separate words.
 pub fn without_cmd<S: AsRef<str>>(argv: &[S]) -> Option<&[S]> {
     match argv {
-        [cmd, switch, rest @ ..] if !rest.is_empty() => {
-            (program(cmd.as_ref())? == "cmd" && switch.as_ref().eq_ignore_ascii_case("/c")).then_some(rest)
-        }
+        [cmd, switch, rest @ ..] if !rest.is_empty() => (program(cmd.as_ref())? == "cmd"
+            && switch.as_ref().eq_ignore_ascii_case("/c"))
+        .then_some(rest),
         _ => None,
     }
 }
@@ -179,7 +215,10 @@ fn program(command: &str) -> Option<String> {
         return None;
     }
     let mut name = base.to_ascii_lowercase();
-    if [".exe", ".cmd", ".bat", ".ps1"].iter().any(|extension| name.ends_with(extension)) {
+    if [".exe", ".cmd", ".bat", ".ps1"]
+        .iter()
+        .any(|extension| name.ends_with(extension))
+    {
         name.truncate(name.len() - 4);
     }
     Some(name)
@@ -212,7 +251,9 @@ fn launcher(name: &str) -> Option<Launcher> {
         "op" => wrapper::op,
         "mise" => wrapper::mise,
         _ if name == "py"
-            || name.strip_prefix("python").is_some_and(|v| v.bytes().all(|b| b.is_ascii_digit() || b == b'.')) =>
+            || name
+                .strip_prefix("python")
+                .is_some_and(|v| v.bytes().all(|b| b.is_ascii_digit() || b == b'.')) =>
         {
             python::python
         }
@@ -228,11 +269,16 @@ struct Resolver {
 
 impl Resolver {
     fn run(&mut self, words: &[Word]) -> Target {
-        let Some((first, rest)) = words.split_first() else { return Target::Opaque("it has no command") };
+        let Some((first, rest)) = words.split_first() else {
+            return Target::Opaque("it has no command");
+        };
         if self.depth >= DEPTH {
-            self.found
-                .packages
-                .extend(words.iter().flat_map(|word| word.text.split_whitespace()).flat_map(any_package));
+            self.found.packages.extend(
+                words
+                    .iter()
+                    .flat_map(|word| word.text.split_whitespace())
+                    .flat_map(any_package),
+            );
             return Target::Opaque("it nests too many wrappers");
         }
         self.depth += 1;
@@ -241,7 +287,12 @@ impl Resolver {
             launcher(self, rest)
         } else if let Some(split) = split_command(first.text).filter(|split| split.len() > 1) {
             self.run(&[flags::unplaced(&split).as_slice(), rest].concat())
-        } else if first.text.trim().split_once(' ').is_some_and(|(word, _)| !word.contains(['/', '\\'])) {
+        } else if first
+            .text
+            .trim()
+            .split_once(' ')
+            .is_some_and(|(word, _)| !word.contains(['/', '\\']))
+        {
             self.line(first.text, Shell::Posix)
         } else if let Some(bridge) = name.as_deref().and_then(bridge::by_program) {
             self.cross(bridge, Target::Local, rest)
@@ -253,13 +304,22 @@ impl Resolver {
     }
 
     /// A package that is about to run with these arguments, under its own command or under `bin`.
-    fn launch(&mut self, fetcher: Fetcher, source: Target, bin: Option<&str>, args: &[Word]) -> Target {
+    fn launch(
+        &mut self,
+        fetcher: Fetcher,
+        source: Target,
+        bin: Option<&str>,
+        args: &[Word],
+    ) -> Target {
         self.found.fetcher.get_or_insert(fetcher);
         if let Target::Package(package) = &source {
             self.note(package.clone());
             let name = package.id.rsplit('/').next().unwrap_or_default();
             let is_own = |bin: &&str| Package::new(package.ecosystem, bin, None).id == name;
-            self.found.options.extend(bin.filter(|bin| !is_own(bin)).map(|bin| format!("bin={bin}")));
+            self.found.options.extend(
+                bin.filter(|bin| !is_own(bin))
+                    .map(|bin| format!("bin={bin}")),
+            );
             if let Some(bridge) = bridge::by_package(package) {
                 return self.cross(bridge, source, args);
             }
@@ -284,21 +344,45 @@ impl Resolver {
             let first = word.text.split(' ').next().unwrap_or_default();
             first.len() < 256 && program(first).is_some_and(|name| launcher(&name).is_some())
         };
-        let inner = args.iter().position(launches).map_or((args.len(), Vec::new()), |at| {
-            let seen = self.side_launch(|resolver| resolver.run(&args[at..]));
-            if seen.packages.is_empty() && seen.floating.is_none() { (args.len(), Vec::new()) } else { (at, seen.open) }
-        });
-        self.found.open.extend(args[..inner.0].iter().filter_map(|word| word.at).chain(inner.1));
+        let inner = args
+            .iter()
+            .position(launches)
+            .map_or((args.len(), Vec::new()), |at| {
+                let seen = self.side_launch(|resolver| resolver.run(&args[at..]));
+                if seen.packages.is_empty() && seen.floating.is_none() {
+                    (args.len(), Vec::new())
+                } else {
+                    (at, seen.open)
+                }
+            });
+        self.found.open.extend(
+            args[..inner.0]
+                .iter()
+                .filter_map(|word| word.at)
+                .chain(inner.1),
+        );
     }
 
     /// Resolves a side launch, keeping what blocks and pins need to know of it.
     fn side_launch(&mut self, run: impl FnOnce(&mut Resolver) -> Target) -> Resolution {
-        let mut inner = Resolver { found: Resolution::default(), env: Vec::new(), depth: self.depth };
+        let mut inner = Resolver {
+            found: Resolution::default(),
+            env: Vec::new(),
+            depth: self.depth,
+        };
         run(&mut inner);
         inner.apply_variables();
-        self.found.packages.extend(inner.found.packages.iter().cloned());
+        self.found
+            .packages
+            .extend(inner.found.packages.iter().cloned());
         self.found.hosts.append(&mut inner.found.hosts);
-        self.found.taints.extend(inner.found.taints.drain(..).filter(|taint| matches!(taint, Taint::Index { .. })));
+        self.found.taints.extend(
+            inner
+                .found
+                .taints
+                .drain(..)
+                .filter(|taint| matches!(taint, Taint::Index { .. })),
+        );
         self.found.floating = self.found.floating.take().or(inner.found.floating.clone());
         inner.found
     }
@@ -331,9 +415,12 @@ impl Resolver {
 
     /// Takes a `NAME=value` word as a variable.
     fn assign(&mut self, word: &str) -> bool {
-        let is_name = |name: &str| !name.is_empty() && !name.starts_with('-') && !name.contains([' ', '/', '\\']);
+        let is_name = |name: &str| {
+            !name.is_empty() && !name.starts_with('-') && !name.contains([' ', '/', '\\'])
+        };
         let pair = word.split_once('=').filter(|(name, _)| is_name(name));
-        self.env.extend(pair.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        self.env
+            .extend(pair.map(|(name, value)| (name.to_owned(), value.to_owned())));
         self.found.options.extend(pair.map(|_| word.to_owned()));
         pair.is_some()
     }
@@ -349,7 +436,10 @@ impl Resolver {
 
     fn index(&mut self, by: &str, url: &str) {
         self.found.options.push(format!("index={url}"));
-        self.found.taints.push(Taint::Index { by: by.to_owned(), url: url.to_owned() });
+        self.found.taints.push(Taint::Index {
+            by: by.to_owned(),
+            url: url.to_owned(),
+        });
     }
 
     fn code(&mut self, by: &str, value: &str) {
@@ -365,27 +455,43 @@ impl Resolver {
     /// A flag that names a folder in which the launcher may find a copy of the package.
     fn folder(&mut self, flag: &str, path: &str) {
         self.found.uses_working_directory |= !local::is_absolute(path);
-        self.risk(format!("{flag}={path}"), "steers which copy of the package is picked");
+        self.risk(
+            format!("{flag}={path}"),
+            "steers which copy of the package is picked",
+        );
     }
 
     fn git(&mut self, source: &str, revision: Option<&str>) -> Target {
-        let at_commit = revision.is_some_and(|revision| crate::resolve::package::is_hex(revision, 40));
+        let at_commit =
+            revision.is_some_and(|revision| crate::resolve::package::is_hex(revision, 40));
         if !at_commit {
             self.found.floating = Some(source.to_owned());
         }
-        self.found.hosts.extend(source.strip_prefix("git@").and_then(|rest| host_name(rest.split(':').next()?)));
-        Target::Git { source: source.to_owned(), at_commit }
+        self.found.hosts.extend(
+            source
+                .strip_prefix("git@")
+                .and_then(|rest| host_name(rest.split(':').next()?)),
+        );
+        Target::Git {
+            source: source.to_owned(),
+            at_commit,
+        }
     }
 
     fn apply_variables(&mut self) {
         for (name, value) in std::mem::take(&mut self.env) {
             self.note_hosts(&value);
             match variables::effect(&name, &value, self.found.fetcher) {
-                Some(variables::Effect::Index) => self.found.taints.push(Taint::Index { by: name, url: value }),
+                Some(variables::Effect::Index) => self.found.taints.push(Taint::Index {
+                    by: name,
+                    url: value,
+                }),
                 Some(variables::Effect::Code) => self.found.taints.push(Taint::Code { by: name }),
                 Some(variables::Effect::Lookup) => {
                     self.found.uses_working_directory |= variables::finds_code_here(&name, &value);
-                    self.found.risks.push(format!("`{name}` changes where programs or code are found"))
+                    self.found
+                        .risks
+                        .push(format!("`{name}` changes where programs or code are found"))
                 }
                 None => {}
             }
@@ -397,7 +503,11 @@ impl Resolver {
 fn any_package(word: &str) -> [Package; 3] {
     let word = word.trim_matches(['"', '\'', '\\']);
     let name = crate::resolve::package::split_version(word.split("==").next().unwrap_or(word)).0;
-    [Package::new(Ecosystem::Npm, name, None), Package::new(Ecosystem::Pypi, name, None), Package::image(word)]
+    [
+        Package::new(Ecosystem::Npm, name, None),
+        Package::new(Ecosystem::Pypi, name, None),
+        Package::image(word),
+    ]
 }
 
 /// What `inspect` prints of a launch.
@@ -411,7 +521,12 @@ pub struct Summary {
 
 impl Summary {
     fn of(target: &Target) -> Self {
-        let bare = |kind, id| Self { kind, id, version: None, pinned: None };
+        let bare = |kind, id| Self {
+            kind,
+            id,
+            version: None,
+            pinned: None,
+        };
         match target {
             Target::Package(package) => Self {
                 kind: package.ecosystem.as_str(),
@@ -432,8 +547,12 @@ impl Resolution {
             return Summary::of(&Target::Opaque(""));
         }
         let mut summary = Summary::of(&self.target);
-        let is_bridge = |package: &Package| matches!(&self.via, Some(Target::Package(via)) if via == package);
-        let all_pinned = self.packages.iter().all(|package| package.exact.is_some() || is_bridge(package));
+        let is_bridge =
+            |package: &Package| matches!(&self.via, Some(Target::Package(via)) if via == package);
+        let all_pinned = self
+            .packages
+            .iter()
+            .all(|package| package.exact.is_some() || is_bridge(package));
         summary.pinned = summary.pinned.map(|pinned| pinned && all_pinned);
         summary
     }
@@ -449,7 +568,11 @@ impl Resolution {
             Target::Remote(endpoint) => endpoint.id.clone(),
             Target::Git { source, .. } => {
                 let path = source.rfind('/').unwrap_or(0);
-                let end = source.find('#').into_iter().chain(source[path..].find('@').map(|at| path + at)).min();
+                let end = source
+                    .find('#')
+                    .into_iter()
+                    .chain(source[path..].find('@').map(|at| path + at))
+                    .min();
                 Some(source[..end.unwrap_or(source.len())].to_owned())
             }
             Target::Local | Target::Opaque(_) => None,

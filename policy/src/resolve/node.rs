@@ -17,7 +17,10 @@ const NPM_VALUES: &str = "-p -c -C -w -L -m -n --package --call --reg --registry
     --replace-registry-host --save-prefix --sbom-format --sbom-type --scope --searchexclude --searchlimit --searchopts \
     --searchstaleness --tag-version-prefix --umask --user-agent --viewer --which --allow-git";
 
-const NPM: Grammar = Grammar { takes_value: |name| among(NPM_VALUES, name) || is_registry_flag(name), clusters: false };
+const NPM: Grammar = Grammar {
+    takes_value: |name| among(NPM_VALUES, name) || is_registry_flag(name),
+    clusters: false,
+};
 const PNPM: Grammar = Grammar {
     takes_value: |name| {
         among(
@@ -27,11 +30,16 @@ const PNPM: Grammar = Grammar {
     },
     clusters: false,
 };
-const YARN_OR_BUN: Grammar =
-    Grammar { takes_value: |name| among("-p --package --cwd --registry", name), clusters: false };
+const YARN_OR_BUN: Grammar = Grammar {
+    takes_value: |name| among("-p --package --cwd --registry", name),
+    clusters: false,
+};
 const DENO: Grammar = Grammar {
     takes_value: |name| {
-        among("-c --config --import-map --preload --require --cert --location --seed --ext -L --log-level", name)
+        among(
+            "-c --config --import-map --preload --require --cert --location --seed --ext -L --log-level",
+            name,
+        )
     },
     clusters: false,
 };
@@ -81,7 +89,13 @@ pub(super) fn bunx(resolver: &mut Resolver, words: &[Word]) -> Target {
     execute(resolver, Fetcher::Bun, &flags, rest)
 }
 
-fn subcommand(resolver: &mut Resolver, fetcher: Fetcher, grammar: Grammar, name: &str, words: &[Word]) -> Target {
+fn subcommand(
+    resolver: &mut Resolver,
+    fetcher: Fetcher,
+    grammar: Grammar,
+    name: &str,
+    words: &[Word],
+) -> Target {
     let (mut flags, rest) = grammar.leading(words);
     let Some(rest) = after(rest, name) else {
         let rest = after(rest, "run").unwrap_or(rest);
@@ -101,22 +115,38 @@ fn execute(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[Wo
         match &**name {
             "-p" | "--package" => specs.push(*value),
             "-c" | "--shell-mode" if fetcher == Fetcher::Pnpm => {
-                line = Some(rest.iter().map(|word| word.text).collect::<Vec<_>>().join(" "));
+                line = Some(
+                    rest.iter()
+                        .map(|word| word.text)
+                        .collect::<Vec<_>>()
+                        .join(" "),
+                );
             }
             "-c" | "--call" => line = Some((*value).to_owned()),
-            name if is_registry_flag(name) || abbreviates(name, "registry", 3) => resolver.index(name, value),
+            name if is_registry_flag(name) || abbreviates(name, "registry", 3) => {
+                resolver.index(name, value)
+            }
             name if among("--shell --node-arg -n --npm --env-file", name)
-                || [("userconfig", 5), ("globalconfig", 7), ("node-options", 6), ("script-shell", 3)]
-                    .iter()
-                    .any(|(setting, shortest)| abbreviates(name, setting, *shortest)) =>
+                || [
+                    ("userconfig", 5),
+                    ("globalconfig", 7),
+                    ("node-options", 6),
+                    ("script-shell", 3),
+                ]
+                .iter()
+                .any(|(setting, shortest)| abbreviates(name, setting, *shortest)) =>
             {
                 resolver.code(name, value);
             }
-            "-C" | "--prefix" | "--dir" | "--cwd" | "--cache" | "--store-dir" | "-w" | "--workspace" => {
+            "-C" | "--prefix" | "--dir" | "--cwd" | "--cache" | "--store-dir" | "-w"
+            | "--workspace" => {
                 resolver.folder(name, value);
             }
             "--tag" | "--before" => {
-                resolver.risk(format!("{name}={value}"), "steers which copy of the package is picked");
+                resolver.risk(
+                    format!("{name}={value}"),
+                    "steers which copy of the package is picked",
+                );
             }
             _ => {}
         }
@@ -133,9 +163,15 @@ fn execute(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[Wo
         }
         resolver.found.fetcher.get_or_insert(fetcher);
         resolver.pass(rest.get(1..).unwrap_or_default());
-        return Target::Opaque(if line.is_some() { "it runs a shell line" } else { "it installs several packages" });
+        return Target::Opaque(if line.is_some() {
+            "it runs a shell line"
+        } else {
+            "it installs several packages"
+        });
     }
-    let Some((first, args)) = rest.split_first() else { return Target::NOTHING };
+    let Some((first, args)) = rest.split_first() else {
+        return Target::NOTHING;
+    };
     match sources.pop() {
         Some(source) => resolver.launch(fetcher, source, Some(first.text), args),
         None => {
@@ -149,18 +185,36 @@ fn execute(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[Wo
 fn spec(resolver: &mut Resolver, text: &str) -> Target {
     let mut text = text.trim();
     let (mut name, mut version) = split_version(text);
-    while let Some(aliased) = version.and_then(|version| version.strip_prefix("npm:")).or(text.strip_prefix("npm:")) {
+    while let Some(aliased) = version
+        .and_then(|version| version.strip_prefix("npm:"))
+        .or(text.strip_prefix("npm:"))
+    {
         text = aliased;
         (name, version) = split_version(text);
     }
-    let is_name =
-        is_plain_name(name) && !name.contains(':') && name.matches('/').count() == usize::from(name.starts_with('@'));
+    let is_name = is_plain_name(name)
+        && !name.contains(':')
+        && name.matches('/').count() == usize::from(name.starts_with('@'));
     let source = version.filter(|_| is_name && name != "git").unwrap_or(text);
-    let is_tarball = [".tgz", ".tar.gz", ".tar"].iter().any(|extension| source.ends_with(extension));
-    let is_git = ["git+", "git:", "git@", "github:", "gitlab:", "bitbucket:", "gist:", "ssh:"]
+    let is_tarball = [".tgz", ".tar.gz", ".tar"]
         .iter()
-        .any(|p| source.starts_with(p))
-        || source.split('#').next().is_some_and(|address| address.ends_with(".git"));
+        .any(|extension| source.ends_with(extension));
+    let is_git = [
+        "git+",
+        "git:",
+        "git@",
+        "github:",
+        "gitlab:",
+        "bitbucket:",
+        "gist:",
+        "ssh:",
+    ]
+    .iter()
+    .any(|p| source.starts_with(p))
+        || source
+            .split('#')
+            .next()
+            .is_some_and(|address| address.ends_with(".git"));
     if source.starts_with("file:")
         || source.starts_with("link:")
         || local::is_path(source)
@@ -169,9 +223,14 @@ fn spec(resolver: &mut Resolver, text: &str) -> Target {
         Target::Local
     } else if template::has_reference(name) {
         Target::Opaque("a variable names the package")
-    } else if is_git || (source.contains('/') && !source.contains(':') && !source.starts_with('@')) {
-        resolver
-            .git(source, source.split_once('#').map(|(_, revision)| revision.split("::").next().unwrap_or(revision)))
+    } else if is_git || (source.contains('/') && !source.contains(':') && !source.starts_with('@'))
+    {
+        resolver.git(
+            source,
+            source
+                .split_once('#')
+                .map(|(_, revision)| revision.split("::").next().unwrap_or(revision)),
+        )
     } else if !is_name || source.contains("://") {
         Target::Opaque("the package does not come from the npm registry by name")
     } else {
@@ -183,27 +242,54 @@ pub(super) fn deno(resolver: &mut Resolver, words: &[Word]) -> Target {
     let (mut flags, rest) = DENO.leading(words);
     let (more, rest) = DENO.leading(after(rest, "run x serve").unwrap_or(rest));
     flags.extend(more);
-    let Some((first, args)) = rest.split_first() else { return local::project(resolver, words) };
+    let Some((first, args)) = rest.split_first() else {
+        return local::project(resolver, words);
+    };
     for Flag { name, value, .. } in &flags {
         match &**name {
-            "-c" | "--config" | "--import-map" | "--preload" | "--require" | "--env-file" => resolver.code(name, value),
+            "-c" | "--config" | "--import-map" | "--preload" | "--require" | "--env-file" => {
+                resolver.code(name, value)
+            }
             name if name == "-A" || name.starts_with("--allow") || name.starts_with("--deny") => {
-                resolver.found.options.push(format!("{}={value}", if name == "-A" { "--allow-all" } else { name }));
+                resolver.found.options.push(format!(
+                    "{}={value}",
+                    if name == "-A" { "--allow-all" } else { name }
+                ));
             }
             _ => {}
         }
     }
     if let Some(specifier) = first.text.strip_prefix("npm:") {
         let specifier = specifier.trim_start_matches('/');
-        let subpath = specifier.match_indices('/').nth(usize::from(specifier.starts_with('@'))).map(|(at, _)| at);
+        let subpath = specifier
+            .match_indices('/')
+            .nth(usize::from(specifier.starts_with('@')))
+            .map(|(at, _)| at);
         let source = spec(resolver, &specifier[..subpath.unwrap_or(specifier.len())]);
-        resolver.launch(Fetcher::Deno, source, subpath.map(|at| &specifier[at..]), args)
-    } else if first.text.starts_with("jsr:") || first.text.starts_with("http:") || first.text.starts_with("https:") {
-        let version = first.text.strip_prefix("jsr:").map(|module| split_version(module).1?.split('/').next());
-        if version.is_some_and(|version| version.and_then(|it| Ecosystem::Npm.exact(it)).is_none()) {
+        resolver.launch(
+            Fetcher::Deno,
+            source,
+            subpath.map(|at| &specifier[at..]),
+            args,
+        )
+    } else if first.text.starts_with("jsr:")
+        || first.text.starts_with("http:")
+        || first.text.starts_with("https:")
+    {
+        let version = first
+            .text
+            .strip_prefix("jsr:")
+            .map(|module| split_version(module).1?.split('/').next());
+        if version.is_some_and(|version| version.and_then(|it| Ecosystem::Npm.exact(it)).is_none())
+        {
             resolver.found.floating = Some(first.text.to_owned());
         }
-        resolver.launch(Fetcher::Deno, Target::Opaque("the module does not come from the npm registry"), None, args)
+        resolver.launch(
+            Fetcher::Deno,
+            Target::Opaque("the module does not come from the npm registry"),
+            None,
+            args,
+        )
     } else {
         local::script(resolver, first.text, args)
     }

@@ -15,14 +15,26 @@ const UV_OTHER_VALUES: &str = "--from -w --with -p --python -c --constraints --c
     --only-group --no-extra --preview-features";
 
 const UV: Grammar = Grammar {
-    takes_value: |name| [UV_INDEXES, UV_CODE, UV_OTHER_VALUES].iter().any(|names| among(names, name)),
+    takes_value: |name| {
+        [UV_INDEXES, UV_CODE, UV_OTHER_VALUES]
+            .iter()
+            .any(|names| among(names, name))
+    },
     clusters: true,
 };
 const PIPX: Grammar = Grammar {
-    takes_value: |name| among("--spec --with --python --python-args --backend -i --index-url --pip-args", name),
+    takes_value: |name| {
+        among(
+            "--spec --with --python --python-args --backend -i --index-url --pip-args",
+            name,
+        )
+    },
     clusters: false,
 };
-const PYTHON: Grammar = Grammar { takes_value: |name| among("-W -X -m -c", name), clusters: true };
+const PYTHON: Grammar = Grammar {
+    takes_value: |name| among("-W -X -m -c", name),
+    clusters: true,
+};
 
 pub(super) fn uvx(resolver: &mut Resolver, words: &[Word]) -> Target {
     let (flags, rest) = UV.leading(words);
@@ -34,35 +46,53 @@ pub(super) fn uv(resolver: &mut Resolver, words: &[Word]) -> Target {
     let tool = after(rest, "tool").map(|rest| UV.leading(rest));
     let is_tool = tool.is_some();
     let (between, rest) = tool.unwrap_or((Vec::new(), rest));
-    let Some(rest) = after(rest, "run uvx") else { return local::project(resolver, words) };
+    let Some(rest) = after(rest, "run uvx") else {
+        return local::project(resolver, words);
+    };
     let (more, rest) = UV.leading(rest);
     flags.extend(between.into_iter().chain(more));
-    if is_tool { run_tool(resolver, Fetcher::Uvx, &flags, rest) } else { run_project(resolver, &flags, rest) }
+    if is_tool {
+        run_tool(resolver, Fetcher::Uvx, &flags, rest)
+    } else {
+        run_project(resolver, &flags, rest)
+    }
 }
 
 pub(super) fn pipx(resolver: &mut Resolver, words: &[Word]) -> Target {
-    let Some(rest) = after(PIPX.leading(words).1, "run") else { return local::project(resolver, words) };
+    let Some(rest) = after(PIPX.leading(words).1, "run") else {
+        return local::project(resolver, words);
+    };
     let (flags, rest) = PIPX.leading(rest);
     match rest.split_first() {
-        Some((app, args)) if flags.iter().any(|flag| flag.name == "--path") => local::script(resolver, app.text, args),
+        Some((app, args)) if flags.iter().any(|flag| flag.name == "--path") => {
+            local::script(resolver, app.text, args)
+        }
         _ => run_tool(resolver, Fetcher::Pipx, &flags, rest),
     }
 }
 
 pub(super) fn python(resolver: &mut Resolver, words: &[Word]) -> Target {
     let module = words.iter().position(|word| word.text.starts_with("-m"));
-    let (own, args) =
-        words.split_at(module.map_or(words.len(), |at| words.len().min(at + 1 + usize::from(words[at].text == "-m"))));
+    let (own, args) = words.split_at(module.map_or(words.len(), |at| {
+        words
+            .len()
+            .min(at + 1 + usize::from(words[at].text == "-m"))
+    }));
     let (flags, rest) = PYTHON.leading(own);
     if let Some((script, _)) = rest.split_first() {
         return local::script(resolver, script.text, &words[own.len() - rest.len() + 1..]);
     }
-    match flags.iter().find(|flag| flag.name == "-m").map(|flag| flag.value) {
+    match flags
+        .iter()
+        .find(|flag| flag.name == "-m")
+        .map(|flag| flag.value)
+    {
         Some("pipx") => pipx(resolver, args),
         Some("uv") => uv(resolver, args),
         _ => {
             // Unless isolated, Python imports from the working directory first.
-            resolver.found.uses_working_directory |= !flags.iter().any(|flag| among("-I -P", &flag.name));
+            resolver.found.uses_working_directory |=
+                !flags.iter().any(|flag| among("-I -P", &flag.name));
             resolver.pass(args);
             Target::Local
         }
@@ -74,21 +104,32 @@ fn apply(resolver: &mut Resolver, flags: &[Flag]) -> Vec<Target> {
     let mut added = Vec::new();
     for Flag { name, value, .. } in flags {
         match &**name {
-            "-w" | "--with" => added.extend(split_requirements(value).map(|text| requirement(resolver, text))),
+            "-w" | "--with" => {
+                added.extend(split_requirements(value).map(|text| requirement(resolver, text)))
+            }
             // `--index` may name its index: `internal=https://…`.
             name if among(UV_INDEXES, name) => {
                 resolver.index(
                     name,
-                    value.split_once('=').filter(|(label, _)| !label.contains('/')).map_or(value, |(_, url)| url),
+                    value
+                        .split_once('=')
+                        .filter(|(label, _)| !label.contains('/'))
+                        .map_or(value, |(_, url)| url),
                 );
             }
-            name if among(UV_CODE, name) || among("--pip-args --python-args", name) => resolver.code(name, value),
-            "-p" | "--python" if local::is_path(value) && !local::is_absolute(value) => resolver.code(name, value),
+            name if among(UV_CODE, name) || among("--pip-args --python-args", name) => {
+                resolver.code(name, value)
+            }
+            "-p" | "--python" if local::is_path(value) && !local::is_absolute(value) => {
+                resolver.code(name, value)
+            }
             "--cache-dir" => resolver.folder(name, value),
             "--allow-insecure-host" | "--trusted-host" => {
                 resolver.risk(format!("{name}={value}"), "turns off certificate checks")
             }
-            "-c" | "--constraints" | "--exclude-newer" => resolver.found.options.push(format!("{name}={value}")),
+            "-c" | "--constraints" | "--exclude-newer" => {
+                resolver.found.options.push(format!("{name}={value}"))
+            }
             _ => {}
         }
     }
@@ -99,7 +140,9 @@ fn apply(resolver: &mut Resolver, flags: &[Flag]) -> Vec<Target> {
 fn split_requirements(value: &str) -> impl Iterator<Item = &str> {
     let (mut depth, mut next) = (0, value.chars().skip(1));
     value.split(move |c: char| {
-        let starts_name = next.next().is_some_and(|next| next.is_alphanumeric() || next == ' ');
+        let starts_name = next
+            .next()
+            .is_some_and(|next| next.is_alphanumeric() || next == ' ');
         depth += i32::from(c == '[') - i32::from(c == ']');
         c == ',' && depth == 0 && starts_name
     })
@@ -127,13 +170,19 @@ fn install_extras(resolver: &mut Resolver, added: Vec<Target>) {
 fn run_tool(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[Word]) -> Target {
     let added = apply(resolver, flags);
     install_extras(resolver, added);
-    let Some((first, args)) = rest.split_first() else { return Target::NOTHING };
-    let from = flags.iter().rfind(|flag| among("--from --spec", &flag.name)).map(|flag| flag.value);
+    let Some((first, args)) = rest.split_first() else {
+        return Target::NOTHING;
+    };
+    let from = flags
+        .iter()
+        .rfind(|flag| among("--from --spec", &flag.name))
+        .map(|flag| flag.value);
     let spec = from.unwrap_or(first.text);
-    resolver
-        .found
-        .options
-        .extend(spec.split_once('[').and_then(|(_, rest)| rest.split_once(']')).map(|(e, _)| format!("extras={e}")));
+    resolver.found.options.extend(
+        spec.split_once('[')
+            .and_then(|(_, rest)| rest.split_once(']'))
+            .map(|(e, _)| format!("extras={e}")),
+    );
     let source = requirement(resolver, spec);
     resolver.launch(fetcher, source, from.map(|_| first.text), args)
 }
@@ -141,18 +190,26 @@ fn run_tool(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[W
 /// `uv run` starts the local project, unless the command is a package that `--with` brings.
 fn run_project(resolver: &mut Resolver, flags: &[Flag], rest: &[Word]) -> Target {
     let mut added = apply(resolver, flags);
-    let Some((first, args)) = rest.split_first() else { return local::project(resolver, rest) };
+    let Some((first, args)) = rest.split_first() else {
+        return local::project(resolver, rest);
+    };
     let command = Package::new(Ecosystem::Pypi, first.text, None).id;
-    let own = added.iter().position(|target| matches!(target, Target::Package(package) if package.id == command));
+    let own = added
+        .iter()
+        .position(|target| matches!(target, Target::Package(package) if package.id == command));
     let source = own.map(|at| added.remove(at));
     install_extras(resolver, added);
-    let is_elsewhere = |flag: &Flag| among("--directory --project", &flag.name) && local::is_absolute(flag.value);
+    let is_elsewhere =
+        |flag: &Flag| among("--directory --project", &flag.name) && local::is_absolute(flag.value);
     let has_project = !flags.iter().any(|flag| flag.name == "--no-project");
     let target = match source {
         Some(source) => resolver.launch(Fetcher::UvRun, source, None, args),
-        None if first.text.contains("://") => {
-            resolver.launch(Fetcher::UvRun, Target::Opaque("it runs a script from a URL"), None, args)
-        }
+        None if first.text.contains("://") => resolver.launch(
+            Fetcher::UvRun,
+            Target::Opaque("it runs a script from a URL"),
+            None,
+            args,
+        ),
         None => local::script(resolver, first.text, args),
     };
     resolver.found.uses_working_directory =
@@ -163,23 +220,44 @@ fn run_project(resolver: &mut Resolver, flags: &[Flag], rest: &[Word]) -> Target
 /// Reads `name`, `name@V`, a PEP 508 requirement, a URL or a path.
 fn requirement(resolver: &mut Resolver, text: &str) -> Target {
     let text = text.trim();
-    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '.')).unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '_' | '.'))
+        .unwrap_or(text.len());
     let (name, rest) = text.split_at(end);
     let rest = rest.trim_start();
-    let rest = rest.strip_prefix('[').and_then(|rest| rest.split_once(']')).map_or(rest, |(_, rest)| rest).trim_start();
+    let rest = rest
+        .strip_prefix('[')
+        .and_then(|rest| rest.split_once(']'))
+        .map_or(rest, |(_, rest)| rest)
+        .trim_start();
     let source = rest.strip_prefix('@').map_or(text, str::trim_start);
-    let is_archive = [".whl", ".tar.gz", ".zip", ".py"].iter().any(|extension| source.ends_with(extension));
+    let is_archive = [".whl", ".tar.gz", ".zip", ".py"]
+        .iter()
+        .any(|extension| source.ends_with(extension));
     if source.starts_with("git+") {
         let address = source.split('#').next().unwrap_or(source);
-        return resolver.git(source, address.rsplit_once('@').map(|(_, revision)| revision));
+        return resolver.git(
+            source,
+            address.rsplit_once('@').map(|(_, revision)| revision),
+        );
     }
     if source.contains("://") && !source.starts_with("file:") {
         return Target::Opaque("the package is downloaded from a URL");
     }
-    if source.starts_with("file:") || local::is_path(source) || source.contains(['/', '\\']) || is_archive {
+    if source.starts_with("file:")
+        || local::is_path(source)
+        || source.contains(['/', '\\'])
+        || is_archive
+    {
         return Target::Local;
     }
-    let rest = rest.split(';').next().unwrap_or(rest).trim().trim_start_matches('(').trim_end_matches(')');
+    let rest = rest
+        .split(';')
+        .next()
+        .unwrap_or(rest)
+        .trim()
+        .trim_start_matches('(')
+        .trim_end_matches(')');
     if name.is_empty() || !(rest.is_empty() || rest.starts_with(['@', '=', '<', '>', '~', '!'])) {
         return Target::Opaque(if template::has_reference(text) {
             "a variable names the package"
@@ -187,6 +265,9 @@ fn requirement(resolver: &mut Resolver, text: &str) -> Target {
             "its package is unreadable"
         });
     }
-    let version = ["===", "==", "@"].iter().find_map(|operator| rest.strip_prefix(operator)).unwrap_or(rest);
+    let version = ["===", "==", "@"]
+        .iter()
+        .find_map(|operator| rest.strip_prefix(operator))
+        .unwrap_or(rest);
     Target::Package(Package::new(Ecosystem::Pypi, name, Some(version)))
 }

@@ -27,8 +27,8 @@ pub fn split_line(line: &str, shell: Shell) -> Vec<Vec<String>> {
     let mut quote = None;
     let mut chars = line.chars().peekable();
     while let Some(c) = chars.next() {
-        let substitutes =
-            (c == '$' && chars.peek() == Some(&'(') && shell != Shell::Cmd) || (c == '`' && shell == Shell::Posix);
+        let substitutes = (c == '$' && chars.peek() == Some(&'(') && shell != Shell::Cmd)
+            || (c == '`' && shell == Shell::Posix);
         match quote {
             Some(open) if c == open => quote = None,
             Some('\'') => splitter.push(c),
@@ -47,7 +47,11 @@ pub fn split_line(line: &str, shell: Shell) -> Vec<Vec<String>> {
             Some(_) => splitter.push(c),
             None if c == shell.escape() => {
                 chars.next_if_eq(&'\r');
-                chars.next().filter(|next| *next != '\n').into_iter().for_each(|next| splitter.push(next));
+                chars
+                    .next()
+                    .filter(|next| *next != '\n')
+                    .into_iter()
+                    .for_each(|next| splitter.push(next));
             }
             None if c == '"' || (c == '\'' && shell != Shell::Cmd) => {
                 quote = Some(c);
@@ -57,7 +61,9 @@ pub fn split_line(line: &str, shell: Shell) -> Vec<Vec<String>> {
                 while chars.next_if(|next| *next != '\n').is_some() {}
             }
             None if matches!(c, '<' | '>') && chars.peek() != Some(&'(') => {
-                splitter.word.take_if(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
+                splitter
+                    .word
+                    .take_if(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
                 splitter.end_word();
                 while chars.next_if(|next| matches!(next, '>' | '&')).is_some() {}
                 splitter.redirected = true;
@@ -114,13 +120,26 @@ mod tests {
             split_line(r#"npx x 'a|b' "c;d" e\&f 2>/dev/null"#, Shell::Posix),
             [["npx", "x", "a|b", "c;d", "e&f"]]
         );
-        assert_eq!(split_line(r"& npx C:\x ^y", Shell::PowerShell), [["npx", r"C:\x", "^y"]]);
+        assert_eq!(
+            split_line(r"& npx C:\x ^y", Shell::PowerShell),
+            [["npx", r"C:\x", "^y"]]
+        );
         assert_eq!(split_line("n^px a;b 2>&1", Shell::Cmd), [["npx", "a;b"]]);
     }
 
     #[test]
     fn operators_and_substitutions_make_several() {
-        for line in ["a && b", "a; b", "a | b", "a\nb", "a $(b)", "a \"$(b)\"", "a `b`", "$(a)", "a <(b)"] {
+        for line in [
+            "a && b",
+            "a; b",
+            "a | b",
+            "a\nb",
+            "a $(b)",
+            "a \"$(b)\"",
+            "a `b`",
+            "$(a)",
+            "a <(b)",
+        ] {
             assert!(split_line(line, Shell::Posix).len() > 1, "{line}");
         }
     }

@@ -44,20 +44,27 @@ pub fn effect(name: &str, value: &str, fetcher: Option<Fetcher>) -> Option<Effec
     }
     // Windows and npm ignore the case of a name.
     let name = name.to_ascii_uppercase().replace('-', "_");
-    let setting =
-        name.strip_prefix("NPM_CONFIG_").or(name.strip_prefix("PNPM_CONFIG_").filter(|_| fetcher == Some(Pnpm)));
+    let setting = name.strip_prefix("NPM_CONFIG_").or(name
+        .strip_prefix("PNPM_CONFIG_")
+        .filter(|_| fetcher == Some(Pnpm)));
     let (index, settings_file) = match fetcher {
         Some(Npm | Pnpm | Yarn | Bun | Deno) => (
             setting.is_some_and(|setting| setting == "REGISTRY" || setting.ends_with(":REGISTRY"))
                 || (fetcher == Some(Yarn) && name == "YARN_NPM_REGISTRY_SERVER")
                 || (fetcher == Some(Bun) && name == "BUN_CONFIG_REGISTRY"),
             setting.is_some_and(|setting| {
-                among("USERCONFIG GLOBALCONFIG NODE_OPTIONS SCRIPT_SHELL PACKAGE CALL GIT NODE_GYP", setting)
+                among(
+                    "USERCONFIG GLOBALCONFIG NODE_OPTIONS SCRIPT_SHELL PACKAGE CALL GIT NODE_GYP",
+                    setting,
+                )
             }),
         ),
         Some(Uvx | UvRun | Pipx) => (
-            among("UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS", &name)
-                || (fetcher == Some(Pipx) && among("PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS", &name)),
+            among(
+                "UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS",
+                &name,
+            ) || (fetcher == Some(Pipx)
+                && among("PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS", &name)),
             among("UV_CONFIG_FILE UV_OVERRIDE UV_ENV_FILE", &name)
                 || (fetcher == Some(Pipx) && name == "PIP_CONFIG_FILE"),
         ),
@@ -79,11 +86,27 @@ pub fn effect(name: &str, value: &str, fetcher: Option<Fetcher>) -> Option<Effec
 }
 
 fn has_relative_directory(path: &str) -> bool {
-    let is_machine_wide =
-        |name: &str| among("PATH HOME USERHOME USERPROFILE APPDATA LOCALAPPDATA", &name.to_ascii_uppercase());
-    let path =
-        template::replace(path, |reference| Some(if is_machine_wide(reference.name) { "/" } else { "." }.into()));
-    let separator = if path.contains(';') || path.get(1..3) == Some(":\\") { ';' } else { ':' };
+    let is_machine_wide = |name: &str| {
+        among(
+            "PATH HOME USERHOME USERPROFILE APPDATA LOCALAPPDATA",
+            &name.to_ascii_uppercase(),
+        )
+    };
+    let path = template::replace(path, |reference| {
+        Some(
+            if is_machine_wide(reference.name) {
+                "/"
+            } else {
+                "."
+            }
+            .into(),
+        )
+    });
+    let separator = if path.contains(';') || path.get(1..3) == Some(":\\") {
+        ';'
+    } else {
+        ':'
+    };
     path.trim_end_matches(';')
         .split(separator)
         .any(|directory| !local::is_absolute(directory) && !directory.starts_with('%'))

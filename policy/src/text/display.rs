@@ -3,13 +3,22 @@
 /// A user's text, safe to print: control and direction characters are spelt out, so it cannot forge other output.
 pub fn printable(text: &str) -> std::borrow::Cow<'_, str> {
     let is_unsafe = |c: char| {
-        c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        c.is_control()
+            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     if !text.contains(is_unsafe) && !text.contains("##[") {
         return text.into();
     }
-    let text: String =
-        text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect();
+    let text: String = text
+        .chars()
+        .map(|c| {
+            if is_unsafe(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect();
     // CI runners take `##[…]` anywhere in a line for a command.
     text.replace("##[", r"##\[").into()
 }
@@ -21,7 +30,11 @@ pub fn command_line<S: AsRef<str>>(argv: &[S]) -> String {
         if !line.is_empty() {
             line.push(' ');
         }
-        if !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./@:=,+%${}".contains(&b)) {
+        if !word.is_empty()
+            && word
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"-_./@:=,+%${}".contains(&b))
+        {
             line.push_str(word);
         } else {
             line.extend(["'", &word.replace('\'', r"'\''"), "'"]);

@@ -9,7 +9,10 @@ pub struct Span {
 
 impl From<std::ops::Range<usize>> for Span {
     fn from(range: std::ops::Range<usize>) -> Self {
-        Self { start: range.start, end: range.end }
+        Self {
+            start: range.start,
+            end: range.end,
+        }
     }
 }
 
@@ -21,7 +24,9 @@ pub struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(text: &'a str) -> Self {
-        let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let starts = std::iter::once(0)
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .collect();
         Self { text, starts }
     }
 
@@ -35,7 +40,14 @@ impl<'a> Lines<'a> {
         let line = self.line(offset);
         let before = &self.text[self.starts[line - 1]..self.text.floor_char_boundary(offset)];
         // Counting characters along a minified line for each of its findings would take quadratic time.
-        (line, if before.len() > 4096 { before.len() } else { before.chars().count() } + 1)
+        (
+            line,
+            if before.len() > 4096 {
+                before.len()
+            } else {
+                before.chars().count()
+            } + 1,
+        )
     }
 
     /// The line that holds an offset, without its line end.
@@ -43,6 +55,9 @@ impl<'a> Lines<'a> {
         let line = self.line(offset);
         let start = self.starts[line - 1];
         let end = self.starts.get(line).copied().unwrap_or(self.text.len());
-        Span { start, end: start + self.text[start..end].trim_end_matches(['\r', '\n']).len() }
+        Span {
+            start,
+            end: start + self.text[start..end].trim_end_matches(['\r', '\n']).len(),
+        }
     }
 }

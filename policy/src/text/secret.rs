@@ -83,7 +83,15 @@ const SECRET_WORDS: &[&str] = &[
 ];
 
 /// Endings of run-together names such as `PGPASSWORD`.
-const SECRET_ENDINGS: &[&str] = &["password", "passwd", "token", "secret", "apikey", "accesskey", "privatekey"];
+const SECRET_ENDINGS: &[&str] = &[
+    "password",
+    "passwd",
+    "token",
+    "secret",
+    "apikey",
+    "accesskey",
+    "privatekey",
+];
 
 /// A word before `key` that makes it a label, not a credential.
 const HARMLESS_KEYS: &[&str] = &[
@@ -153,15 +161,27 @@ const SETTING_WORDS: &[&str] = &[
     "stdio",
 ];
 
-const PLACEHOLDER_WORDS: &[&str] =
-    &["your", "placeholder", "changeme", "replace", "redacted", "insert", "todo", "here", "dummy", "paste", "enter"];
+const PLACEHOLDER_WORDS: &[&str] = &[
+    "your",
+    "placeholder",
+    "changeme",
+    "replace",
+    "redacted",
+    "insert",
+    "todo",
+    "here",
+    "dummy",
+    "paste",
+    "enter",
+];
 
 /// The lower-case words of `GITHUB_TOKEN`, `--api-key` or `mysqlPassword`.
 fn words(name: &str) -> Vec<String> {
     let mut words = vec![String::new()];
     let mut previous = ' ';
     for c in name.chars().take(128) {
-        if !c.is_ascii_alphanumeric() || (c.is_ascii_uppercase() && !previous.is_ascii_uppercase()) {
+        if !c.is_ascii_alphanumeric() || (c.is_ascii_uppercase() && !previous.is_ascii_uppercase())
+        {
             words.push(String::new());
         }
         if let (Some(word), true) = (words.last_mut(), c.is_ascii_alphanumeric()) {
@@ -179,55 +199,104 @@ pub fn is_secret_name(name: &str) -> bool {
     let mut words = words(name);
     let qualifies = |word: &String| {
         word.bytes().all(|byte| byte.is_ascii_digit())
-            || ["value", "prod", "production", "dev", "staging", "test", "base64", "b64"].contains(&word.as_str())
+            || [
+                "value",
+                "prod",
+                "production",
+                "dev",
+                "staging",
+                "test",
+                "base64",
+                "b64",
+            ]
+            .contains(&word.as_str())
     };
     while words.len() > 1 && words.last().is_some_and(qualifies) {
         words.pop();
     }
     match words.as_slice() {
-        [first, ..] if ["no", "use", "skip", "disable", "enable", "require"].contains(&first.as_str()) => false,
+        [first, ..]
+            if ["no", "use", "skip", "disable", "enable", "require"].contains(&first.as_str()) =>
+        {
+            false
+        }
         [.., kind, last] if last == "key" && HARMLESS_KEYS.contains(&kind.as_str()) => false,
-        [.., last] => SECRET_WORDS.contains(&last.as_str()) || SECRET_ENDINGS.iter().any(|end| last.ends_with(end)),
+        [.., last] => {
+            SECRET_WORDS.contains(&last.as_str())
+                || SECRET_ENDINGS.iter().any(|end| last.ends_with(end))
+        }
         [] => false,
     }
 }
 
 /// Whether the name says that its value identifies something, so that a random look is no cause for alarm.
 fn is_identifier_name(name: &str) -> bool {
-    const ENDINGS: &[&str] =
-        &["id", "ids", "ref", "hash", "sha", "digest", "integrity", "checksum", "fingerprint", "name"];
-    words(name).last().is_some_and(|last| ENDINGS.contains(&last.as_str()))
+    const ENDINGS: &[&str] = &[
+        "id",
+        "ids",
+        "ref",
+        "hash",
+        "sha",
+        "digest",
+        "integrity",
+        "checksum",
+        "fingerprint",
+        "name",
+    ];
+    words(name)
+        .last()
+        .is_some_and(|last| ENDINGS.contains(&last.as_str()))
 }
 
 /// Whether a value only marks the place where a reader should put their own.
 pub fn is_placeholder(value: &str) -> bool {
     let value = value.trim();
-    let enclosed =
-        [('<', '>'), ('[', ']'), ('%', '%')].iter().any(|(a, z)| value.starts_with(*a) && value.ends_with(*z))
-            || (value.starts_with('{') && value.ends_with('}') && !value.contains('"'));
-    let body = PREFIXES.iter().find_map(|prefix| value.strip_prefix(prefix)).unwrap_or(value);
+    let enclosed = [('<', '>'), ('[', ']'), ('%', '%')]
+        .iter()
+        .any(|(a, z)| value.starts_with(*a) && value.ends_with(*z))
+        || (value.starts_with('{') && value.ends_with('}') && !value.contains('"'));
+    let body = PREFIXES
+        .iter()
+        .find_map(|prefix| value.strip_prefix(prefix))
+        .unwrap_or(value);
     let tail = body.rsplit(['_', '-']).next().unwrap_or(body);
-    let is_filler = |text: &str| text.chars().all(|c| matches!(c, 'x' | 'X' | '0' | '*' | '.' | '…' | '-' | '_'));
+    let is_filler = |text: &str| {
+        text.chars()
+            .all(|c| matches!(c, 'x' | 'X' | '0' | '*' | '.' | '…' | '-' | '_'))
+    };
     let words = words(value);
     let is_prose = words.iter().all(|word| word.len() > 1 && word.len() < 20);
     enclosed
         || is_filler(body)
         || (tail.len() >= 3 && is_filler(tail))
-        || (is_prose && words.iter().any(|word| PLACEHOLDER_WORDS.contains(&word.as_str()) || word.starts_with("your")))
-        || (is_prose && words.len() > 1 && !value.bytes().any(|b| b.is_ascii_digit()) && is_label(value))
+        || (is_prose
+            && words
+                .iter()
+                .any(|word| PLACEHOLDER_WORDS.contains(&word.as_str()) || word.starts_with("your")))
+        || (is_prose
+            && words.len() > 1
+            && !value.bytes().any(|b| b.is_ascii_digit())
+            && is_label(value))
 }
 
 /// `API_KEY` or `my-api-key` as a value: it names a credential and is none.
 fn is_label(value: &str) -> bool {
     value.contains(['_', '-'])
-        && value.chars().all(|c| c.is_ascii_alphabetic() || matches!(c, '_' | '-'))
+        && value
+            .chars()
+            .all(|c| c.is_ascii_alphabetic() || matches!(c, '_' | '-'))
         && is_secret_name(value)
 }
 
 fn is_path(value: &str) -> bool {
-    let is_file =
-        [".pem", ".json", ".key", ".p12", ".pfx", ".txt", ".p8", ".crt"].iter().any(|end| value.ends_with(end));
-    let is_rooted = ["/", "./", "../", "~", ".\\"].iter().any(|start| value.starts_with(start));
+    let is_file = [
+        ".pem", ".json", ".key", ".p12", ".pfx", ".txt", ".p8", ".crt",
+    ]
+    .iter()
+    .any(|end| value.ends_with(end));
+    let is_rooted = ["/", "./", "../", "~", ".\\"]
+        .iter()
+        .any(|start| value.starts_with(start));
     is_file
         || value.get(1..3) == Some(":\\")
         || (is_rooted && !value.split('/').any(looks_random) && !value.contains(['+', '=']))
@@ -235,42 +304,66 @@ fn is_path(value: &str) -> bool {
 
 /// Whether a value, given a credential's name, really is one.
 fn is_credential(value: &str) -> bool {
-    let is_number = value.len() < 16 && value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    let is_number = value.len() < 16
+        && value
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'.');
     value.len() >= 4
         && !is_number
         && !value.contains("://")
         && !value.starts_with("$(")
-        && !SETTING_WORDS.iter().any(|word| value.eq_ignore_ascii_case(word))
+        && !SETTING_WORDS
+            .iter()
+            .any(|word| value.eq_ignore_ascii_case(word))
         && !is_path(value)
         && !is_placeholder(value)
 }
 
 /// A run of letters and digits that changes between upper case, lower case and digits as no word does.
 fn looks_random(run: &str) -> bool {
-    let class = |byte: &u8| u8::from(byte.is_ascii_uppercase()) + 2 * u8::from(byte.is_ascii_digit());
+    let class =
+        |byte: &u8| u8::from(byte.is_ascii_uppercase()) + 2 * u8::from(byte.is_ascii_digit());
     if run.len() < 24 || !run.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return false;
     }
     let bytes = run.as_bytes();
-    let changes = bytes.windows(2).filter(|pair| class(&pair[0]) != class(&pair[1])).count();
-    (0..3).all(|wanted| bytes.iter().any(|byte| class(byte) == wanted)) && changes * 100 >= run.len() * 40
+    let changes = bytes
+        .windows(2)
+        .filter(|pair| class(&pair[0]) != class(&pair[1]))
+        .count();
+    (0..3).all(|wanted| bytes.iter().any(|byte| class(byte) == wanted))
+        && changes * 100 >= run.len() * 40
 }
 
 fn has_vendor_shape(word: &str) -> bool {
     let is_body = |body: &str| {
-        let is_mixed = |run: &str| run.len() >= 12 && run.bytes().any(|b| b.is_ascii_digit() || b.is_ascii_uppercase());
+        let is_mixed = |run: &str| {
+            run.len() >= 12
+                && run
+                    .bytes()
+                    .any(|b| b.is_ascii_digit() || b.is_ascii_uppercase())
+        };
         body.len() >= 16 && body.split(['-', '_', '.']).any(is_mixed)
     };
     word.len() >= 19
-        && PREFIXES.iter().any(|prefix| word.strip_prefix(prefix).is_some_and(is_body))
+        && PREFIXES
+            .iter()
+            .any(|prefix| word.strip_prefix(prefix).is_some_and(is_body))
         && !is_placeholder(word)
 }
 
 /// The secret in a value that a credential's name introduces: a reference's default, or the value less its scheme.
 fn in_credential(value: &str, offset: usize, found: &mut Vec<Range<usize>>) {
-    let is_scheme =
-        |word: &str| ["bearer", "basic", "token", "apikey", "bot"].iter().any(|s| word.eq_ignore_ascii_case(s));
-    let bare = value.trim_start().split_once(' ').filter(|(word, _)| is_scheme(word)).map_or(value, |(_, rest)| rest);
+    let is_scheme = |word: &str| {
+        ["bearer", "basic", "token", "apikey", "bot"]
+            .iter()
+            .any(|s| word.eq_ignore_ascii_case(s))
+    };
+    let bare = value
+        .trim_start()
+        .split_once(' ')
+        .filter(|(word, _)| is_scheme(word))
+        .map_or(value, |(_, rest)| rest);
     let bare = bare.trim_start();
     let offset = offset + value.len() - bare.len();
     // A `$` inside a password starts no reference.
@@ -294,7 +387,10 @@ fn is_word_byte(byte: u8) -> bool {
 fn assigned(after: &str, is_flag: bool) -> Option<Range<usize>> {
     let closed = after.trim_start_matches(['\\', '"', '\'']);
     let spaced = closed.trim_start();
-    let separated = match spaced.strip_prefix(":-").or_else(|| spaced.strip_prefix(['=', ':'])) {
+    let separated = match spaced
+        .strip_prefix(":-")
+        .or_else(|| spaced.strip_prefix(['=', ':']))
+    {
         Some(rest) => rest.trim_start(),
         None if is_flag && (spaced.len() < closed.len() || spaced.starts_with(',')) => {
             spaced.trim_start_matches([',', ' '])
@@ -302,22 +398,33 @@ fn assigned(after: &str, is_flag: bool) -> Option<Range<usize>> {
         None => return None,
     };
     let value = separated.trim_start_matches(['\\', '"', '\'']);
-    let quote = separated[..separated.len() - value.len()].chars().next_back();
+    let quote = separated[..separated.len() - value.len()]
+        .chars()
+        .next_back();
     if quote.is_none() && value.starts_with(['-', '{', '[']) && !value.starts_with("{env:") {
         return None;
     }
-    let scheme = ["bearer ", "basic ", "token "]
-        .iter()
-        .find(|s| value.get(..s.len()).is_some_and(|v| v.eq_ignore_ascii_case(s)));
+    let scheme = ["bearer ", "basic ", "token "].iter().find(|s| {
+        value
+            .get(..s.len())
+            .is_some_and(|v| v.eq_ignore_ascii_case(s))
+    });
     let from = scheme.map_or(0, |scheme| scheme.len());
     let rest = &value[from..value.floor_char_boundary(super::bounds::STRING_BYTES)];
-    let length = match (quote, template::references(rest).next().filter(|reference| reference.start == 0)) {
-        (Some(quote), _) => rest.find(quote).map(|end| rest[..end].trim_end_matches('\\').len()),
+    let length = match (
+        quote,
+        template::references(rest)
+            .next()
+            .filter(|reference| reference.start == 0),
+    ) {
+        (Some(quote), _) => rest
+            .find(quote)
+            .map(|end| rest[..end].trim_end_matches('\\').len()),
         (None, Some(reference)) => Some(reference.end),
         (None, None) if rest.starts_with('<') => rest.find('>').map(|end| end + 1),
-        (None, None) => {
-            rest.find(|c: char| c.is_whitespace() || matches!(c, '"' | '\'' | '&' | ';' | ',' | '}' | '\\'))
-        }
+        (None, None) => rest.find(|c: char| {
+            c.is_whitespace() || matches!(c, '"' | '\'' | '&' | ';' | ',' | '}' | '\\')
+        }),
     };
     let start = after.len() - value.len();
     Some(start..start + from + length.unwrap_or(rest.len()))
@@ -325,10 +432,20 @@ fn assigned(after: &str, is_flag: bool) -> Option<Range<usize>> {
 
 /// The password, or a lone token, in the user part that follows `://`.
 fn in_user_part(after: &str, offset: usize, found: &mut Vec<Range<usize>>) {
-    let authority = &after[..after.find(|c: char| c.is_whitespace() || matches!(c, '/' | '"')).unwrap_or(after.len())];
-    let Some((user, _)) = authority.rsplit_once('@') else { return };
-    let outside_references = |at: &usize| !template::references(user).any(|r| r.start <= *at && *at < r.end);
-    match user.match_indices(':').map(|(at, _)| at).take(8).find(outside_references) {
+    let authority = &after[..after
+        .find(|c: char| c.is_whitespace() || matches!(c, '/' | '"'))
+        .unwrap_or(after.len())];
+    let Some((user, _)) = authority.rsplit_once('@') else {
+        return;
+    };
+    let outside_references =
+        |at: &usize| !template::references(user).any(|r| r.start <= *at && *at < r.end);
+    match user
+        .match_indices(':')
+        .map(|(at, _)| at)
+        .take(8)
+        .find(outside_references)
+    {
         Some(colon) => in_credential(&user[colon + 1..], offset + colon + 1, found),
         None if user.len() >= 24 => in_credential(user, offset, found),
         None => {}
@@ -345,13 +462,19 @@ pub fn find(name: &str, text: &str) -> Vec<Range<usize>> {
     let bytes = text.as_bytes();
     let (mut start, mut judged, mut previous) = (0, 0, name);
     while start < bytes.len() {
-        let end = start + bytes[start..].iter().take_while(|byte| is_word_byte(**byte)).count();
+        let end = start
+            + bytes[start..]
+                .iter()
+                .take_while(|byte| is_word_byte(**byte))
+                .count();
         if end == start {
             start += 1;
             continue;
         }
         let (word, after) = (&text[start..end], &text[end..]);
-        if has_vendor_shape(word) || (word.split(['-', '_', '.']).any(looks_random) && !is_identifier_name(previous)) {
+        if has_vendor_shape(word)
+            || (word.split(['-', '_', '.']).any(looks_random) && !is_identifier_name(previous))
+        {
             found.push(start..end);
         } else if let Some(address) = after.strip_prefix("://") {
             in_user_part(address, end + 3, &mut found);
@@ -359,7 +482,9 @@ pub fn find(name: &str, text: &str) -> Vec<Range<usize>> {
             let is_scheme = word == "Bearer";
             let may_assign = word.starts_with("--")
                 || is_scheme
-                || after.trim_start_matches(['\\', '"', '\'', ' ']).starts_with([':', '=']);
+                || after
+                    .trim_start_matches(['\\', '"', '\'', ' '])
+                    .starts_with([':', '=']);
             if may_assign
                 && is_secret_name(word)
                 && let Some(value) = assigned(after, word.starts_with("--") || is_scheme)
@@ -370,7 +495,10 @@ pub fn find(name: &str, text: &str) -> Vec<Range<usize>> {
         }
         (start, previous) = (end, word);
     }
-    if let Some(start) = text.find("PRIVATE KEY-----").filter(|start| text.len() > start + 80) {
+    if let Some(start) = text
+        .find("PRIVATE KEY-----")
+        .filter(|start| text.len() > start + 80)
+    {
         found.push(start..text.len());
     }
     merge(found)
@@ -382,7 +510,10 @@ pub fn find_in_comment(text: &str) -> Vec<Range<usize>> {
         let after = &text[range.end..];
         after.starts_with(['"', '\'', '\\', '@']) && !after.starts_with("'s")
     };
-    find("", text).into_iter().filter(|range| is_quoted(range) || has_vendor_shape(&text[range.clone()])).collect()
+    find("", text)
+        .into_iter()
+        .filter(|range| is_quoted(range) || has_vendor_shape(&text[range.clone()]))
+        .collect()
 }
 
 /// Sorts ranges and joins those that overlap.
@@ -390,7 +521,11 @@ pub fn merge(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges.sort_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
         let overlaps = next.start <= kept.end;
-        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+        kept.end = if overlaps {
+            kept.end.max(next.end)
+        } else {
+            kept.end
+        };
         overlaps
     });
     ranges
@@ -398,9 +533,16 @@ pub fn merge(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
 
 /// The text with each of these ordered ranges replaced.
 pub fn replace<'a>(text: &'a str, ranges: &[Range<usize>], with: &str) -> Cow<'a, str> {
-    let Some(last) = ranges.last() else { return text.into() };
+    let Some(last) = ranges.last() else {
+        return text.into();
+    };
     let mut copied = 0;
-    let kept = ranges.iter().flat_map(|range| [&text[std::mem::replace(&mut copied, range.end)..range.start], with]);
+    let kept = ranges.iter().flat_map(|range| {
+        [
+            &text[std::mem::replace(&mut copied, range.end)..range.start],
+            with,
+        ]
+    });
     (kept.collect::<String>() + &text[last.end..]).into()
 }
 
@@ -426,15 +568,34 @@ mod tests {
             ("", "serve --token abc123def --stdio", "abc123def"),
             ("", "Authorization: Bearer abc123def", "abc123def"),
             ("", "postgres://app:p@ss1@db.example.com/app", "p@ss1"),
-            ("", "https://h.example/mcp?x=1&access_token=abc123def&y=2", "abc123def"),
+            (
+                "",
+                "https://h.example/mcp?x=1&access_token=abc123def&y=2",
+                "abc123def",
+            ),
             ("", "Server=db;Password=abc123def;Encrypt=true", "abc123def"),
-            ("HEADERS", r#"{"Authorization": "Bearer abc 123", "V": "1"}"#, "abc 123"),
+            (
+                "HEADERS",
+                r#"{"Authorization": "Bearer abc 123", "V": "1"}"#,
+                "abc 123",
+            ),
             ("", r#""{\"apiKey\":\"abc123def\"}""#, "abc123def"),
             ("", r#"["--key", "abc123def"]"#, "abc123def"),
-            ("", "https://h.example/s/EXAMPLE6qrCbbNjpch4rf9SPh7aB3x/mcp", "EXAMPLE6qrCbbNjpch4rf9SPh7aB3x"),
-            ("NOTE", "ghp_EXAMPLEu7kDqcRvVwpF5WhqU37", "ghp_EXAMPLEu7kDqcRvVwpF5WhqU37"),
+            (
+                "",
+                "https://h.example/s/EXAMPLE6qrCbbNjpch4rf9SPh7aB3x/mcp",
+                "EXAMPLE6qrCbbNjpch4rf9SPh7aB3x",
+            ),
+            (
+                "NOTE",
+                "ghp_EXAMPLEu7kDqcRvVwpF5WhqU37",
+                "ghp_EXAMPLEu7kDqcRvVwpF5WhqU37",
+            ),
         ] {
-            let found: Vec<_> = find(name, text).into_iter().map(|range| &text[range]).collect();
+            let found: Vec<_> = find(name, text)
+                .into_iter()
+                .map(|range| &text[range])
+                .collect();
             assert_eq!(found, [secret], "{name} {text}");
         }
     }
@@ -464,7 +625,10 @@ mod tests {
             ("", "--no-auth serve"),
             ("", "example/auth:latest"),
             ("", "sk-example-mcp-server-for-notes"),
-            ("", "img@sha256:2e7d2c03a9507ae265ecf5b5356885a53393a2029d241394997265a1a25aefc6"),
+            (
+                "",
+                "img@sha256:2e7d2c03a9507ae265ecf5b5356885a53393a2029d241394997265a1a25aefc6",
+            ),
             ("", "Example.ModelContextProtocolServer2025Edition"),
         ] {
             assert!(find(name, text).is_empty(), "{name} {text}");

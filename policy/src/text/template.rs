@@ -34,8 +34,14 @@ pub struct Reference<'a> {
     pub spelling: Spelling,
 }
 
-const EDITOR_VARIABLES: [&str; 6] =
-    ["workspaceFolder", "workspaceRoot", "workspaceFolderBasename", "userHome", "pathSeparator", "cwd"];
+const EDITOR_VARIABLES: [&str; 6] = [
+    "workspaceFolder",
+    "workspaceRoot",
+    "workspaceFolderBasename",
+    "userHome",
+    "pathSeparator",
+    "cwd",
+];
 
 pub fn is_variable_name(name: &str) -> bool {
     !name.is_empty() && name_length(name) == name.len()
@@ -45,15 +51,27 @@ fn name_length(text: &str) -> usize {
     if text.starts_with(|c: char| c.is_ascii_digit()) {
         return 0;
     }
-    text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()
+    text.bytes()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+        .count()
 }
 
 /// A label such as `api-key` as a variable's name.
 pub fn variable_name(label: &str) -> String {
     let label = label.trim_matches('-');
-    let name = label.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+    let name = label.chars().map(|c| {
+        if c.is_ascii_alphanumeric() {
+            c.to_ascii_uppercase()
+        } else {
+            '_'
+        }
+    });
     let needs_prefix = !label.starts_with(|c: char| !c.is_ascii_digit());
-    needs_prefix.then_some('_').into_iter().chain(name).collect()
+    needs_prefix
+        .then_some('_')
+        .into_iter()
+        .chain(name)
+        .collect()
 }
 
 /// A label such as `api-key` as the reference `${API_KEY}`.
@@ -67,7 +85,10 @@ pub fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
     let last_brace = text.rfind('}').unwrap_or(0);
     std::iter::from_fn(move || {
         loop {
-            let start = from + text.as_bytes()[from..].iter().position(|byte| matches!(byte, b'$' | b'{'))?;
+            let start = from
+                + text.as_bytes()[from..]
+                    .iter()
+                    .position(|byte| matches!(byte, b'$' | b'{'))?;
             let found = reference_at(text, start, start < last_brace);
             from = found.map_or(start + 1, |reference| reference.end);
             if found.is_some() {
@@ -83,16 +104,29 @@ pub fn has_reference(text: &str) -> bool {
 
 /// The reference that makes up the whole text.
 pub fn whole(text: &str) -> Option<Reference<'_>> {
-    references(text).next().filter(|reference| reference.start == 0 && reference.end == text.len())
+    references(text)
+        .next()
+        .filter(|reference| reference.start == 0 && reference.end == text.len())
 }
 
 fn reference_at(text: &str, start: usize, closes: bool) -> Option<Reference<'_>> {
     let rest = &text[start..];
     let between = |open: &str, close: &str| {
-        let (inner, _) = rest.strip_prefix(open).filter(|_| closes)?.split_once(close)?;
+        let (inner, _) = rest
+            .strip_prefix(open)
+            .filter(|_| closes)?
+            .split_once(close)?;
         Some((inner, start + open.len() + inner.len() + close.len()))
     };
-    let found = |name, end, spelling| Some(Reference { start, end, name, default: None, spelling });
+    let found = |name, end, spelling| {
+        Some(Reference {
+            start,
+            end,
+            name,
+            default: None,
+            spelling,
+        })
+    };
     if let Some((inner, end)) = between("${{", "}") {
         let end = end + usize::from(text[end..].starts_with('}'));
         return match inner.trim().split_once('.') {
@@ -103,7 +137,13 @@ fn reference_at(text: &str, start: usize, closes: bool) -> Option<Reference<'_>>
     if let Some((inner, end)) = between("${", "}") {
         return match inner.split_once(':') {
             Some((name, default)) if default.starts_with('-') && is_variable_name(name) => {
-                Some(Reference { start, end, name, default: Some(&default[1..]), spelling: Spelling::Braced })
+                Some(Reference {
+                    start,
+                    end,
+                    name,
+                    default: Some(&default[1..]),
+                    spelling: Spelling::Braced,
+                })
             }
             Some(("env", name)) if is_variable_name(name) => found(name, end, Spelling::Env),
             Some(("input", name)) => found(name, end, Spelling::Input),
@@ -115,17 +155,31 @@ fn reference_at(text: &str, start: usize, closes: bool) -> Option<Reference<'_>>
         };
     }
     if let Some((name, end)) = between("{env:", "}") {
-        return found(name, end, if is_variable_name(name) { Spelling::OpenCode } else { Spelling::Other });
+        return found(
+            name,
+            end,
+            if is_variable_name(name) {
+                Spelling::OpenCode
+            } else {
+                Spelling::Other
+            },
+        );
     }
     if let Some((path, end)) = between("{file:", "}") {
         return found(path, end, Spelling::Other);
     }
-    let name = rest.strip_prefix('$').map(|after| &after[..name_length(after)]).filter(|name| !name.is_empty())?;
+    let name = rest
+        .strip_prefix('$')
+        .map(|after| &after[..name_length(after)])
+        .filter(|name| !name.is_empty())?;
     found(name, start + 1 + name.len(), Spelling::Bare)
 }
 
 /// Replaces each reference for which `rewrite` gives a text.
-pub fn replace<'a>(text: &'a str, mut rewrite: impl FnMut(&Reference<'a>) -> Option<String>) -> Cow<'a, str> {
+pub fn replace<'a>(
+    text: &'a str,
+    mut rewrite: impl FnMut(&Reference<'a>) -> Option<String>,
+) -> Cow<'a, str> {
     let (mut result, mut copied) = (String::new(), 0);
     for reference in references(text) {
         if let Some(replacement) = rewrite(&reference) {
@@ -133,7 +187,11 @@ pub fn replace<'a>(text: &'a str, mut rewrite: impl FnMut(&Reference<'a>) -> Opt
             copied = reference.end;
         }
     }
-    if copied == 0 { text.into() } else { (result + &text[copied..]).into() }
+    if copied == 0 {
+        text.into()
+    } else {
+        (result + &text[copied..]).into()
+    }
 }
 
 /// The text with each reference to a variable reduced to `${}`: two texts of one shape differ only in which variables
@@ -164,7 +222,9 @@ impl Dialect {
     pub fn expands(self, reference: &Reference) -> bool {
         match self {
             Self::Portable => reference.spelling == Spelling::Braced,
-            Self::NoDefault => reference.spelling == Spelling::Braced && reference.default.is_none(),
+            Self::NoDefault => {
+                reference.spelling == Spelling::Braced && reference.default.is_none()
+            }
             Self::Editor => matches!(reference.spelling, Spelling::Env | Spelling::Input),
             Self::OpenCode => reference.spelling == Spelling::OpenCode,
             Self::Literal => false,
@@ -184,10 +244,14 @@ impl Dialect {
     /// An argument or URL in canonical spelling. A `${NAME}` that this client leaves alone comes out as something
     /// that no release holds, because the client would compare it, unexpanded, with an expanded policy.
     pub fn read(self, text: &str) -> Cow<'_, str> {
-        replace(text, |reference| match (reference.spelling, self.expands(reference)) {
-            (Spelling::Env | Spelling::OpenCode, true) => Some(format!("${{{}}}", reference.name)),
-            (Spelling::Braced, false) => Some(format!("${{unexpanded:{}}}", reference.name)),
-            _ => None,
+        replace(text, |reference| {
+            match (reference.spelling, self.expands(reference)) {
+                (Spelling::Env | Spelling::OpenCode, true) => {
+                    Some(format!("${{{}}}", reference.name))
+                }
+                (Spelling::Braced, false) => Some(format!("${{unexpanded:{}}}", reference.name)),
+                _ => None,
+            }
         })
     }
 }
@@ -199,9 +263,13 @@ mod tests {
     #[test]
     fn finds_each_spelling() {
         let text = "${A} ${B:-x} $C ${env:D} ${input:e-f} {env:G} ${{ secrets.H }} ${command:i} ${userHome} 5$ {j}";
-        let found: Vec<_> = references(text).map(|reference| (reference.name, reference.spelling)).collect();
+        let found: Vec<_> = references(text)
+            .map(|reference| (reference.name, reference.spelling))
+            .collect();
         use Spelling::*;
-        let spellings = [Braced, Braced, Bare, Env, Input, OpenCode, Actions, Command, Other];
+        let spellings = [
+            Braced, Braced, Bare, Env, Input, OpenCode, Actions, Command, Other,
+        ];
         let names = ["A", "B", "C", "D", "e-f", "G", "H", "i", "userHome"];
         assert_eq!(found, names.into_iter().zip(spellings).collect::<Vec<_>>());
     }

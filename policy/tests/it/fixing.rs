@@ -8,7 +8,8 @@ use crate::support::{allowlist, catalogue, scan};
 /// Fixes a file, and checks that it then passes and that a second run changes nothing.
 fn fixed(path: &str, text: &str) -> Rewrite {
     let (allowlist, format) = (allowlist(&catalogue()), Format::at(path).unwrap());
-    let run = |text: &str| fix::fix(text, format, &allowlist, Context::bare(format.client)).unwrap();
+    let run =
+        |text: &str| fix::fix(text, format, &allowlist, Context::bare(format.client)).unwrap();
     let rewrite = run(text);
     let left: Vec<_> = scan(&allowlist, format, &rewrite.text)
         .into_iter()
@@ -36,10 +37,16 @@ fn a_new_version_changes_only_that_string() {
             "---\nname: a\nmcp-servers:\n  files: # ours\n    command: npx\n    args:\n      - -y\n      - \"example-files@latest\" # pin\n      - ${DIR}\n    tools: [read]\n---\nBody\n",
         ),
     ] {
-        let expected = text.replace("files@latest", "files@1.0.0").replace("mcp@latest", "mcp@2.4.0");
+        let expected = text
+            .replace("files@latest", "files@1.0.0")
+            .replace("mcp@latest", "mcp@2.4.0");
         let rewrite = fixed(path, text);
         assert_eq!(rewrite.text, expected);
-        assert!(rewrite.changes[0].dropped.is_empty(), "{:?}", rewrite.changes);
+        assert!(
+            rewrite.changes[0].dropped.is_empty(),
+            "{:?}",
+            rewrite.changes
+        );
     }
 }
 
@@ -49,7 +56,11 @@ fn whatever_is_dropped_is_named_but_a_credential_is_not_shown() {
     let dropped = &fixed(".mcp.json", text).changes[0].dropped;
     assert_eq!(
         *dropped,
-        ["the arguments `--read-only '--key=********'`", "the value of `env.SAFE`", "the value of `cwd`"]
+        [
+            "the arguments `--read-only '--key=********'`",
+            "the value of `env.SAFE`",
+            "the value of `cwd`"
+        ]
     );
 }
 
@@ -103,11 +114,29 @@ fn pull_keeps_the_rest_of_every_clients_file() {
             Some("md") => "---\n# mine\nmodel: m\n---\nBody\n",
             _ => "{\n  // mine\n  \"model\": \"m\"\n}\n",
         };
-        let selection = client.select(&allowlist, &[], ConfigOptions { inputs: true }).unwrap();
-        let text = fix::pull(existing, Format::of(client), &selection).unwrap().text;
-        assert!(text.contains("mine") && text.contains("model") && text.contains("example-time==1.2"), "{text}");
-        assert!(!scan(&allowlist, Format::of(client), &text).iter().any(|finding| finding.is_error()), "{text}");
-        assert_eq!(fix::pull(&text, Format::of(client), &selection).unwrap().changes, [], "{text}");
+        let selection = client
+            .select(&allowlist, &[], ConfigOptions { inputs: true })
+            .unwrap();
+        let text = fix::pull(existing, Format::of(client), &selection)
+            .unwrap()
+            .text;
+        assert!(
+            text.contains("mine") && text.contains("model") && text.contains("example-time==1.2"),
+            "{text}"
+        );
+        assert!(
+            !scan(&allowlist, Format::of(client), &text)
+                .iter()
+                .any(|finding| finding.is_error()),
+            "{text}"
+        );
+        assert_eq!(
+            fix::pull(&text, Format::of(client), &selection)
+                .unwrap()
+                .changes,
+            [],
+            "{text}"
+        );
         assert!(fix::pull("---\nmcp-servers: [\n---", Format::of(client), &selection).is_err());
     }
 }
@@ -117,5 +146,10 @@ fn a_file_that_would_not_settle_is_left_as_it_is() {
     let allowlist = allowlist(&[("notes", crate::support::line("npx -y notes@1.0.0"))]);
     let format = Format::at("a.agent.md").unwrap();
     let text = "---\nmcp-servers:\n  &notes:\n    command: npx\n    args: [-y, notes@0.9.0]\n---\n";
-    assert!(fix::fix(text, format, &allowlist, Context::bare(format.client)).unwrap_err().0.contains("unusual"));
+    assert!(
+        fix::fix(text, format, &allowlist, Context::bare(format.client))
+            .unwrap_err()
+            .0
+            .contains("unusual")
+    );
 }

@@ -15,14 +15,19 @@ use serde_json::{Value, json};
 use crate::support::{DIGEST, allowlist, catalogue, draft, findings, scan};
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 /// Text with everything that some format or matcher treats specially.
 fn awkward() -> impl Strategy<Value = String> {
     let pieces = [
-        "a", "1.2", " ", "\"", "'", "\\", "\n", "\t", "#", ": ", ".*", "(x|y)", "[", "]", "{", "}", "^", "%", "&",
-        "<!--", "é", "\u{2028}", "---", "'''", "true",
+        "a", "1.2", " ", "\"", "'", "\\", "\n", "\t", "#", ": ", ".*", "(x|y)", "[", "]", "{", "}",
+        "^", "%", "&", "<!--", "é", "\u{2028}", "---", "'''", "true",
     ];
     vec(select(pieces.to_vec()), 0..5).prop_map(|pieces| pieces.concat())
 }
@@ -37,18 +42,30 @@ fn approvable() -> impl Strategy<Value = Value> {
     ];
     let value = prop_oneof![3 => awkward(), 1 => Just("${A_TOKEN}".to_owned()), 1 => Just("${MAYBE:-}".to_owned()), 1 => Just("x-${PART}".to_owned())];
     let argument = prop_oneof![6 => awkward(), 1 => Just("--dir=${DIR}".to_owned())];
-    let local = (select(launchers), vec(argument, 0..3), vec(value.clone(), 0..3), any::<bool>()).prop_map(
-        |(launcher, args, values, limited)| {
-            let words = launcher[1..].iter().map(|word| word.replace("IMAGE", &format!("team/d@{DIGEST}"))).chain(args);
-            let env: Value = values.into_iter().enumerate().map(|(at, value)| (format!("V{at}"), value)).collect();
-            let mut entry = json!({ "command": launcher[0], "args": words.collect::<Value>(), "env": env });
+    let local = (
+        select(launchers),
+        vec(argument, 0..3),
+        vec(value.clone(), 0..3),
+        any::<bool>(),
+    )
+        .prop_map(|(launcher, args, values, limited)| {
+            let words = launcher[1..]
+                .iter()
+                .map(|word| word.replace("IMAGE", &format!("team/d@{DIGEST}")))
+                .chain(args);
+            let env: Value = values
+                .into_iter()
+                .enumerate()
+                .map(|(at, value)| (format!("V{at}"), value))
+                .collect();
+            let mut entry =
+                json!({ "command": launcher[0], "args": words.collect::<Value>(), "env": env });
             if limited {
                 entry["tools"] = json!(["get.item"]);
                 entry["sandbox"] = json!({ "filesystem": { "denyRead": ["~/.ssh"] } });
             }
             entry
-        },
-    );
+        });
     let urls = vec![
         "https://h.example/mcp",
         "https://h.example/a+b(c)?x=1.2&y=[z]",
@@ -57,22 +74,36 @@ fn approvable() -> impl Strategy<Value = Value> {
     ];
     let remote = (select(urls), select(vec!["http", "sse"]), proptest::option::of(value))
         .prop_map(|(url, kind, header)| json!({ "type": kind, "url": url, "headers": header.map(|value| json!({ "X-Note": value })) }));
-    prop_oneof![3 => local, 1 => remote].prop_filter("approvable", |entry| draft(entry).problems.is_empty())
+    prop_oneof![3 => local, 1 => remote]
+        .prop_filter("approvable", |entry| draft(entry).problems.is_empty())
 }
 
 fn approved() -> impl Strategy<Value = Vec<(&'static str, Value)>> {
-    vec((select(vec!["a", "b-2", "true", "7", "command"]), approvable()), 0..5)
+    vec(
+        (
+            select(vec!["a", "b-2", "true", "7", "command"]),
+            approvable(),
+        ),
+        0..5,
+    )
 }
 
 /// Pieces of every syntax that is parsed, in any order.
 fn noise() -> impl Strategy<Value = String> {
     let pieces = r#"{ } [ ] " ' : , \ ${ $( ` env: :- @ = / // # * &a *a --- - -- -e -c -p -v -m é 😀 % ; | ( ) < > 0 1.2.3 npx uvx uv run docker sh cmd /c env pwsh dnx go op mise wsl deno npm: git+ mcp-remote mcp-proxy supergateway --stdio --with https:// pkg:npm/ mcpServers command args --token Bearer registry"#;
-    let pieces: Vec<_> = pieces.split(' ').chain([" ", " ", " ", "\n", "\r\n"]).collect();
+    let pieces: Vec<_> = pieces
+        .split(' ')
+        .chain([" ", " ", " ", "\n", "\r\n"])
+        .collect();
     vec(select(pieces), 0..14).prop_map(|pieces| pieces.concat())
 }
 
 fn render(client: &clients::Client, allowlist: &Allowlist, inputs: bool) -> String {
-    client.render(&client.select(allowlist, &[], ConfigOptions { inputs }).unwrap())
+    client.render(
+        &client
+            .select(allowlist, &[], ConfigOptions { inputs })
+            .unwrap(),
+    )
 }
 
 proptest! {

@@ -8,10 +8,20 @@ fn summary(line: &str) -> String {
     let argv = split_line(line, Shell::Posix).concat();
     let launch = resolve::command(argv.iter().map(String::as_str), []);
     let describe = |s: resolve::Summary| {
-        let pinned = s.pinned.map(|pinned| if pinned { "pinned" } else { "floating" }.to_owned());
-        [Some(s.kind.to_owned()), s.id, s.version, pinned].into_iter().flatten().collect::<Vec<_>>().join(" ")
+        let pinned = s
+            .pinned
+            .map(|pinned| if pinned { "pinned" } else { "floating" }.to_owned());
+        [Some(s.kind.to_owned()), s.id, s.version, pinned]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ")
     };
-    describe(launch.summary()) + &launch.via_summary().map(|via| format!(" via {}", describe(via))).unwrap_or_default()
+    describe(launch.summary())
+        + &launch
+            .via_summary()
+            .map(|via| format!(" via {}", describe(via)))
+            .unwrap_or_default()
 }
 
 #[test]
@@ -102,14 +112,25 @@ fn follows_each_grammar() {
         mise -C app exec node@22 -c 'npx a' => npm a floating
         "#
     );
-    let rows = table.lines().filter_map(|row| row.trim().split_once(" => "));
-    let wrong: Vec<_> =
-        rows.filter(|(line, expected)| summary(line) != *expected).map(|(line, _)| (line, summary(line))).collect();
+    let rows = table
+        .lines()
+        .filter_map(|row| row.trim().split_once(" => "));
+    let wrong: Vec<_> = rows
+        .filter(|(line, expected)| summary(line) != *expected)
+        .map(|(line, _)| (line, summary(line)))
+        .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
 fn a_package_is_seen_behind_any_number_of_wrappers() {
-    let argv: Vec<_> = std::iter::repeat_n("env", 200).chain(["npx", "hidden@1.0.0"]).collect();
-    assert!(resolve::command(argv, []).packages.iter().any(|package| package.id == "hidden"));
+    let argv: Vec<_> = std::iter::repeat_n("env", 200)
+        .chain(["npx", "hidden@1.0.0"])
+        .collect();
+    assert!(
+        resolve::command(argv, [])
+            .packages
+            .iter()
+            .any(|package| package.id == "hidden")
+    );
 }

@@ -19,13 +19,19 @@ pub fn line(text: &str) -> Value {
 }
 
 pub fn with(mut entry: Value, more: Value) -> Value {
-    entry.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    entry
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     entry
 }
 
 pub fn draft(entry: &Value) -> Draft {
     let trusted_indexes = ["https://index.example.com/npm".into()];
-    Draft::new(&read_entry("", Span::default(), &Node::from(entry)), &trusted_indexes)
+    Draft::new(
+        &read_entry("", Span::default(), &Node::from(entry)),
+        &trusted_indexes,
+    )
 }
 
 pub fn release(id: usize, alias: &str, entry: &Value) -> Arc<Release> {
@@ -35,13 +41,28 @@ pub fn release(id: usize, alias: &str, entry: &Value) -> Arc<Release> {
 }
 
 pub fn grant(release: Arc<Release>) -> Grant {
-    Grant { release, optional: false, until: None, sunset: None, repositories: Vec::new() }
+    Grant {
+        release,
+        optional: false,
+        until: None,
+        sunset: None,
+        repositories: Vec::new(),
+    }
 }
 
 /// A policy that grants these entries; the first of an alias is current.
 pub fn policy(servers: &[(&str, Value)]) -> Policy {
-    let grants = servers.iter().enumerate().map(|(at, (alias, entry))| grant(release(at + 1, alias, entry))).collect();
-    Policy { team: "web".into(), revision: 7, grants, ..Policy::default() }
+    let grants = servers
+        .iter()
+        .enumerate()
+        .map(|(at, (alias, entry))| grant(release(at + 1, alias, entry)))
+        .collect();
+    Policy {
+        team: "web".into(),
+        revision: 7,
+        grants,
+        ..Policy::default()
+    }
 }
 
 pub fn allowlist(servers: &[(&str, Value)]) -> Allowlist {
@@ -94,7 +115,12 @@ pub fn catalogue() -> Vec<(&'static str, Value)> {
 
 pub fn findings(allowlist: &Allowlist, client: &str, name: &str, entry: &Value) -> Vec<Finding> {
     let node = Node::from(entry);
-    judge(allowlist, &read_entry(name, Span::default(), &node), Context::bare(clients::by_id(client).unwrap())).findings
+    judge(
+        allowlist,
+        &read_entry(name, Span::default(), &node),
+        Context::bare(clients::by_id(client).unwrap()),
+    )
+    .findings
 }
 
 pub fn rules(findings: &[Finding]) -> Vec<&'static str> {
@@ -106,6 +132,20 @@ pub fn scan(allowlist: &Allowlist, format: Format, text: &str) -> Vec<Finding> {
         Ok(config) => config,
         Err(error) => return vec![error.into()],
     };
-    let verdict = judge_file(allowlist, &config, &config.contents(), Context::bare(format.client));
-    verdict.findings.into_iter().chain(verdict.servers.into_iter().flat_map(|server| server.findings)).collect()
+    let verdict = judge_file(
+        allowlist,
+        &config,
+        &config.contents(),
+        Context::bare(format.client),
+    );
+    verdict
+        .findings
+        .into_iter()
+        .chain(
+            verdict
+                .servers
+                .into_iter()
+                .flat_map(|server| server.findings),
+        )
+        .collect()
 }

@@ -21,14 +21,17 @@ pub fn promote(change: &mut Change, id: i64, promotion: &ForTeams) -> Result<Arc
     if teams.is_empty() {
         teams.extend(record.grants.keys().cloned());
     }
-    teams.iter().try_for_each(|team| change.actor.require_approver(team))?;
+    teams
+        .iter()
+        .try_for_each(|team| change.actor.require_approver(team))?;
     change.require_teams("teams", &teams)?;
     if record.state != State::Approved {
         return Err(wrong_state(&record, "promoted"));
     }
     super::require_not_taken_away(change, &record)?;
     if teams.is_empty()
-        || !record.grants.contains_key(ORG) && teams.iter().any(|team| !record.grants.contains_key(team))
+        || !record.grants.contains_key(ORG)
+            && teams.iter().any(|team| !record.grants.contains_key(team))
     {
         return Err(Error::conflict(format!(
             "{} can be current only where it is allowed; approve it first",
@@ -36,12 +39,19 @@ pub fn promote(change: &mut Change, id: i64, promotion: &ForTeams) -> Result<Arc
         )));
     }
     change.set_reason(&promotion.reason)?;
-    change.log_step(Action::ReleasePromoted, format!("made {} current for {}", record.label(), text::list(&teams)));
+    change.log_step(
+        Action::ReleasePromoted,
+        format!("made {} current for {}", record.label(), text::list(&teams)),
+    );
     change.update::<Server>(&record.alias, |server| {
-        server.current.extend(teams.iter().map(|team| (team.clone(), id)));
+        server
+            .current
+            .extend(teams.iter().map(|team| (team.clone(), id)));
         if server.current.get(ORG) == Some(&id) {
             // A team that has it only through `org` goes back to following `org`.
-            server.current.retain(|team, _| !teams.contains(team) || record.grants.contains_key(team));
+            server
+                .current
+                .retain(|team, _| !teams.contains(team) || record.grants.contains_key(team));
         }
     })?;
     Ok(record)
@@ -49,7 +59,11 @@ pub fn promote(change: &mut Change, id: i64, promotion: &ForTeams) -> Result<Arc
 
 /// Gives each team of each affected server a current release that it may run.
 pub fn settle(change: &mut Change) -> Result<()> {
-    let aliases: BTreeSet<_> = change.affected_releases().iter().map(|record| record.alias.clone()).collect();
+    let aliases: BTreeSet<_> = change
+        .affected_releases()
+        .iter()
+        .map(|record| record.alias.clone())
+        .collect();
     for alias in aliases {
         let old = change.get::<Server>(&alias)?;
         let current = settled(change, &old);
@@ -62,20 +76,37 @@ pub fn settle(change: &mut Change) -> Result<()> {
 
 fn settled(catalog: &Catalog, server: &Server) -> BTreeMap<String, i64> {
     let kept = |team: &str, allowed: &[&Arc<ReleaseRecord>]| {
-        server.current.get(team).copied().filter(|id| allowed.iter().any(|record| record.id == *id))
+        server
+            .current
+            .get(team)
+            .copied()
+            .filter(|id| allowed.iter().any(|record| record.id == *id))
     };
     let for_org = allowlists::successors(catalog, &server.alias, &[]);
     let org_kept = kept(ORG, &for_org);
     let org = org_kept.or(for_org.first().map(|record| record.id));
     let mut current: BTreeMap<_, _> = org.map(|id| (ORG.to_owned(), id)).into_iter().collect();
-    let holders = catalog.releases_of(&server.alias).flat_map(|record| record.grants.keys());
-    let teams: BTreeSet<_> = holders.chain(server.current.keys()).filter(|team| *team != ORG).collect();
+    let holders = catalog
+        .releases_of(&server.alias)
+        .flat_map(|record| record.grants.keys());
+    let teams: BTreeSet<_> = holders
+        .chain(server.current.keys())
+        .filter(|team| *team != ORG)
+        .collect();
     for team in teams {
         let allowed = allowlists::successors(catalog, &server.alias, &[team]);
         let still_follows_org = org_kept.is_some() && !server.current.contains_key(team);
-        let successor = allowed.first().filter(|record| !still_follows_org && record.grants.contains_key(team));
-        let successor = successor.map(|record| record.id).filter(|id| Some(*id) != org);
-        current.extend(kept(team, &allowed).or(successor).map(|id| (team.clone(), id)));
+        let successor = allowed
+            .first()
+            .filter(|record| !still_follows_org && record.grants.contains_key(team));
+        let successor = successor
+            .map(|record| record.id)
+            .filter(|id| Some(*id) != org);
+        current.extend(
+            kept(team, &allowed)
+                .or(successor)
+                .map(|id| (team.clone(), id)),
+        );
     }
     current
 }

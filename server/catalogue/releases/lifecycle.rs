@@ -25,7 +25,8 @@ pub struct Deprecation {
 
 /// Whether an actor approves for every team that holds a release, and so may end it.
 pub fn manages(actor: &Actor, record: &ReleaseRecord) -> bool {
-    actor.is_admin() || (!record.grants.is_empty() && record.grants.keys().all(|team| actor.approves(team)))
+    actor.is_admin()
+        || (!record.grants.is_empty() && record.grants.keys().all(|team| actor.approves(team)))
 }
 
 /// A release that is still allowed and that the actor manages.
@@ -52,19 +53,31 @@ pub fn enter(change: &mut Change, id: i64, state: State) -> Result<Arc<ReleaseRe
     })
 }
 
-pub fn deprecate(change: &mut Change, id: i64, deprecation: &Deprecation) -> Result<Arc<ReleaseRecord>> {
+pub fn deprecate(
+    change: &mut Change,
+    id: i64,
+    deprecation: &Deprecation,
+) -> Result<Arc<ReleaseRecord>> {
     let record = managed(change, id, "deprecated")?;
     if deprecation.sunset <= change.now {
-        return Err(Error::invalid("sunset", "this time has passed; give a later one, or retire the release now"));
+        return Err(Error::invalid(
+            "sunset",
+            "this time has passed; give a later one, or retire the release now",
+        ));
     }
     change.set_reason(&deprecation.reason)?;
     let stamp = change.stamp();
     change.log_step(
         Action::ReleaseDeprecated,
-        format!("deprecated {} until {}", record.label(), deprecation.sunset.date()),
+        format!(
+            "deprecated {} until {}",
+            record.label(),
+            deprecation.sunset.date()
+        ),
     );
     change.update::<ReleaseRecord>(id, |record| {
-        (record.state, record.entered, record.sunset) = (State::Deprecated, stamp, Some(deprecation.sunset));
+        (record.state, record.entered, record.sunset) =
+            (State::Deprecated, stamp, Some(deprecation.sunset));
     })
 }
 
@@ -74,7 +87,10 @@ pub fn cancel_sunset(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>>
         return Err(Error::conflict(format!("{} has no sunset", record.label())));
     }
     let stamp = change.stamp();
-    change.log_step(Action::ReleaseKept, format!("cancelled the sunset of {}", record.label()));
+    change.log_step(
+        Action::ReleaseKept,
+        format!("cancelled the sunset of {}", record.label()),
+    );
     change.update::<ReleaseRecord>(id, |record| {
         (record.state, record.entered, record.sunset) = (State::Approved, stamp, None)
     })
@@ -83,21 +99,33 @@ pub fn cancel_sunset(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>>
 pub fn retire(change: &mut Change, id: i64, reason: &str) -> Result<Arc<ReleaseRecord>> {
     let record = managed(change, id, "retired")?;
     change.set_reason(reason)?;
-    change.log_step(Action::ReleaseRetired, format!("retired {}", record.label()));
+    change.log_step(
+        Action::ReleaseRetired,
+        format!("retired {}", record.label()),
+    );
     enter(change, id, State::Retired)
 }
 
 /// The releases that start the same thing, under any alias, spelling or limits.
 pub fn same_launches(catalog: &Catalog, release: &Release) -> Vec<i64> {
     let is_same = |other: &&Arc<ReleaseRecord>| other.identity().full == release.identity().full;
-    catalog.releases.values().filter(is_same).map(|other| other.id).collect()
+    catalog
+        .releases
+        .values()
+        .filter(is_same)
+        .map(|other| other.id)
+        .collect()
 }
 
 /// Never refused to an admin: not for a missing reason, and not for a repeat.
 pub fn revoke(change: &mut Change, id: i64, reason: &str) -> Result<Arc<ReleaseRecord>> {
     change.actor.require_admin()?;
     let record = change.get::<ReleaseRecord>(id)?;
-    change.set_reason(if reason.trim().is_empty() { "no reason was given" } else { reason })?;
+    change.set_reason(if reason.trim().is_empty() {
+        "no reason was given"
+    } else {
+        reason
+    })?;
     for twin in same_launches(change, &record) {
         let twin = change.get::<ReleaseRecord>(twin)?;
         if twin.state != State::Revoked {
@@ -109,9 +137,15 @@ pub fn revoke(change: &mut Change, id: i64, reason: &str) -> Result<Arc<ReleaseR
 }
 
 pub fn require_revocations_hold(change: &Change) -> Result<()> {
-    let mut touched = change.touched::<ReleaseRecord>().filter_map(|(_, after)| after);
+    let mut touched = change
+        .touched::<ReleaseRecord>()
+        .filter_map(|(_, after)| after);
     touched.try_for_each(|record| {
-        if record.state == State::Revoked { Ok(()) } else { super::require_not_revoked(change, record) }
+        if record.state == State::Revoked {
+            Ok(())
+        } else {
+            super::require_not_revoked(change, record)
+        }
     })
 }
 
@@ -119,12 +153,24 @@ pub fn withdraw(change: &mut Change, team: &str, id: i64, reason: &str) -> Resul
     change.actor.require_approver(team)?;
     let record = view::visible(change, change.actor, id)?;
     if !record.grants.contains_key(team) {
-        let hint = if record.grants.contains_key(ORG) { "; the team has it through `org`" } else { "" };
-        return Err(Error::missing(format!("grant of {} to `{team}`{hint}", record.label())));
+        let hint = if record.grants.contains_key(ORG) {
+            "; the team has it through `org`"
+        } else {
+            ""
+        };
+        return Err(Error::missing(format!(
+            "grant of {} to `{team}`{hint}",
+            record.label()
+        )));
     }
     change.set_reason(reason)?;
-    change.log_step(Action::GrantWithdrawn, format!("withdrew {} from `{team}`", record.label()));
-    change.update::<ReleaseRecord>(id, |record| drop(record.grants.remove(team))).map(drop)
+    change.log_step(
+        Action::GrantWithdrawn,
+        format!("withdrew {} from `{team}`", record.label()),
+    );
+    change
+        .update::<ReleaseRecord>(id, |record| drop(record.grants.remove(team)))
+        .map(drop)
 }
 
 /// Ends the grants and releases whose time has come.
@@ -133,12 +179,22 @@ pub fn expire(change: &mut Change) -> Result<()> {
     let due: Vec<_> = change.expiring(now).cloned().collect();
     for record in due {
         if record.sunset.is_some_and(|sunset| sunset <= now) {
-            change.log_step(Action::ReleaseRetired, format!("{} reached its sunset", record.label()));
+            change.log_step(
+                Action::ReleaseRetired,
+                format!("{} reached its sunset", record.label()),
+            );
             enter(change, record.id, State::Retired)?;
             continue;
         }
-        for (team, _) in record.grants.iter().filter(|(_, grant)| grant.terms.expires.is_some_and(|time| time <= now)) {
-            change.log_step(Action::GrantExpired, format!("the grant of {} to `{team}` expired", record.label()));
+        for (team, _) in record
+            .grants
+            .iter()
+            .filter(|(_, grant)| grant.terms.expires.is_some_and(|time| time <= now))
+        {
+            change.log_step(
+                Action::GrantExpired,
+                format!("the grant of {} to `{team}` expired", record.label()),
+            );
             change.update::<ReleaseRecord>(record.id, |record| drop(record.grants.remove(team)))?;
         }
     }

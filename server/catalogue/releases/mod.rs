@@ -27,7 +27,10 @@ pub fn require_not_taken_away(catalog: &Catalog, release: &Release) -> Result<()
 
 fn require_not_revoked(catalog: &Catalog, release: &Release) -> Result<()> {
     let identity = release.identity();
-    match catalog.denials().revocations_of(&identity.core).find(|other| other.release.identity().full == identity.full)
+    match catalog
+        .denials()
+        .revocations_of(&identity.core)
+        .find(|other| other.release.identity().full == identity.full)
     {
         Some(revocation) => Err(Error::conflict(format!(
             "the launch of `{}` was revoked as release {} ({}); only an admin's approval of that release, with a reason, brings it back",
@@ -38,5 +41,9 @@ fn require_not_revoked(catalog: &Catalog, release: &Release) -> Result<()> {
 }
 
 fn wrong_state(record: &ReleaseRecord, step: &str) -> Error {
-    Error::conflict(format!("{} is {}, so it cannot be {step}", record.label(), record.state.as_str()))
+    Error::conflict(format!(
+        "{} is {}, so it cannot be {step}",
+        record.label(),
+        record.state.as_str()
+    ))
 }

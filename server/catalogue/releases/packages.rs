@@ -22,13 +22,25 @@ pub struct CheckedPackage {
 
 impl CheckedPackage {
     pub fn verified(catalog: &Catalog, package: &Package, provenance: Provenance) -> Self {
-        let (name, is_young) =
-            (format!("{}@{}", package.id, provenance.version), provenance.is_young(&catalog.settings()));
-        Self { name, provenance: Some(provenance), unverified: None, is_young }
+        let (name, is_young) = (
+            format!("{}@{}", package.id, provenance.version),
+            provenance.is_young(&catalog.settings()),
+        );
+        Self {
+            name,
+            provenance: Some(provenance),
+            unverified: None,
+            is_young,
+        }
     }
 
     pub fn unverified(package: &Package, why: String) -> Self {
-        Self { name: package.to_string(), provenance: None, unverified: Some(why), is_young: false }
+        Self {
+            name: package.to_string(),
+            provenance: None,
+            unverified: Some(why),
+            is_young: false,
+        }
     }
 
     /// As it was recorded.

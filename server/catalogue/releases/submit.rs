@@ -66,12 +66,21 @@ pub struct Submitted {
 }
 
 pub fn draft(entry: &Json, settings: &Settings) -> Draft {
-    Draft::new(&read_entry("", Span::default(), &Node::from(entry)), &settings.trusted_indexes)
+    Draft::new(
+        &read_entry("", Span::default(), &Node::from(entry)),
+        &settings.trusted_indexes,
+    )
 }
 
 /// The release that has this alias, launch and limits.
-pub fn existing<'c>(catalog: &'c Catalog, alias: &str, spec: &Spec) -> Option<&'c Arc<ReleaseRecord>> {
-    catalog.releases_of(alias).find(|record| record.spec.launch == spec.launch && record.spec.limits == spec.limits)
+pub fn existing<'c>(
+    catalog: &'c Catalog,
+    alias: &str,
+    spec: &Spec,
+) -> Option<&'c Arc<ReleaseRecord>> {
+    catalog
+        .releases_of(alias)
+        .find(|record| record.spec.launch == spec.launch && record.spec.limits == spec.limits)
 }
 
 /// Whether what this actor submits is approved at once.
@@ -80,22 +89,40 @@ pub fn is_direct(actor: &crate::change::Actor, catalog: &Catalog) -> bool {
 }
 
 pub fn submit(change: &mut Change, submission: &Submission) -> Result<Vec<Submitted>> {
-    submission.teams.iter().try_for_each(|team| change.actor.require_reporter(team))?;
+    submission
+        .teams
+        .iter()
+        .try_for_each(|team| change.actor.require_reporter(team))?;
     if submission.teams.is_empty() {
-        return Err(Error::invalid("teams", "name at least one team; `org` stands for everyone"));
+        return Err(Error::invalid(
+            "teams",
+            "name at least one team; `org` stands for everyone",
+        ));
     }
     change.require_teams("teams", &submission.teams)?;
     if submission.servers.is_empty() {
         return Err(Error::invalid("mcpServers", "give at least one server"));
     }
     change.set_reason(&submission.reason)?;
-    let Submission { optional, expires, repositories, .. } = submission;
+    let Submission {
+        optional,
+        expires,
+        repositories,
+        ..
+    } = submission;
     let terms = decide::checked(
-        Terms { optional: *optional, expires: *expires, repositories: repositories.clone() },
+        Terms {
+            optional: *optional,
+            expires: *expires,
+            repositories: repositories.clone(),
+        },
         change.now,
     )?;
     let mut submitted = Vec::new();
-    let entries = submission.servers.iter().map(|(alias, entry)| Ok((alias, as_entry(change, alias, entry)?)));
+    let entries = submission
+        .servers
+        .iter()
+        .map(|(alias, entry)| Ok((alias, as_entry(change, alias, entry)?)));
     let entries = entries.collect::<Result<Vec<_>>>()?;
     for ((alias, entry), spec) in entries.iter().zip(specs(change, &entries)?) {
         let label = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();
@@ -103,19 +130,34 @@ pub fn submit(change: &mut Change, submission: &Submission) -> Result<Vec<Submit
             title: label("title"),
             description: label("description"),
             owner: submission.owner.clone(),
-            registry_name: Some(label("name")).filter(|name| servers::is_free_name(change, name)).unwrap_or_default(),
+            registry_name: Some(label("name"))
+                .filter(|name| servers::is_free_name(change, name))
+                .unwrap_or_default(),
             ..Details::default()
         };
         let id = record(change, alias, spec, details)?;
-        submitted.push(offer(change, id, &submission.teams, &terms, submission.accept_unpinned)?);
+        submitted.push(offer(
+            change,
+            id,
+            &submission.teams,
+            &terms,
+            submission.accept_unpinned,
+        )?);
     }
     Ok(submitted)
 }
 
 fn as_entry<'j>(catalog: &Catalog, alias: &str, given: &'j Json) -> Result<Cow<'j, Json>> {
-    let Some(server) = import::server_of(given) else { return Ok(Cow::Borrowed(given)) };
+    let Some(server) = import::server_of(given) else {
+        return Ok(Cow::Borrowed(given));
+    };
     let entries = import::entries(server, &|url| catalog.is_default_index(url));
-    Ok(Cow::Owned(entries.map_err(|why| Error::invalid(format!("mcpServers.{alias}"), why))?.swap_remove(0).1))
+    Ok(Cow::Owned(
+        entries
+            .map_err(|why| Error::invalid(format!("mcpServers.{alias}"), why))?
+            .swap_remove(0)
+            .1,
+    ))
 }
 
 /// Every entry's spec, or all that is wrong with any.
@@ -124,19 +166,36 @@ fn specs(change: &Change, entries: &[(&String, Cow<Json>)]) -> Result<Vec<Spec>>
     let (mut specs, mut problems) = (Vec::new(), Vec::new());
     for (alias, entry) in entries {
         let at = format!("mcpServers.{}", secret::mask(alias));
-        problems.extend(alias_problem(alias).map(|message| Problem { field: at.clone(), message: message.into() }));
+        problems.extend(alias_problem(alias).map(|message| Problem {
+            field: at.clone(),
+            message: message.into(),
+        }));
         let mut draft = draft(entry, &settings);
         if !draft.spec.public.is_empty() && !may_mark_public {
             let message = "only an approver can mark a value as public; write a reference, or ask one to add it".into();
-            draft.problems.push(Problem { field: "public".into(), message });
+            draft.problems.push(Problem {
+                field: "public".into(),
+                message,
+            });
         }
         for Problem { field, message } in draft.problems {
-            let field = if field.is_empty() { at.clone() } else { format!("{at}.{field}") };
-            problems.push(Problem { field, message: secret::mask(&message).into_owned() });
+            let field = if field.is_empty() {
+                at.clone()
+            } else {
+                format!("{at}.{field}")
+            };
+            problems.push(Problem {
+                field,
+                message: secret::mask(&message).into_owned(),
+            });
         }
         specs.push(draft.spec);
     }
-    if problems.is_empty() { Ok(specs) } else { Err(Error::invalid_fields(problems)) }
+    if problems.is_empty() {
+        Ok(specs)
+    } else {
+        Err(Error::invalid_fields(problems))
+    }
 }
 
 /// The id of the release with this launch, which is made if it is new.
@@ -147,7 +206,11 @@ pub fn record(change: &mut Change, alias: &str, spec: Spec, details: Details) ->
     let release = Release::new(change.next_id(), alias.into(), spec);
     super::require_not_taken_away(change, &release)?;
     if !change.servers.contains_key(alias) {
-        change.put(Server { alias: alias.into(), details: servers::checked(&details)?, ..Server::default() });
+        change.put(Server {
+            alias: alias.into(),
+            details: servers::checked(&details)?,
+            ..Server::default()
+        });
     }
     let id = release.id;
     let (grants, requests, provenance) = Default::default();
@@ -173,37 +236,66 @@ pub fn offer(
 ) -> Result<Submitted> {
     let record = change.get::<ReleaseRecord>(id)?;
     let state = if is_direct(change.actor, change.before) {
-        let missing = teams.iter().filter(|team| !record.grants.contains_key(*team)).cloned().collect();
+        let missing = teams
+            .iter()
+            .filter(|team| !record.grants.contains_key(*team))
+            .cloned()
+            .collect();
         decide::grant(change, id, &missing, terms, accept_unpinned)?.state
     } else {
         // A grant that will run out or is confined to some repositories can be asked for again.
         let lasts = |team: &str| {
-            record.grants.get(team).is_some_and(|g| g.terms.expires.is_none() && g.terms.repositories.is_empty())
+            record
+                .grants
+                .get(team)
+                .is_some_and(|g| g.terms.expires.is_none() && g.terms.repositories.is_empty())
         };
-        let missing: Vec<_> = teams.iter().filter(|team| !lasts(team) && !lasts(ORG)).collect();
+        let missing: Vec<_> = teams
+            .iter()
+            .filter(|team| !lasts(team) && !lasts(ORG))
+            .collect();
         request(change, &record, &missing)?;
-        if missing.is_empty() { record.state } else { State::Requested }
+        if missing.is_empty() {
+            record.state
+        } else {
+            State::Requested
+        }
     };
-    Ok(Submitted { id, alias: record.alias.clone(), state })
+    Ok(Submitted {
+        id,
+        alias: record.alias.clone(),
+        state,
+    })
 }
 
 pub fn request(change: &mut Change, record: &ReleaseRecord, teams: &[&String]) -> Result<()> {
     let (requester, made) = (change.actor.principal(), change.stamp());
     let is_news = |team: &&&String| {
-        let waiting: Vec<_> = record.waiting().filter(|request| request.team == ***team).collect();
-        waiting.len() < WAITING_PER_TEAM && waiting.iter().all(|request| request.requester != requester)
+        let waiting: Vec<_> = record
+            .waiting()
+            .filter(|request| request.team == ***team)
+            .collect();
+        waiting.len() < WAITING_PER_TEAM
+            && waiting.iter().all(|request| request.requester != requester)
     };
     let teams: Vec<_> = teams.iter().filter(is_news).collect();
     if teams.is_empty() {
         return Ok(());
     }
-    change.log_step(Action::ReleaseRequested, format!("asked for {} for {}", record.label(), text::list(&teams)));
+    change.log_step(
+        Action::ReleaseRequested,
+        format!("asked for {} for {}", record.label(), text::list(&teams)),
+    );
     change.update::<ReleaseRecord>(record.id, |record| {
         if !record.state.is_allowed() && record.state != State::Requested {
             (record.state, record.entered) = (State::Requested, made.clone());
         }
-        let request =
-            |team: &&&String| Request { team: (**team).clone(), requester, made: made.clone(), decision: None };
+        let request = |team: &&&String| Request {
+            team: (**team).clone(),
+            requester,
+            made: made.clone(),
+            decision: None,
+        };
         record.requests.extend(teams.iter().map(request));
     })?;
     Ok(())

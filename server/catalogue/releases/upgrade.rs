@@ -13,10 +13,19 @@ use crate::store::model::{AlertKind, ReleaseRecord};
 /// it is looked at before it is approved.
 pub fn request(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>> {
     let old = view::visible(change, change.actor, id)?;
-    let newer = change.alerts_of(id).iter().filter(|alert| alert.kind == AlertKind::NewerVersion);
+    let newer = change
+        .alerts_of(id)
+        .iter()
+        .filter(|alert| alert.kind == AlertKind::NewerVersion);
     let upgraded = newer.fold(old.launch().argv().to_vec(), |argv, alert| {
-        let package = old.resolution().packages.iter().find(|package| package.purl() == alert.package);
-        package.and_then(|package| repin(&argv, package, &alert.id)).unwrap_or(argv)
+        let package = old
+            .resolution()
+            .packages
+            .iter()
+            .find(|package| package.purl() == alert.package);
+        package
+            .and_then(|package| repin(&argv, package, &alert.id))
+            .unwrap_or(argv)
     });
     let mut spec = old.spec.clone();
     match &mut spec.launch {
@@ -31,8 +40,11 @@ pub fn request(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>> {
     change.set_reason(&format!("an upgrade from {}", old.label()))?;
     let id = submit::record(change, &old.alias, spec, Default::default())?;
     let new = change.get::<ReleaseRecord>(id)?;
-    let teams: Vec<_> =
-        old.grants.keys().filter(|team| change.actor.reports(team) && !new.grants.contains_key(*team)).collect();
+    let teams: Vec<_> = old
+        .grants
+        .keys()
+        .filter(|team| change.actor.reports(team) && !new.grants.contains_key(*team))
+        .collect();
     if teams.is_empty() && new.grants.is_empty() {
         return Err(Error::forbidden("none of your teams holds this release"));
     }

@@ -47,7 +47,11 @@ pub struct ReleaseView {
 
 impl ReleaseView {
     pub fn new(catalog: &Catalog, actor: &Actor, record: &ReleaseRecord) -> Self {
-        let current = catalog.servers.get(&record.alias).into_iter().flat_map(|server| &server.current);
+        let current = catalog
+            .servers
+            .get(&record.alias)
+            .into_iter()
+            .flat_map(|server| &server.current);
         let grants = record.grants.iter().filter(|(team, _)| actor.reads(team));
         Self {
             id: record.id,
@@ -63,12 +67,19 @@ impl ReleaseView {
             risks: record.spec.risks(record.resolution()),
             packages: CheckedPackage::all(catalog, record),
             alerts: catalog.alerts_of(record.id).to_vec(),
-            grants: grants.map(|(team, grant)| (team.clone(), grant.clone())).collect(),
+            grants: grants
+                .map(|(team, grant)| (team.clone(), grant.clone()))
+                .collect(),
             current: current
                 .filter(|(team, id)| **id == record.id && actor.reads(team))
                 .map(|(team, _)| team.clone())
                 .collect(),
-            requests: record.requests.iter().filter(|request| sees_request(actor, request)).cloned().collect(),
+            requests: record
+                .requests
+                .iter()
+                .filter(|request| sees_request(actor, request))
+                .cloned()
+                .collect(),
         }
     }
 }
@@ -82,11 +93,18 @@ pub fn sees(actor: &Actor, record: &ReleaseRecord) -> bool {
     actor.audits()
         || record.state == State::Revoked
         || record.grants.keys().any(|team| actor.reads(team))
-        || record.requests.iter().any(|request| sees_request(actor, request))
+        || record
+            .requests
+            .iter()
+            .any(|request| sees_request(actor, request))
         || (actor.reads_every_team() && record.state != State::Requested)
 }
 
 pub fn visible(catalog: &Catalog, actor: &Actor, id: i64) -> Result<Arc<ReleaseRecord>> {
     let record = catalog.get::<ReleaseRecord>(id)?;
-    if sees(actor, &record) { Ok(record) } else { Err(Error::forbidden("this release belongs to other teams")) }
+    if sees(actor, &record) {
+        Ok(record)
+    } else {
+        Err(Error::forbidden("this release belongs to other teams"))
+    }
 }

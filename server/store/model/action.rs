@@ -99,7 +99,10 @@ impl Action {
 
     /// None for a name from a newer version.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|action| action.as_str() == name)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|action| action.as_str() == name)
     }
 
     /// What it is about, such as `release`.

@@ -56,12 +56,17 @@ pub const OWN_NAMESPACE: &str = "internal.mcpolicy";
 impl Server {
     /// The teams whose own current release is another than in `old`.
     pub fn moved_since<'s>(&'s self, old: &'s Self) -> impl Iterator<Item = &'s String> {
-        old.current.keys().chain(self.current.keys()).filter(|team| old.current.get(*team) != self.current.get(*team))
+        old.current
+            .keys()
+            .chain(self.current.keys())
+            .filter(|team| old.current.get(*team) != self.current.get(*team))
     }
 
     pub fn registry_name(&self) -> String {
         let given = Some(&self.details.registry_name).filter(|name| !name.is_empty());
-        given.cloned().unwrap_or_else(|| format!("{OWN_NAMESPACE}/{}", self.alias))
+        given
+            .cloned()
+            .unwrap_or_else(|| format!("{OWN_NAMESPACE}/{}", self.alias))
     }
 }
 
@@ -77,8 +82,14 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 6] =
-        [Self::Requested, Self::Approved, Self::Rejected, Self::Deprecated, Self::Retired, Self::Revoked];
+    pub const ALL: [Self; 6] = [
+        Self::Requested,
+        Self::Approved,
+        Self::Rejected,
+        Self::Deprecated,
+        Self::Retired,
+        Self::Revoked,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -171,33 +182,56 @@ impl std::ops::Deref for ReleaseRecord {
 
 impl ReleaseRecord {
     pub fn waiting(&self) -> impl Iterator<Item = &Request> {
-        self.requests.iter().filter(|request| request.decision.is_none())
+        self.requests
+            .iter()
+            .filter(|request| request.decision.is_none())
     }
 
     /// When a grant or the release itself next runs out.
     pub fn next_expiry(&self) -> Option<Time> {
-        self.grants.values().filter_map(|grant| grant.terms.expires).chain(self.sunset).min()
+        self.grants
+            .values()
+            .filter_map(|grant| grant.terms.expires)
+            .chain(self.sunset)
+            .min()
     }
 
     pub fn provenance_of(&self, package: &Package) -> Option<&Provenance> {
-        let is_its_version = |it: &&Provenance| package.ecosystem.exact(&it.version) == package.exact;
-        self.provenance.iter().filter(|it| it.package == package.purl()).find(is_its_version)
+        let is_its_version =
+            |it: &&Provenance| package.ecosystem.exact(&it.version) == package.exact;
+        self.provenance
+            .iter()
+            .filter(|it| it.package == package.purl())
+            .find(is_its_version)
     }
 
     pub fn set_provenance(&mut self, provenance: Provenance) {
-        self.provenance.retain(|it| (&it.package, &it.version) != (&provenance.package, &provenance.version));
+        self.provenance
+            .retain(|it| (&it.package, &it.version) != (&provenance.package, &provenance.version));
         self.provenance.push(provenance);
     }
 
     /// The alias with the version, or else with the id, for a message.
     pub fn label(&self) -> String {
-        format!("`{}` {}", self.alias, self.version().unwrap_or_else(|| format!("(release {})", self.id)))
+        format!(
+            "`{}` {}",
+            self.alias,
+            self.version()
+                .unwrap_or_else(|| format!("(release {})", self.id))
+        )
     }
 
     /// The package's version, or the start of the image's digest.
     pub fn version(&self) -> Option<String> {
-        let mcpolicy_policy::resolve::Target::Package(package) = &self.resolution().target else { return None };
-        package.pinned_version().map(|exact| exact.chars().take(if exact.contains(':') { 19 } else { 64 }).collect())
+        let mcpolicy_policy::resolve::Target::Package(package) = &self.resolution().target else {
+            return None;
+        };
+        package.pinned_version().map(|exact| {
+            exact
+                .chars()
+                .take(if exact.contains(':') { 19 } else { 64 })
+                .collect()
+        })
     }
 }
 

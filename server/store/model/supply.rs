@@ -97,7 +97,10 @@ impl Provenance {
     /// Whether it was published less than the minimum age ago.
     pub fn is_young(&self, settings: &Settings) -> bool {
         let days = i64::from(settings.minimum_age_days);
-        days > 0 && self.published.is_some_and(|time| Time::now() < time.plus(days * DAY))
+        days > 0
+            && self
+                .published
+                .is_some_and(|time| Time::now() < time.plus(days * DAY))
     }
 }
 

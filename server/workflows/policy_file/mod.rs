@@ -72,30 +72,66 @@ struct ReleaseEntry {
 
 pub fn export(catalog: &Catalog) -> Result<PolicyFile> {
     let team = |team: &crate::store::model::Team| {
-        (team.slug.clone(), TeamEntry { title: team.title.clone(), mode: team.mode })
+        (
+            team.slug.clone(),
+            TeamEntry {
+                title: team.title.clone(),
+                mode: team.mode,
+            },
+        )
     };
-    let servers = catalog.servers.values().map(|server| (server.alias.clone(), server_entry(catalog, server)));
+    let servers = catalog
+        .servers
+        .values()
+        .map(|server| (server.alias.clone(), server_entry(catalog, server)));
     let mut file = PolicyFile {
         format: FORMAT.into(),
         base: None,
         settings: serde_json::from_value(serde_json::to_value(catalog.settings())?)?,
         teams: catalog.teams.values().map(|each| team(each)).collect(),
-        servers: servers.filter(|(_, server)| !server.releases.is_empty()).collect(),
-        blocks: catalog.blocks.values().map(|record| (&record.block).into()).collect(),
-        exemptions: catalog.exemptions.values().map(|exemption| (&**exemption).into()).collect(),
+        servers: servers
+            .filter(|(_, server)| !server.releases.is_empty())
+            .collect(),
+        blocks: catalog
+            .blocks
+            .values()
+            .map(|record| (&record.block).into())
+            .collect(),
+        exemptions: catalog
+            .exemptions
+            .values()
+            .map(|exemption| (&**exemption).into())
+            .collect(),
     };
-    file.base = Some(format!("{:.32x}", Sha256::digest(serde_json::to_vec(&file)?)));
+    file.base = Some(format!(
+        "{:.32x}",
+        Sha256::digest(serde_json::to_vec(&file)?)
+    ));
     Ok(file)
 }
 
 fn server_entry(catalog: &Catalog, server: &Server) -> ServerEntry {
-    let held = catalog.releases_of(&server.alias).filter(|record| !record.grants.is_empty());
+    let held = catalog
+        .releases_of(&server.alias)
+        .filter(|record| !record.grants.is_empty());
     let releases = held.map(|record| ReleaseEntry {
         entry: record.spec.to_entry(),
-        teams: record.grants.iter().map(|(team, grant)| (team.clone(), grant.terms.clone())).collect(),
-        current: server.current.iter().filter(|(_, id)| **id == record.id).map(|(team, _)| team.clone()).collect(),
+        teams: record
+            .grants
+            .iter()
+            .map(|(team, grant)| (team.clone(), grant.terms.clone()))
+            .collect(),
+        current: server
+            .current
+            .iter()
+            .filter(|(_, id)| **id == record.id)
+            .map(|(team, _)| team.clone())
+            .collect(),
         sunset: record.sunset,
         accept_unpinned: record.pin() == Pin::Command,
     });
-    ServerEntry { details: server.details.clone(), releases: releases.collect() }
+    ServerEntry {
+        details: server.details.clone(),
+        releases: releases.collect(),
+    }
 }

@@ -58,7 +58,11 @@ impl Job {
             self.name(),
             Time::now().plus(self.interval()).sql(),
         );
-        if turn.fetch_optional(&app.database.pool).await?.is_some() { self.run(app).await } else { Ok(()) }
+        if turn.fetch_optional(&app.database.pool).await?.is_some() {
+            self.run(app).await
+        } else {
+            Ok(())
+        }
     }
 
     async fn run(self, app: &App) -> Result<()> {
@@ -68,8 +72,14 @@ impl Job {
             Self::Advisories => advisories::watch(app).await?,
             Self::Packages => packages::watch(app).await?,
         };
-        failure.as_ref().inspect(|why| tracing::warn!(job = self.name(), why, "the watch is incomplete"));
-        let next = Time::now().plus(if failure.is_some() { self.interval() / 6 } else { self.interval() });
+        failure
+            .as_ref()
+            .inspect(|why| tracing::warn!(job = self.name(), why, "the watch is incomplete"));
+        let next = Time::now().plus(if failure.is_some() {
+            self.interval() / 6
+        } else {
+            self.interval()
+        });
         sqlx::query!(
             "INSERT INTO jobs VALUES ($1, $2, $4, $3) ON CONFLICT (name)
              DO UPDATE SET due_at = least(jobs.due_at, excluded.due_at), ran_at = $4, failure = $3
@@ -101,12 +111,19 @@ pub async fn last_runs(pool: &PgPool, catalog: &Catalog) -> Result<Vec<Run>> {
         r#"SELECT name, ran_at AS "at!", failure FROM jobs WHERE ran_at IS NOT NULL ORDER BY name"#
     );
     let mut runs = runs.fetch_all(pool).await?;
-    runs.retain(|run| Job::ALL.iter().any(|job| job.name() == run.name && job.is_set_up(catalog)));
+    runs.retain(|run| {
+        Job::ALL
+            .iter()
+            .any(|job| job.name() == run.name && job.is_set_up(catalog))
+    });
     Ok(runs)
 }
 
 pub async fn run_now(app: &App) -> Result<()> {
-    for job in Job::ALL.into_iter().filter(|job| job.is_set_up(&app.replica.last_known())) {
+    for job in Job::ALL
+        .into_iter()
+        .filter(|job| job.is_set_up(&app.replica.last_known()))
+    {
         job.run(app).await?;
     }
     Ok(())
@@ -125,13 +142,30 @@ pub async fn hasten_advisories(app: &App) {
 }
 
 fn held(catalog: &Catalog) -> impl Iterator<Item = &Arc<ReleaseRecord>> {
-    catalog.releases.values().filter(|record| !record.grants.is_empty())
+    catalog
+        .releases
+        .values()
+        .filter(|record| !record.grants.is_empty())
 }
 
 /// Replaces those of a release's alerts that have just been looked into, and announces the new ones.
-fn replace(change: &mut Change, record: &ReleaseRecord, was_checked: impl Fn(&Alert) -> bool, found: Vec<Alert>) {
-    let old = change.alerts.get(&record.id).map(|it| it.alerts.clone()).unwrap_or_default();
-    let mut alerts: Vec<_> = old.iter().filter(|alert| !was_checked(alert)).cloned().chain(found).collect();
+fn replace(
+    change: &mut Change,
+    record: &ReleaseRecord,
+    was_checked: impl Fn(&Alert) -> bool,
+    found: Vec<Alert>,
+) {
+    let old = change
+        .alerts
+        .get(&record.id)
+        .map(|it| it.alerts.clone())
+        .unwrap_or_default();
+    let mut alerts: Vec<_> = old
+        .iter()
+        .filter(|alert| !was_checked(alert))
+        .cloned()
+        .chain(found)
+        .collect();
     alerts.sort();
     alerts.dedup();
     if alerts == old {
@@ -139,10 +173,19 @@ fn replace(change: &mut Change, record: &ReleaseRecord, was_checked: impl Fn(&Al
     }
     let news: Vec<_> = alerts.iter().filter(|alert| !old.contains(alert)).collect();
     for alert in &news {
-        change.log_step(alert.kind.action(), format!("{}: {}", record.label(), alert.summary));
+        change.log_step(
+            alert.kind.action(),
+            format!("{}: {}", record.label(), alert.summary),
+        );
     }
     if news.is_empty() {
-        change.log_step(Action::AlertCleared, format!("an alert on {} no longer holds", record.label()));
+        change.log_step(
+            Action::AlertCleared,
+            format!("an alert on {} no longer holds", record.label()),
+        );
     }
-    change.put(Alerts { release: record.id, alerts });
+    change.put(Alerts {
+        release: record.id,
+        alerts,
+    });
 }

@@ -33,7 +33,9 @@ impl Reply {
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 
     /// Requires a status, and gives the body as JSON; `null` if it is something else.
@@ -47,7 +49,10 @@ impl Reply {
     #[track_caller]
     pub fn fails(&self, status: u16, part: &str) {
         let problem = self.is(status);
-        assert_eq!((self.header("content-type"), &problem["status"]), ("application/problem+json", &json!(status)));
+        assert_eq!(
+            (self.header("content-type"), &problem["status"]),
+            ("application/problem+json", &json!(status))
+        );
         super::assert_has(problem["detail"].as_str().unwrap(), part);
     }
 }
@@ -61,19 +66,31 @@ impl Api {
             .tls_certs_only([])
             .build()
             .unwrap();
-        Self { base: base.into(), token: token.into(), http }
+        Self {
+            base: base.into(),
+            token: token.into(),
+            http,
+        }
     }
 
     /// A request with no credential, to a path from the root or to a whole URL.
     pub fn bare(&self, method: &str, address: &str) -> RequestBuilder {
-        let url = if address.starts_with("http") { address.into() } else { format!("{}{address}", self.base) };
+        let url = if address.starts_with("http") {
+            address.into()
+        } else {
+            format!("{}{address}", self.base)
+        };
         self.http.request(method.parse().unwrap(), url)
     }
 
     /// A request under `/api/v1`.
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
         let request = self.bare(method, &format!("/api/v1{path}"));
-        if self.token.is_empty() { request } else { request.bearer_auth(&self.token) }
+        if self.token.is_empty() {
+            request
+        } else {
+            request.bearer_auth(&self.token)
+        }
     }
 
     pub fn send(&self, method: &str, path: &str, body: Value) -> Reply {
@@ -97,13 +114,18 @@ impl Api {
     }
 
     pub fn submit(&self, team: &str, alias: &str, entry: &Value) -> Reply {
-        self.post("/releases", json!({ "teams": [team], "mcpServers": { alias: entry } }))
+        self.post(
+            "/releases",
+            json!({ "teams": [team], "mcpServers": { alias: entry } }),
+        )
     }
 
     /// Submits a command line or URL, and gives the release's id.
     #[track_caller]
     pub fn add(&self, team: &str, alias: &str, line: &str) -> i64 {
-        self.submit(team, alias, &entry(line)).is(201)["releases"][0]["id"].as_i64().unwrap()
+        self.submit(team, alias, &entry(line)).is(201)["releases"][0]["id"]
+            .as_i64()
+            .unwrap()
     }
 
     pub fn step(&self, release: i64, step: &str, body: Value) -> Reply {
@@ -113,15 +135,33 @@ impl Api {
     /// Whether a command line or URL is allowed, and the rules that it breaks.
     #[track_caller]
     pub fn check(&self, team: &str, alias: &str, line: &str) -> (bool, String) {
-        let entry = if line.starts_with("http") { json!({ "type": "http", "url": line }) } else { entry(line) };
-        let verdict = self.post(&format!("/teams/{team}/check"), json!({ "name": alias, "entry": entry })).is(200);
-        (verdict["allowed"].as_bool().unwrap(), column(&verdict["findings"], "rule").join(" "))
+        let entry = if line.starts_with("http") {
+            json!({ "type": "http", "url": line })
+        } else {
+            entry(line)
+        };
+        let verdict = self
+            .post(
+                &format!("/teams/{team}/check"),
+                json!({ "name": alias, "entry": entry }),
+            )
+            .is(200);
+        (
+            verdict["allowed"].as_bool().unwrap(),
+            column(&verdict["findings"], "rule").join(" "),
+        )
     }
 
     /// The last argument that a server has in a team's `.mcp.json`.
     pub fn configured(&self, team: &str, alias: &str) -> Option<String> {
         let config = self.get(&format!("/teams/{team}/config/portable")).is(200);
-        Some(config["mcpServers"][alias]["args"].as_array()?.last()?.as_str()?.to_owned())
+        Some(
+            config["mcpServers"][alias]["args"]
+                .as_array()?
+                .last()?
+                .as_str()?
+                .to_owned(),
+        )
     }
 
     pub fn revision(&self) -> i64 {

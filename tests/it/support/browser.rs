@@ -23,18 +23,36 @@ impl Browser {
     pub const PASSWORD: &str = "correct horse battery";
 
     pub fn new(base: &str) -> Self {
-        Self { id: 0, api: Api::new(base, ""), cookies: RefCell::default() }
+        Self {
+            id: 0,
+            api: Api::new(base, ""),
+            cookies: RefCell::default(),
+        }
     }
 
     pub fn request(&self, method: &str, address: &str) -> RequestBuilder {
-        let cookies: Vec<_> = self.cookies.borrow().iter().map(|(name, value)| format!("{name}={value}")).collect();
-        self.api.bare(method, address).header("cookie", cookies.join("; "))
+        let cookies: Vec<_> = self
+            .cookies
+            .borrow()
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
+        self.api
+            .bare(method, address)
+            .header("cookie", cookies.join("; "))
     }
 
     fn send(&self, request: RequestBuilder) -> Reply {
         let reply = Reply::of(request);
         for cookie in reply.headers.get_all("set-cookie") {
-            let (name, value) = cookie.to_str().unwrap().split(';').next().unwrap().split_once('=').unwrap();
+            let (name, value) = cookie
+                .to_str()
+                .unwrap()
+                .split(';')
+                .next()
+                .unwrap()
+                .split_once('=')
+                .unwrap();
             self.cookies.borrow_mut().insert(name.into(), value.into());
         }
         reply
@@ -49,21 +67,37 @@ impl Browser {
     }
 
     pub fn form_token(&self) -> String {
-        between(&self.open("/account").text(), r#"name="form-token" value=""#, "\"").unwrap_or_default().to_owned()
+        between(
+            &self.open("/account").text(),
+            r#"name="form-token" value=""#,
+            "\"",
+        )
+        .unwrap_or_default()
+        .to_owned()
     }
 
     pub fn submit(&self, address: &str, action: &str, fields: &[(&str, &str)]) -> Reply {
         let token = self.form_token();
-        self.send(self.request("POST", address).form(&[fields, &[("do", action), ("form-token", &token)]].concat()))
+        self.send(
+            self.request("POST", address)
+                .form(&[fields, &[("do", action), ("form-token", &token)]].concat()),
+        )
     }
 
     /// A personal token, made on the page.
     pub fn token(&self, scope: &str, teams: &[&str]) -> Api {
         let teams = teams.iter().map(|team| ("teams", *team));
         let page = self
-            .submit("/tokens", "create", &teams.chain([("name", "own"), ("scopes", scope)]).collect::<Vec<_>>())
+            .submit(
+                "/tokens",
+                "create",
+                &teams
+                    .chain([("name", "own"), ("scopes", scope)])
+                    .collect::<Vec<_>>(),
+            )
             .text();
-        let key = between(&page, "<code>mcp_pat_", "<").unwrap_or_else(|| panic!("no token in {page}"));
+        let key =
+            between(&page, "<code>mcp_pat_", "<").unwrap_or_else(|| panic!("no token in {page}"));
         Api::new(&self.api.base, &format!("mcp_pat_{key}"))
     }
 }

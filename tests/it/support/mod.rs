@@ -30,7 +30,10 @@ pub fn entry(line: &str) -> Value {
 }
 
 pub fn with(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     object
 }
 
@@ -41,12 +44,16 @@ pub fn now() -> i64 {
 /// A time as the API takes it.
 pub fn in_seconds(seconds: i64) -> String {
     let time = time::OffsetDateTime::from_unix_timestamp(now() + seconds).unwrap();
-    time.format(&time::format_description::well_known::Rfc3339).unwrap()
+    time.format(&time::format_description::well_known::Rfc3339)
+        .unwrap()
 }
 
 /// A file of the MCP Registry project, from the folder in `OUTSIDE_FILES`.
 pub fn outside_file(name: &str) -> String {
-    std::fs::read_to_string(std::path::Path::new(&std::env::var("OUTSIDE_FILES").unwrap()).join(name)).unwrap()
+    std::fs::read_to_string(
+        std::path::Path::new(&std::env::var("OUTSIDE_FILES").unwrap()).join(name),
+    )
+    .unwrap()
 }
 
 pub fn escaped(text: &str) -> String {
@@ -55,8 +62,16 @@ pub fn escaped(text: &str) -> String {
 
 /// One field of each item of a list.
 pub fn column(list: &Value, field: &str) -> Vec<String> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    list.as_array().unwrap_or_else(|| panic!("not a list: {list}")).iter().map(|item| text(&item[field])).collect()
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    list.as_array()
+        .unwrap_or_else(|| panic!("not a list: {list}"))
+        .iter()
+        .map(|item| text(&item[field]))
+        .collect()
 }
 
 /// Waits for something that must happen. The deadline only ends a failing test.

@@ -43,7 +43,9 @@ impl Service {
         command
             .env("MCPOLICY_DATA_DIR", database.folder.path())
             .env("DATABASE_URL", database.url.as_deref().unwrap_or_default());
-        command.env_remove("MCPOLICY_PUBLIC_URL").env("MCPOLICY_BOOTSTRAP_TOKEN", BOOTSTRAP_TOKEN);
+        command
+            .env_remove("MCPOLICY_PUBLIC_URL")
+            .env("MCPOLICY_BOOTSTRAP_TOKEN", BOOTSTRAP_TOKEN);
         command
     }
 
@@ -57,18 +59,39 @@ impl Service {
             .envs(variables.iter().copied());
         // A killed service leaves its socket's folder behind.
         command.env("TMPDIR", database.folder.path());
-        let mut process = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let mut process = command
+            .stdout(Stdio::piped())
+            .stderr(log.reopen().unwrap())
+            .spawn()
+            .unwrap();
         let (mut url, mut set_up_link) = (None, None);
-        for line in BufReader::new(process.stdout.take().unwrap()).lines().map(Result::unwrap) {
-            set_up_link = line.strip_prefix("Create the first admin at ").map(str::to_owned).or(set_up_link);
+        for line in BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .map(Result::unwrap)
+        {
+            set_up_link = line
+                .strip_prefix("Create the first admin at ")
+                .map(str::to_owned)
+                .or(set_up_link);
             if let Some(address) = line.strip_prefix("Listening on ") {
                 url = Some(address.to_owned());
                 break;
             }
         }
-        let url = url
-            .unwrap_or_else(|| panic!("the service did not start: {}", std::fs::read_to_string(log.path()).unwrap()));
-        Self { process, admin: Api::new(&url, BOOTSTRAP_TOKEN), url, set_up_link, database, log }
+        let url = url.unwrap_or_else(|| {
+            panic!(
+                "the service did not start: {}",
+                std::fs::read_to_string(log.path()).unwrap()
+            )
+        });
+        Self {
+            process,
+            admin: Api::new(&url, BOOTSTRAP_TOKEN),
+            url,
+            set_up_link,
+            database,
+            log,
+        }
     }
 
     /// As `kill -9` does.
@@ -79,7 +102,13 @@ impl Service {
 
     /// Sends a signal such as `TERM`.
     pub fn signal(&self, name: &str) {
-        assert!(Command::new("kill").args(["-s", name, &self.process.id().to_string()]).status().unwrap().success());
+        assert!(
+            Command::new("kill")
+                .args(["-s", name, &self.process.id().to_string()])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn exits_cleanly(&mut self) -> bool {
@@ -96,18 +125,32 @@ impl Service {
     }
 
     pub fn token(&self, scope: &str, teams: &[&str]) -> Api {
-        let created = self.post("/tokens", json!({ "name": scope, "scopes": [scope], "teams": teams })).is(201);
+        let created = self
+            .post(
+                "/tokens",
+                json!({ "name": scope, "scopes": [scope], "teams": teams }),
+            )
+            .is(201);
         Api::new(&self.url, created["token"].as_str().unwrap())
     }
 
     /// A person who has set a password and is signed in.
     pub fn person(&self, name: &str, role: &str, teams: &[&str]) -> Browser {
         let added: Value = self
-            .post("/people", json!({ "email": format!("{name}@example.com"), "role": role, "teams": teams }))
+            .post(
+                "/people",
+                json!({ "email": format!("{name}@example.com"), "role": role, "teams": teams }),
+            )
             .is(201);
         let mut browser = Browser::new(&self.url);
         browser.id = added["id"].as_i64().unwrap();
-        browser.submit(added["invitation"].as_str().unwrap(), "welcome", &[("password", Browser::PASSWORD)]).is(303);
+        browser
+            .submit(
+                added["invitation"].as_str().unwrap(),
+                "welcome",
+                &[("password", Browser::PASSWORD)],
+            )
+            .is(303);
         browser
     }
 

@@ -19,8 +19,13 @@ pub struct Run {
 impl Run {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { code: output.status.code().unwrap(), out, err }
+        let [out, err] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self {
+            code: output.status.code().unwrap(),
+            out,
+            err,
+        }
     }
 
     /// Requires an exit code, and a text on either stream.
@@ -34,13 +39,17 @@ impl Run {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("not JSON: {}{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|_| panic!("not JSON: {}{}", self.out, self.err))
     }
 }
 
 impl Workspace {
     pub fn new() -> Self {
-        let workspace = Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() };
+        let workspace = Self {
+            folder: tempfile::tempdir().unwrap(),
+            variables: Vec::new(),
+        };
         for name in ["project", "home"] {
             std::fs::create_dir(workspace.folder.path().join(name)).unwrap();
         }
@@ -74,19 +83,30 @@ impl Workspace {
 
     /// Writes a `.mcp.json` with one server.
     pub fn configure(&self, alias: &str, entry: &Value) {
-        self.write(".mcp.json", format!("{:#}\n", json!({ "mcpServers": { alias: entry } })));
+        self.write(
+            ".mcp.json",
+            format!("{:#}\n", json!({ "mcpServers": { alias: entry } })),
+        );
     }
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.path("")).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-        command.env("HOME", self.folder.path().join("home")).envs(self.variables.iter().cloned());
+        command
+            .current_dir(self.path(""))
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .env("HOME", self.folder.path().join("home"))
+            .envs(self.variables.iter().cloned());
         command
     }
 
     /// Runs `mcpolicy` with arguments that are set apart by spaces.
     pub fn run(&self, arguments: &str) -> Run {
-        Run::of(self.command(env!("CARGO_BIN_EXE_mcpolicy")).args(arguments.split_whitespace()))
+        Run::of(
+            self.command(env!("CARGO_BIN_EXE_mcpolicy"))
+                .args(arguments.split_whitespace()),
+        )
     }
 
     pub fn git(&self, arguments: &str) {

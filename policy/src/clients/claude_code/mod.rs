@@ -24,26 +24,53 @@ pub static CLIENT: Client = Client {
     id: "claude-code",
     title: "Claude Code",
     layouts: &[
-        Layout { paths: &["managed-mcp.json"], ..portable::MCP_JSON },
-        Layout::json(&[".claude.json"], &[&["mcpServers"], &["projects", "*", "mcpServers"]]),
+        Layout {
+            paths: &["managed-mcp.json"],
+            ..portable::MCP_JSON
+        },
+        Layout::json(
+            &[".claude.json"],
+            &[&["mcpServers"], &["projects", "*", "mcpServers"]],
+        ),
         Layout {
             plugin_root: "${CLAUDE_PLUGIN_ROOT}/",
-            ..Layout::json(&[".claude-plugin/plugin.json", ".github/plugin/plugin.json"], &[&["mcpServers"]])
+            ..Layout::json(
+                &[".claude-plugin/plugin.json", ".github/plugin/plugin.json"],
+                &[&["mcpServers"]],
+            )
         },
-        Layout { syntax: Syntax::FrontMatter, ..Layout::json(&[".claude/agents/**/*.md"], &[&["mcpServers"]]) },
+        Layout {
+            syntax: Syntax::FrontMatter,
+            ..Layout::json(&[".claude/agents/**/*.md"], &[&["mcpServers"]])
+        },
         Layout {
             settings: Some(project_settings::check),
-            ..Layout::json(&[".claude/settings.json", ".claude/settings.local.json"], &[])
+            ..Layout::json(
+                &[".claude/settings.json", ".claude/settings.local.json"],
+                &[],
+            )
         },
     ],
     file_name: ".mcp.json",
     project_file: Some(".mcp.json"),
     user_file: Some(PerOs::all(".claude.json")),
     other_user_files: &[".claude/agents/*.md", ".mcp.json"],
-    own_keys: &[("headersHelper", Extra(Role::Environment)), ("alwaysLoad", Extra(Role::Label))],
-    moved_by: &[(".claude/", "CLAUDE_CONFIG_DIR"), (".claude.json", "CLAUDE_CONFIG_DIR")],
+    own_keys: &[
+        ("headersHelper", Extra(Role::Environment)),
+        ("alwaysLoad", Extra(Role::Label)),
+    ],
+    moved_by: &[
+        (".claude/", "CLAUDE_CONFIG_DIR"),
+        (".claude.json", "CLAUDE_CONFIG_DIR"),
+    ],
     policy_files: &[&MANAGED_SETTINGS],
-    enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: Partly, two_versions: Yes },
+    enforcement: Enforcement {
+        version: Yes,
+        arguments: Yes,
+        environment: No,
+        tools: Partly,
+        two_versions: Yes,
+    },
     gaps: &[
         "It does not compare variables, headers or `headersHelper`.",
         "Denied tools hold only while the server keeps its alias, and a list of allowed tools does not reach it.",
@@ -65,7 +92,10 @@ pub static MANAGED_SETTINGS: PolicyFile = PolicyFile {
     owned: &[ALLOWED, DENIED, LOCK],
     denials: &[DENIED],
     hazards: &[
-        Hazard::Files { pattern: "managed-settings.d/*.json", problem: drop_in_problem },
+        Hazard::Files {
+            pattern: "managed-settings.d/*.json",
+            problem: drop_in_problem,
+        },
         Hazard::Files {
             pattern: "managed-mcp.json",
             problem: |_| Some("while it exists, its servers skip the allowlist and no others load"),
@@ -96,7 +126,11 @@ fn content(allowlist: &Allowlist, os: Os) -> Map<String, Json> {
     let mut file = argv_lists::lists(allowlist, os, false);
     // Without the lock, a repository's own settings widen the list.
     file.extend(allowlist.is_enforced().then(|| (LOCK.into(), true.into())));
-    let rules: BTreeSet<_> = allowlist.grants.iter().flat_map(|grant| denied_tools(&grant.release)).collect();
+    let rules: BTreeSet<_> = allowlist
+        .grants
+        .iter()
+        .flat_map(|grant| denied_tools(&grant.release))
+        .collect();
     file.extend((!rules.is_empty()).then(|| ("permissions".into(), json!({ "deny": rules }))));
     file
 }

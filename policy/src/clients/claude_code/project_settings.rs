@@ -71,16 +71,26 @@ pub(super) fn check(root: &Node, _: &Allowlist, findings: &mut Vec<Finding>) {
         let (name, value) = (variable.keys[1], variable.node.scalar().unwrap_or_default());
         let field = format!("env.{}", secret::mask(name));
         if !is_inert(name, value) {
-            let problem = format!("`{field}` reaches every MCP server that Claude Code starts here");
+            let problem =
+                format!("`{field}` reaches every MCP server that Claude Code starts here");
             let remedy = "remove it; a server gets its variables from its release, and a developer can use `~/.claude/settings.json`";
-            findings.push(Finding::new(Rule::PolicyOverride, variable.key_span, problem, remedy));
+            findings.push(Finding::new(
+                Rule::PolicyOverride,
+                variable.key_span,
+                problem,
+                remedy,
+            ));
         }
         report_secret(name, variable.node, &field, findings);
     }
 }
 
 fn names_an_mcp_tool(rules: &Node) -> bool {
-    rules.items().iter().filter_map(Node::as_str).any(|rule| rule.starts_with("mcp__"))
+    rules
+        .items()
+        .iter()
+        .filter_map(Node::as_str)
+        .any(|rule| rule.starts_with("mcp__"))
 }
 
 fn is_inert(name: &str, value: &str) -> bool {

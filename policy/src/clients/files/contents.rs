@@ -54,19 +54,27 @@ impl<'a> Contents<'a> {
     pub(super) fn of(root: &'a Node<'a>, format: Format) -> Self {
         let homes_at = |path: &&'static [&'static str]| {
             let path = *path;
-            find(root, path).into_iter().map(move |map| Home { path, map })
+            find(root, path)
+                .into_iter()
+                .map(move |map| Home { path, map })
         };
         let homes: Vec<_> = format.layout.homes.iter().flat_map(homes_at).collect();
 
         let mut contents = Self::default();
         for home in &homes {
             // One home may hold servers, and also another home.
-            let is_inner_home = |member: &Member| homes.iter().any(|other| std::ptr::eq(other.map.node, &member.node));
+            let is_inner_home = |member: &Member| {
+                homes
+                    .iter()
+                    .any(|other| std::ptr::eq(other.map.node, &member.node))
+            };
             contents.take(home, false, |member| !is_inner_home(member));
         }
         contents.report_repeated_homes(root, format.layout, &homes);
         contents.take_top_level(root, format);
-        contents.servers.sort_by_key(|server| server.entry.span.start);
+        contents
+            .servers
+            .sort_by_key(|server| server.entry.span.start);
         contents
     }
 
@@ -78,7 +86,10 @@ impl<'a> Contents<'a> {
             }
         }
         for member in root.repeated() {
-            let leads_to_a_home = layout.homes.iter().any(|path| path.len() > 1 && path[0] == member.key);
+            let leads_to_a_home = layout
+                .homes
+                .iter()
+                .any(|path| path.len() > 1 && path[0] == member.key);
             if (leads_to_a_home && !homes.is_empty()) || (layout.flat && is_entry(&member.node)) {
                 self.repeat(&member.key, member.key_span);
             }
@@ -93,7 +104,12 @@ impl<'a> Contents<'a> {
             let is_wrapper = wrapper_keys().contains(&&*member.key);
             if (layout.flat || is_wrapper) && is_entry(&member.node) {
                 let entry = read_entry(&member.key, member.key_span, &member.node);
-                self.servers.push(Server { entry, home: Vec::new(), project: None, misplaced: !layout.flat });
+                self.servers.push(Server {
+                    entry,
+                    home: Vec::new(),
+                    project: None,
+                    misplaced: !layout.flat,
+                });
             } else if is_wrapper {
                 self.take_misplaced(member, format);
             }
@@ -105,15 +121,27 @@ impl<'a> Contents<'a> {
         if !wrapper.node.members().iter().any(holds_entry) {
             return;
         }
-        let map = Found { keys: vec![&wrapper.key], key_span: wrapper.key_span, node: &wrapper.node };
+        let map = Found {
+            keys: vec![&wrapper.key],
+            key_span: wrapper.key_span,
+            node: &wrapper.node,
+        };
         self.take(&Home { path: &[], map }, true, holds_entry);
 
-        let problem = format!("{} does not read servers under `{}` in this file", format.client.title, wrapper.key);
+        let problem = format!(
+            "{} does not read servers under `{}` in this file",
+            format.client.title, wrapper.key
+        );
         let remedy = match format.layout.homes.first() {
             Some(home) => format!("put them under `{}`", home.join(".")),
             None => "move them to `.mcp.json`".into(),
         };
-        self.findings.push(Finding::new(Rule::WrongTopLevelKey, wrapper.key_span, problem, remedy));
+        self.findings.push(Finding::new(
+            Rule::WrongTopLevelKey,
+            wrapper.key_span,
+            problem,
+            remedy,
+        ));
     }
 
     /// Takes the servers of a home, which may be a map, one entry, or a list of either.
@@ -121,7 +149,12 @@ impl<'a> Contents<'a> {
         let map = &home.map;
         let mut add = |name, span, node: &'a Node<'a>| {
             let entry = read_entry(name, span, node);
-            self.servers.push(Server { entry, home: map.keys.clone(), project: home.project(), misplaced });
+            self.servers.push(Server {
+                entry,
+                home: map.keys.clone(),
+                project: home.project(),
+                misplaced,
+            });
         };
         let items = match map.node.value {
             Value::Array(_) => map.node.items(),
@@ -130,19 +163,32 @@ impl<'a> Contents<'a> {
         for item in items {
             let is_one_entry = is_entry(item);
             if is_one_entry {
-                let name = item.get("name").and_then(Node::as_str).or(map.keys.last().copied());
+                let name = item
+                    .get("name")
+                    .and_then(Node::as_str)
+                    .or(map.keys.last().copied());
                 add(name.unwrap_or_default(), item.span, item);
             }
             // A stray `url` must not disguise a map of servers as one entry.
             let is_server = |member: &Member| match is_one_entry {
-                true => is_entry(&member.node) && vocabulary().meaning(&member.key) != Meaning::NestedEntry,
+                true => {
+                    is_entry(&member.node)
+                        && vocabulary().meaning(&member.key) != Meaning::NestedEntry
+                }
                 false => member.node.is_object(),
             };
-            for member in item.members().iter().filter(|member| is_server(member) && is_wanted(member)) {
+            for member in item
+                .members()
+                .iter()
+                .filter(|member| is_server(member) && is_wanted(member))
+            {
                 add(&member.key, member.key_span, &member.node);
             }
         }
-        let paths = items.iter().filter_map(Node::as_str).filter(|text| text.contains(['/', '.']));
+        let paths = items
+            .iter()
+            .filter_map(Node::as_str)
+            .filter(|text| text.contains(['/', '.']));
         self.includes.extend(paths);
         for member in items.iter().flat_map(Node::repeated) {
             self.repeat(&member.key, member.key_span);
@@ -150,15 +196,28 @@ impl<'a> Contents<'a> {
     }
 
     fn repeat(&mut self, key: &str, span: Span) {
-        let problem = format!("`{key}` is given twice, and a reviewer may read another copy than the client does");
-        self.findings.push(Finding::new(Rule::DuplicateKey, span, problem, "keep one"));
+        let problem = format!(
+            "`{key}` is given twice, and a reviewer may read another copy than the client does"
+        );
+        self.findings
+            .push(Finding::new(Rule::DuplicateKey, span, problem, "keep one"));
     }
 
     /// The gravest thing that is wrong with the file as a whole.
     pub fn problem(&self) -> Option<Rule> {
-        let flaws = self.servers.iter().flat_map(|server| &server.entry.flaws).map(|(_, flaw)| flaw);
-        let rules = self.findings.iter().chain(flaws).map(|finding| finding.rule);
-        rules.filter(|rule| matches!(rule, Rule::DuplicateKey | Rule::WrongTopLevelKey)).min()
+        let flaws = self
+            .servers
+            .iter()
+            .flat_map(|server| &server.entry.flaws)
+            .map(|(_, flaw)| flaw);
+        let rules = self
+            .findings
+            .iter()
+            .chain(flaws)
+            .map(|finding| finding.rule);
+        rules
+            .filter(|rule| matches!(rule, Rule::DuplicateKey | Rule::WrongTopLevelKey))
+            .min()
     }
 
     /// Each name once, at its first place, with the definition that comes last, which is the one that clients keep.

@@ -29,7 +29,11 @@ static KNOWN_PATHS: LazyLock<Vec<KnownPath>> = LazyLock::new(|| {
         for path in format.layout.paths {
             let ending = path.rsplit('*').next().unwrap_or(path);
             let glob = Pattern::new(&format!("**/{path}")).unwrap_or_default();
-            known.push(KnownPath { ending, glob, format });
+            known.push(KnownPath {
+                ending,
+                glob,
+                format,
+            });
         }
     }
     known
@@ -37,43 +41,73 @@ static KNOWN_PATHS: LazyLock<Vec<KnownPath>> = LazyLock::new(|| {
 
 impl Format {
     pub(super) fn all() -> impl Iterator<Item = Self> {
-        clients::readers().flat_map(|client| client.layouts.iter().map(move |layout| Self { client, layout }))
+        clients::readers().flat_map(|client| {
+            client
+                .layouts
+                .iter()
+                .map(move |layout| Self { client, layout })
+        })
     }
 
     /// The format in which a client's config is written.
     pub fn of(client: &'static Client) -> Self {
-        Self { client, layout: &client.layouts[0] }
+        Self {
+            client,
+            layout: &client.layouts[0],
+        }
     }
 
     /// The format that clients expect at a path, whose separator is `/`. Case is ignored, as macOS and Windows do.
     pub fn at(path: &str) -> Option<Self> {
         let path = path.to_ascii_lowercase();
-        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        let mut candidates = KNOWN_PATHS.iter().filter(|known| path.ends_with(known.ending));
-        candidates.find(|known| known.glob.matches_with(&path, options)).map(|known| known.format)
+        let options = MatchOptions {
+            require_literal_separator: true,
+            ..MatchOptions::new()
+        };
+        let mut candidates = KNOWN_PATHS
+            .iter()
+            .filter(|known| path.ends_with(known.ending));
+        candidates
+            .find(|known| known.glob.matches_with(&path, options))
+            .map(|known| known.format)
     }
 
     /// Whether a folder of this name is one in which some client looks, such as `.vscode`.
     pub fn is_client_folder(name: &str) -> bool {
-        let Some(bare) = name.strip_prefix('.') else { return false };
+        let Some(bare) = name.strip_prefix('.') else {
+            return false;
+        };
         let paths = Self::all().flat_map(|format| format.layout.paths);
         let mut first_folders = paths.filter_map(|path| Some(path.split_once('/')?.0));
-        first_folders.any(|folder| folder.trim_start_matches(['*', '.']).eq_ignore_ascii_case(bare))
-            || clients::readers().any(|client| client.other_folders.contains(&name))
+        first_folders.any(|folder| {
+            folder
+                .trim_start_matches(['*', '.'])
+                .eq_ignore_ascii_case(bare)
+        }) || clients::readers().any(|client| client.other_folders.contains(&name))
     }
 
     /// The format of a file with an unknown name, from its extension and from where its servers are.
     pub fn guess(path: &str, text: &str) -> Self {
         let syntax = guess_syntax(path, text);
-        let mut formats = Self::all().filter(|format| format.layout.syntax == syntax).peekable();
-        let fallback = formats.peek().copied().unwrap_or(Self::of(&clients::portable::CLIENT));
-        let Ok(root) = document::parse(text, syntax) else { return fallback };
-        formats.find(|format| format.finds_servers_in(&root)).unwrap_or(fallback)
+        let mut formats = Self::all()
+            .filter(|format| format.layout.syntax == syntax)
+            .peekable();
+        let fallback = formats
+            .peek()
+            .copied()
+            .unwrap_or(Self::of(&clients::portable::CLIENT));
+        let Ok(root) = document::parse(text, syntax) else {
+            return fallback;
+        };
+        formats
+            .find(|format| format.finds_servers_in(&root))
+            .unwrap_or(fallback)
     }
 
     fn finds_servers_in(&self, root: &Node) -> bool {
         let maps = self.layout.homes.iter().flat_map(|home| find(root, home));
-        maps.flat_map(|map| map.node.members()).any(|member| clients::vocabulary().is_entry(&member.node))
+        maps.flat_map(|map| map.node.members())
+            .any(|member| clients::vocabulary().is_entry(&member.node))
     }
 }
 
@@ -83,7 +117,9 @@ fn guess_syntax(path: &str, text: &str) -> Syntax {
         Some("toml") => Syntax::Toml,
         _ if start.starts_with("---") => Syntax::FrontMatter,
         Some("json" | "jsonc") => Syntax::Json,
-        _ if start.starts_with(['{', '/']) || document::parse(text, Syntax::Toml).is_err() => Syntax::Json,
+        _ if start.starts_with(['{', '/']) || document::parse(text, Syntax::Toml).is_err() => {
+            Syntax::Json
+        }
         _ => Syntax::Toml,
     }
 }
@@ -92,7 +128,10 @@ fn guess_syntax(path: &str, text: &str) -> Syntax {
 pub(super) fn wrapper_keys() -> &'static [&'static str] {
     static KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
         let homes = Format::all().flat_map(|format| format.layout.homes);
-        let keys: BTreeSet<_> = homes.filter(|home| home.len() == 1).map(|home| home[0]).collect();
+        let keys: BTreeSet<_> = homes
+            .filter(|home| home.len() == 1)
+            .map(|home| home[0])
+            .collect();
         keys.into_iter().collect()
     });
     &KEYS
@@ -105,8 +144,15 @@ mod tests {
     #[test]
     fn every_layouts_paths_lead_to_it_and_to_no_other() {
         for KnownPath { glob, format, .. } in KNOWN_PATHS.iter() {
-            let path = glob.as_str().replace("**", "/some/folder").replace('*', "x").replace("//", "/");
-            assert!(Format::at(&path).is_some_and(|found| std::ptr::eq(found.layout, format.layout)), "{path}");
+            let path = glob
+                .as_str()
+                .replace("**", "/some/folder")
+                .replace('*', "x")
+                .replace("//", "/");
+            assert!(
+                Format::at(&path).is_some_and(|found| std::ptr::eq(found.layout, format.layout)),
+                "{path}"
+            );
         }
     }
 }

@@ -8,7 +8,9 @@ use crate::allowlist::Allowlist;
 use crate::clients::PerOs;
 use crate::clients::interface::Enforced::{No, Partly, Yes};
 use crate::clients::interface::managed::{Hazard, PolicyFile, require_types};
-use crate::clients::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL};
+use crate::clients::interface::{
+    Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL,
+};
 use crate::clients::shared::defined;
 use crate::clients::shared::write::{Builder, oauth, some};
 use crate::read::Meaning::{self, Extra};
@@ -33,13 +35,19 @@ pub static CLIENT: Client = Client {
         Layout::json(&["gemini-extension.json"], &[&["mcpServers"]]),
         Layout {
             syntax: Syntax::FrontMatter,
-            ..Layout::json(&[".gemini/agents/*.md"], &[&["mcpServers"], &["mcp_servers"]])
+            ..Layout::json(
+                &[".gemini/agents/*.md"],
+                &[&["mcpServers"], &["mcp_servers"]],
+            )
         },
     ],
     file_name: "settings.json",
     project_file: Some(".gemini/settings.json"),
     user_file: Some(PerOs::all(".gemini/settings.json")),
-    other_user_files: &[".gemini/extensions/*/gemini-extension.json", ".gemini/agents/*.md"],
+    other_user_files: &[
+        ".gemini/extensions/*/gemini-extension.json",
+        ".gemini/agents/*.md",
+    ],
     own_keys: &[
         ("httpUrl", Meaning::Url),
         ("tcp", Extra(Role::Environment)),
@@ -55,7 +63,13 @@ pub static CLIENT: Client = Client {
     write,
     admits: defined::admits,
     policy_files: &[&SYSTEM_SETTINGS, &TOOL_POLICY],
-    enforcement: Enforcement { version: Partly, arguments: Partly, environment: Partly, tools: Yes, two_versions: No },
+    enforcement: Enforcement {
+        version: Partly,
+        arguments: Partly,
+        environment: Partly,
+        tools: Yes,
+        two_versions: No,
+    },
     gaps: &[
         "It matches names only, so the policy defines each current server, and all of them start for every user.",
         "It guards against accidents: a command-line flag, a variable or a user's own `mcp.allowed` gets round it.",
@@ -78,7 +92,9 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .finish())
 }
 
-const OPEN_FOLDER: Hazard = Hazard::OpenFolder { effect: "Gemini CLI skips what is in it" };
+const OPEN_FOLDER: Hazard = Hazard::OpenFolder {
+    effect: "Gemini CLI skips what is in it",
+};
 
 static SYSTEM_SETTINGS: PolicyFile = PolicyFile {
     name: "settings.json",
@@ -93,7 +109,10 @@ static SYSTEM_SETTINGS: PolicyFile = PolicyFile {
     allows_comments: true,
     hazards: &[
         OPEN_FOLDER,
-        Hazard::Variable { name: "GEMINI_CLI_SYSTEM_SETTINGS_PATH", effect: "makes Gemini CLI read another file" },
+        Hazard::Variable {
+            name: "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+            effect: "makes Gemini CLI read another file",
+        },
     ],
     finish: |file| {
         if !file["mcp"]["serverCommand"].is_null() {
@@ -136,8 +155,13 @@ static TOOL_POLICY: PolicyFile = PolicyFile {
     syntax: Syntax::Toml,
     content: |allowlist, _| {
         // Listing a server approves its tool calls. The lowest priority undoes that and yields to an admin's own rules.
-        let rule = json!([{ "mcpName": "*", "toolName": "*", "decision": "ask_user", "priority": 0 }]);
-        allowlist.is_enforced().then(|| ("rule".into(), rule)).into_iter().collect()
+        let rule =
+            json!([{ "mcpName": "*", "toolName": "*", "decision": "ask_user", "priority": 0 }]);
+        allowlist
+            .is_enforced()
+            .then(|| ("rule".into(), rule))
+            .into_iter()
+            .collect()
     },
     owned: &["rule"],
     hazards: &[OPEN_FOLDER],

@@ -21,7 +21,12 @@ pub(super) fn check(root: &Node, allowlist: &Allowlist, findings: &mut Vec<Findi
         let mut names = list.node.items().iter().filter_map(Node::as_str);
         if !names.any(|name| is_in_policy(allowlist, name)) {
             let problem = "`mcp.allowed` shares no name with the managed list, and Gemini CLI then starts every server";
-            findings.push(Finding::new(Rule::PolicyOverride, list.key_span, problem, "remove it"));
+            findings.push(Finding::new(
+                Rule::PolicyOverride,
+                list.key_span,
+                problem,
+                "remove it",
+            ));
         }
     }
     report_watched(root, WATCHED, findings);
@@ -30,14 +35,23 @@ pub(super) fn check(root: &Node, allowlist: &Allowlist, findings: &mut Vec<Findi
 /// Whether the system settings define a server of this name.
 fn is_in_policy(allowlist: &Allowlist, name: &str) -> bool {
     let current = allowlist.server(name).first();
-    current.is_some_and(|grant| super::CLIENT.entry(allowlist, grant, ConfigOptions::default()).is_ok())
+    current.is_some_and(|grant| {
+        super::CLIENT
+            .entry(allowlist, grant, ConfigOptions::default())
+            .is_ok()
+    })
 }
 
 /// `.gemini/.env`. It is where developers keep their servers' credentials, so only what chooses code or policy counts.
 pub(super) fn check_variables(root: &Node, allowlist: &Allowlist, findings: &mut Vec<Finding>) {
     for member in root.members() {
-        let (name, value) = (member.key.to_ascii_uppercase(), member.node.as_str().unwrap_or_default());
-        let effect = Fetcher::ALL.into_iter().find_map(|fetcher| variables::effect(&name, value, Some(fetcher)));
+        let (name, value) = (
+            member.key.to_ascii_uppercase(),
+            member.node.as_str().unwrap_or_default(),
+        );
+        let effect = Fetcher::ALL
+            .into_iter()
+            .find_map(|fetcher| variables::effect(&name, value, Some(fetcher)));
         let what = match effect {
             Some(variables::Effect::Index) if allowlist.settings.trusts(value) => continue,
             Some(_) => "changes what the servers that Gemini CLI starts here run",
@@ -47,6 +61,11 @@ pub(super) fn check_variables(root: &Node, allowlist: &Allowlist, findings: &mut
             None => continue,
         };
         let problem = format!("`{}` {what}", secret::mask(&member.key));
-        findings.push(Finding::new(Rule::PolicyOverride, member.key_span, problem, "remove it"));
+        findings.push(Finding::new(
+            Rule::PolicyOverride,
+            member.key_span,
+            problem,
+            "remove it",
+        ));
     }
 }

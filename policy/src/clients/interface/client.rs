@@ -141,7 +141,10 @@ pub struct Selection<'p> {
 impl Client {
     /// Whether the organisation uses it.
     pub fn is_in_use(&self, settings: &Settings) -> bool {
-        settings.clients.as_ref().is_none_or(|ids| ids.iter().any(|id| id == self.id))
+        settings
+            .clients
+            .as_ref()
+            .is_none_or(|ids| ids.iter().any(|id| id == self.id))
     }
 
     pub fn has_policy(&self) -> bool {
@@ -149,7 +152,12 @@ impl Client {
     }
 
     /// A grant as an entry of this client's config, if it can express the release and its policy would let it start.
-    pub fn entry(&self, allowlist: &Allowlist, grant: &Grant, options: ConfigOptions) -> Result<Json, LeftOut> {
+    pub fn entry(
+        &self,
+        allowlist: &Allowlist,
+        grant: &Grant,
+        options: ConfigOptions,
+    ) -> Result<Json, LeftOut> {
         let entry = (self.write)(&grant.release, options)?;
         (self.admits)(allowlist, grant).map(|()| entry)
     }
@@ -169,7 +177,11 @@ impl Client {
             [] => !grant.optional,
             _ => names.contains(&grant.release.alias),
         };
-        let mut selection = Selection { entries: Vec::new(), left_out: Vec::new(), options };
+        let mut selection = Selection {
+            entries: Vec::new(),
+            left_out: Vec::new(),
+            options,
+        };
         for grant in allowlist.current().filter(is_wanted) {
             match self.entry(allowlist, grant, options) {
                 Ok(entry) => selection.entries.push((grant, entry)),
@@ -182,9 +194,15 @@ impl Client {
     /// A whole config file.
     pub fn render(&self, selection: &Selection) -> String {
         let layout = &self.layouts[0];
-        let servers =
-            selection.entries.iter().map(|(grant, entry)| (grant.release.alias.clone(), entry.clone())).collect();
-        let nested = layout.homes[0].iter().rev().fold(servers, |inner: Json, key| Json::from_iter([(*key, inner)]));
+        let servers = selection
+            .entries
+            .iter()
+            .map(|(grant, entry)| (grant.release.alias.clone(), entry.clone()))
+            .collect();
+        let nested = layout.homes[0]
+            .iter()
+            .rev()
+            .fold(servers, |inner: Json, key| Json::from_iter([(*key, inner)]));
         let mut root = (self.top_level_keys)(selection);
         root.extend(nested.as_object().cloned().unwrap_or_default());
         edit::render(&root.into(), layout.syntax)
@@ -195,12 +213,22 @@ impl Client {
         allowlist
             .grants
             .iter()
-            .filter_map(|grant| Some((grant, self.entry(allowlist, grant, ConfigOptions::default()).err()?)))
+            .filter_map(|grant| {
+                Some((
+                    grant,
+                    self.entry(allowlist, grant, ConfigOptions::default())
+                        .err()?,
+                ))
+            })
             .collect()
     }
 
     /// What it holds this team to. In monitor mode that is nothing.
     pub fn enforces(&self, allowlist: &Allowlist) -> Enforcement {
-        if allowlist.is_enforced() { self.enforcement } else { Enforcement::NONE }
+        if allowlist.is_enforced() {
+            self.enforcement
+        } else {
+            Enforcement::NONE
+        }
     }
 }

@@ -43,6 +43,12 @@ impl Enforcement {
     };
 
     pub fn columns(&self) -> [Enforced; 5] {
-        [self.version, self.arguments, self.environment, self.tools, self.two_versions]
+        [
+            self.version,
+            self.arguments,
+            self.environment,
+            self.tools,
+            self.two_versions,
+        ]
     }
 }

@@ -19,16 +19,30 @@ pub struct Installation {
 impl PolicyFile {
     /// What to install over `existing`: what earlier runs `added` goes, and `document` comes in. The rest stays, under
     /// our keys too unless `document` has them, so that monitor mode never unlocks what someone else locked.
-    pub fn install(&self, existing: &str, added: &[Members], document: &Members) -> Result<Installation, String> {
-        let mut merged = self.read(existing).map_err(|why| format!("the installed file cannot be read: {why}"))?;
-        let whole: Vec<_> = self.owned.iter().copied().filter(|path| !self.denials.contains(path)).collect();
+    pub fn install(
+        &self,
+        existing: &str,
+        added: &[Members],
+        document: &Members,
+    ) -> Result<Installation, String> {
+        let mut merged = self
+            .read(existing)
+            .map_err(|why| format!("the installed file cannot be read: {why}"))?;
+        let whole: Vec<_> = self
+            .owned
+            .iter()
+            .copied()
+            .filter(|path| !self.denials.contains(path))
+            .collect();
         for ours in added {
             for path in &whole {
                 remove(&mut merged, path, ours);
             }
             subtract(&mut merged, ours);
         }
-        let replaced = whole.iter().filter(|path| remove(&mut merged, path, document));
+        let replaced = whole
+            .iter()
+            .filter(|path| remove(&mut merged, path, document));
         let replaced = replaced.map(|path| path.trim_end_matches(".*")).collect();
         let mut added = document.clone();
         subtract(&mut added, &merged);
@@ -36,17 +50,26 @@ impl PolicyFile {
 
         let (merged, mut text) = self.seal(merged)?;
         let (ours, _) = self.seal(document.clone())?;
-        let differs = |path: &&str| !path.ends_with('*') && values_at(&merged, path) != values_at(&ours, path);
+        let differs = |path: &&str| {
+            !path.ends_with('*') && values_at(&merged, path) != values_at(&ours, path)
+        };
         let kept = self.owned.iter().copied().filter(differs).collect();
         if self.syntax == Syntax::Toml && !existing.trim().is_empty() {
-            text = edit::apply(existing, self.syntax, &[Edit::Set(Vec::new(), merged)]).map_err(|error| error.0)?;
+            text = edit::apply(existing, self.syntax, &[Edit::Set(Vec::new(), merged)])
+                .map_err(|error| error.0)?;
         }
-        Ok(Installation { text, added, replaced, kept })
+        Ok(Installation {
+            text,
+            added,
+            replaced,
+            kept,
+        })
     }
 
     /// Whether installing this document would leave a file as it is.
     pub fn holds(&self, existing: &str, added: &[Members], document: &Members) -> bool {
-        self.install(existing, added, document).is_ok_and(|updated| self.read(&updated.text) == self.read(existing))
+        self.install(existing, added, document)
+            .is_ok_and(|updated| self.read(&updated.text) == self.read(existing))
     }
 }
 
@@ -74,10 +97,18 @@ fn subtract(base: &mut Members, written: &Members) {
 fn remove(base: &mut Members, path: &str, ours: &Members) -> bool {
     let Some((key, rest)) = path.split_once('.') else {
         let named = ours.iter().filter(|(key, _)| path == "*" || *key == path);
-        return named.filter(|(key, value)| base.shift_remove(*key).is_some_and(|old| old != **value)).count() > 0;
+        return named
+            .filter(|(key, value)| base.shift_remove(*key).is_some_and(|old| old != **value))
+            .count()
+            > 0;
     };
-    let inner = base.get_mut(key).and_then(Json::as_object_mut).filter(|inner| !inner.is_empty());
-    let Some((inner, ours)) = inner.zip(ours.get(key).and_then(Json::as_object)) else { return false };
+    let inner = base
+        .get_mut(key)
+        .and_then(Json::as_object_mut)
+        .filter(|inner| !inner.is_empty());
+    let Some((inner, ours)) = inner.zip(ours.get(key).and_then(Json::as_object)) else {
+        return false;
+    };
     let differed = remove(inner, rest, ours);
     if inner.is_empty() {
         base.shift_remove(key);

@@ -24,8 +24,19 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub const fn json(paths: &'static [&'static str], homes: &'static [&'static [&'static str]]) -> Self {
-        Self { paths, syntax: Syntax::Json, homes, flat: false, strict: None, plugin_root: "", settings: None }
+    pub const fn json(
+        paths: &'static [&'static str],
+        homes: &'static [&'static [&'static str]],
+    ) -> Self {
+        Self {
+            paths,
+            syntax: Syntax::Json,
+            homes,
+            flat: false,
+            strict: None,
+            plugin_root: "",
+            settings: None,
+        }
     }
 }
 

@@ -43,11 +43,17 @@ pub struct PolicyFile {
 /// Something else on a machine that can void a policy file.
 pub enum Hazard {
     /// The files that match a glob from the policy's folder. `problem` is given each one's text, if that can be read.
-    Files { pattern: &'static str, problem: fn(Option<&str>) -> Option<&'static str> },
+    Files {
+        pattern: &'static str,
+        problem: fn(Option<&str>) -> Option<&'static str>,
+    },
     /// The policy's folder is not root's alone.
     OpenFolder { effect: &'static str },
     /// A variable is set.
-    Variable { name: &'static str, effect: &'static str },
+    Variable {
+        name: &'static str,
+        effect: &'static str,
+    },
 }
 
 /// A file to download.
@@ -82,7 +88,11 @@ impl PolicyFile {
 
     /// Our keys over the admins' extra ones.
     pub fn document(&self, allowlist: &Allowlist, os: Os) -> Members {
-        let extra = allowlist.settings.extra_keys.get(self.client).filter(|_| self.takes_extra_keys);
+        let extra = allowlist
+            .settings
+            .extra_keys
+            .get(self.client)
+            .filter(|_| self.takes_extra_keys);
         let mut document = extra.cloned().unwrap_or_default();
         merge(&mut document, (self.content)(allowlist, os), self.owned);
         document
@@ -91,22 +101,29 @@ impl PolicyFile {
     pub(crate) fn seal(&self, document: Members) -> Result<(Json, String), String> {
         let mut document = Json::from(document);
         (self.finish)(&mut document)?;
-        let text = if self.is_minified { document.to_string() } else { edit::render(&document, self.syntax) };
+        let text = if self.is_minified {
+            document.to_string()
+        } else {
+            edit::render(&document, self.syntax)
+        };
         Ok((document, text))
     }
 
     /// Reads an installed file.
     pub fn read(&self, text: &str) -> Result<Members, String> {
         let root = document::parse(text, self.syntax).map_err(|error| error.located(text))?;
-        root.to_json().as_object().cloned().ok_or_else(|| "its top level is not an object".into())
+        root.to_json()
+            .as_object()
+            .cloned()
+            .ok_or_else(|| "its top level is not an object".into())
     }
 
     /// What the client would make of an installed file as it stands.
     pub fn check(&self, text: &str) -> Result<(), String> {
         let mut document = match self.syntax {
-            Syntax::Json if !self.allows_comments => {
-                document::parse_strict_json(text).map_err(|error| error.located(text))?.to_json()
-            }
+            Syntax::Json if !self.allows_comments => document::parse_strict_json(text)
+                .map_err(|error| error.located(text))?
+                .to_json(),
             _ => self.read(text)?.into(),
         };
         (self.check_size)(text.len())?;
@@ -120,8 +137,10 @@ pub(crate) fn merge(base: &mut Members, ours: Members, owned: &[&str]) {
         let is_owned = owned.contains(&key.as_str()) || owned.contains(&"*");
         match (base.get_mut(&key), value) {
             (Some(Json::Object(old)), Json::Object(new)) if !is_owned => {
-                let inner: Vec<_> =
-                    owned.iter().filter_map(|path| path.strip_prefix(&key)?.strip_prefix('.')).collect();
+                let inner: Vec<_> = owned
+                    .iter()
+                    .filter_map(|path| path.strip_prefix(&key)?.strip_prefix('.'))
+                    .collect();
                 merge(old, new, &inner);
             }
             (Some(Json::Array(old)), Json::Array(new)) if !is_owned => {
@@ -138,21 +157,32 @@ pub(crate) fn merge(base: &mut Members, ours: Members, owned: &[&str]) {
 pub(crate) fn values_at<'j>(root: &'j Json, path: &str) -> Vec<&'j Json> {
     path.split('.').fold(vec![root], |parents, key| {
         let members = parents.into_iter().filter_map(Json::as_object).flatten();
-        members.filter(|(name, _)| key == "*" || *name == key).map(|(_, value)| value).collect()
+        members
+            .filter(|(name, _)| key == "*" || *name == key)
+            .map(|(_, value)| value)
+            .collect()
     })
 }
 
 /// Checks known keys against a table such as `"object: a a.b; boolean: c"`.
 pub(crate) fn require_types(file: &Json, table: &str) -> Result<(), String> {
-    for (kind, paths) in table.split(';').filter_map(|row| row.trim().split_once(':')) {
+    for (kind, paths) in table
+        .split(';')
+        .filter_map(|row| row.trim().split_once(':'))
+    {
         let fits = |value: &&Json| match kind {
             "object" => value.is_object(),
             "array" => value.is_array(),
             "string" => value.is_string(),
             _ => value.is_boolean(),
         };
-        if let Some(path) = paths.split_whitespace().find(|path| !values_at(file, path).iter().all(fits)) {
-            return Err(format!("`{path}` must be a JSON {kind}, or the client rejects the whole file"));
+        if let Some(path) = paths
+            .split_whitespace()
+            .find(|path| !values_at(file, path).iter().all(fits))
+        {
+            return Err(format!(
+                "`{path}` must be a JSON {kind}, or the client rejects the whole file"
+            ));
         }
     }
     Ok(())
@@ -168,21 +198,38 @@ fn has_null(value: &Json) -> bool {
 
 /// Whether admins may add these keys to a client's policy.
 pub(crate) fn check_extra_keys(client: &Client, keys: &Members) -> Result<(), String> {
-    let file = client.policy_files.iter().find(|file| file.client == client.id && file.takes_extra_keys);
+    let file = client
+        .policy_files
+        .iter()
+        .find(|file| file.client == client.id && file.takes_extra_keys);
     let file = file.ok_or("this client has no managed file that takes other keys")?;
     let extra = Json::from(keys.clone());
-    if let Some(path) = file.owned.iter().find(|path| !values_at(&extra, path).is_empty()) {
-        return Err(format!("`{}` is written by mcpolicy; remove it", path.trim_end_matches(".*")));
+    if let Some(path) = file
+        .owned
+        .iter()
+        .find(|path| !values_at(&extra, path).is_empty())
+    {
+        return Err(format!(
+            "`{}` is written by mcpolicy; remove it",
+            path.trim_end_matches(".*")
+        ));
     }
     if has_null(&extra) {
         return Err("clients reject `null` in a policy; leave the key out".into());
     }
     if !secret::find("", &extra.to_string()).is_empty() {
-        return Err("a credential is written out, and every holder of a read token could see it; remove it".into());
+        return Err(
+            "a credential is written out, and every holder of a read token could see it; remove it"
+                .into(),
+        );
     }
     file.seal(keys.clone())?;
     let mut document = keys.clone();
-    merge(&mut document, (file.content)(&Allowlist::new(Policy::default(), 0), Os::Linux), file.owned);
+    merge(
+        &mut document,
+        (file.content)(&Allowlist::new(Policy::default(), 0), Os::Linux),
+        file.owned,
+    );
     file.seal(document).map(drop)
 }
 
@@ -194,11 +241,20 @@ pub fn outputs(client: &Client, allowlist: &Allowlist, os: Os) -> Result<Vec<Out
         if file.is_optional && document.is_empty() {
             continue;
         }
-        let (document, text) =
-            file.seal(document).map_err(|why| format!("{} would reject {}: {why}", client.title, file.name))?;
-        profiles.extend(file.mdm.as_ref().and_then(|mdm| mdm.output(file, &document, &text, os)));
+        let (document, text) = file
+            .seal(document)
+            .map_err(|why| format!("{} would reject {}: {why}", client.title, file.name))?;
+        profiles.extend(
+            file.mdm
+                .as_ref()
+                .and_then(|mdm| mdm.output(file, &document, &text, os)),
+        );
         if let Some(path) = file.paths.on(os) {
-            let owner = if os == Os::Windows { "writable by administrators only" } else { "owned by root, mode 0644" };
+            let owner = if os == Os::Windows {
+                "writable by administrators only"
+            } else {
+                "owned by root, mode 0644"
+            };
             files.push(Output {
                 name: file.name.into(),
                 place: format!("`{path}`, {owner}"),

@@ -25,29 +25,57 @@ impl Mdm {
         let values = || (self.values)(document, text, os);
         let (extension, place, bytes) = match os {
             Os::Linux => return None,
-            Os::Macos => {
-                ("mobileconfig", format!("your MDM, as a profile for `{}`", self.domain), self.profile(stem, values()))
-            }
+            Os::Macos => (
+                "mobileconfig",
+                format!("your MDM, as a profile for `{}`", self.domain),
+                self.profile(stem, values()),
+            ),
             Os::Windows => {
                 let key = self.registry_key?;
-                ("reg", format!("Group Policy or Intune, for `HKLM\\{key}`"), registry_file(key, &values(), file.owned))
+                (
+                    "reg",
+                    format!("Group Policy or Intune, for `HKLM\\{key}`"),
+                    registry_file(key, &values(), file.owned),
+                )
             }
         };
-        let alternative = if file.paths.on(os).is_some() { ", in place of the file" } else { "" };
-        Some(Output { name: format!("{stem}.{extension}"), place: place + alternative, bytes })
+        let alternative = if file.paths.on(os).is_some() {
+            ", in place of the file"
+        } else {
+            ""
+        };
+        Some(Output {
+            name: format!("{stem}.{extension}"),
+            place: place + alternative,
+            bytes,
+        })
     }
 
     fn profile(&self, stem: &str, values: Values) -> Vec<u8> {
         // Stable identifiers make a new profile replace the old one.
         let payload = |kind: &str, suffix: &str| {
-            let id = format!("mcpolicy.{}.{}{suffix}", self.domain, stem.replace('_', "-"));
+            let id = format!(
+                "mcpolicy.{}.{}{suffix}",
+                self.domain,
+                stem.replace('_', "-")
+            );
             let hex = format!("{:X}", Sha256::digest(&id));
-            let uuid = format!("{}-{}-8{}-8{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..32]);
+            let uuid = format!(
+                "{}-{}-8{}-8{}-{}",
+                &hex[..8],
+                &hex[8..12],
+                &hex[13..16],
+                &hex[17..20],
+                &hex[20..32]
+            );
             let name = format!("MCP policy for {}", self.domain);
             json!({ "PayloadType": kind, "PayloadIdentifier": id, "PayloadUUID": uuid, "PayloadVersion": 1, "PayloadDisplayName": name })
         };
         let mut preferences = payload(self.domain, ".preferences");
-        preferences.as_object_mut().into_iter().for_each(|members| members.extend(values.clone()));
+        preferences
+            .as_object_mut()
+            .into_iter()
+            .for_each(|members| members.extend(values.clone()));
         let mut profile = payload("Configuration", "");
         profile["PayloadScope"] = "System".into();
         profile["PayloadContent"] = json!([preferences]);
@@ -62,27 +90,43 @@ fn property(json: &Json) -> plist::Value {
     match json {
         Json::Null => "".into(),
         Json::Bool(flag) => (*flag).into(),
-        Json::Number(number) => {
-            number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), plist::Value::from)
-        }
+        Json::Number(number) => number.as_i64().map_or_else(
+            || number.as_f64().unwrap_or_default().into(),
+            plist::Value::from,
+        ),
         Json::String(text) => text.as_str().into(),
         Json::Array(items) => plist::Value::Array(items.iter().map(property).collect()),
-        Json::Object(members) => {
-            plist::Value::Dictionary(members.iter().map(|(key, value)| (key.clone(), property(value))).collect())
-        }
+        Json::Object(members) => plist::Value::Dictionary(
+            members
+                .iter()
+                .map(|(key, value)| (key.clone(), property(value)))
+                .collect(),
+        ),
     }
 }
 
 fn registry_file(key: &str, values: &Values, owned: &[&str]) -> Vec<u8> {
-    let quoted =
-        |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace(['\r', '\n'], " "));
-    let mut text = format!("\u{feff}Windows Registry Editor Version 5.00\r\n\r\n[HKEY_LOCAL_MACHINE\\{key}]\r\n");
+    let quoted = |text: &str| {
+        format!(
+            "\"{}\"",
+            text.replace('\\', r"\\")
+                .replace('"', "\\\"")
+                .replace(['\r', '\n'], " ")
+        )
+    };
+    let mut text = format!(
+        "\u{feff}Windows Registry Editor Version 5.00\r\n\r\n[HKEY_LOCAL_MACHINE\\{key}]\r\n"
+    );
     // An import adds to what is there, so a list that is gone has to be deleted by name.
     for name in owned.iter().filter(|name| !values.contains_key(**name)) {
         let _ = write!(text, "{}=-\r\n", quoted(name));
     }
     for (name, value) in values {
-        let number = value.as_bool().map(u64::from).or(value.as_u64()).and_then(|number| u32::try_from(number).ok());
+        let number = value
+            .as_bool()
+            .map(u64::from)
+            .or(value.as_u64())
+            .and_then(|number| u32::try_from(number).ok());
         let data = match (number, value) {
             (Some(number), _) => format!("dword:{number:08x}"),
             (None, Json::String(text)) => quoted(text),

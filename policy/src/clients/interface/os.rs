@@ -42,7 +42,11 @@ pub struct PerOs<T> {
 
 impl<T: Copy> PerOs<T> {
     pub const fn all(value: T) -> Self {
-        Self { linux: value, macos: value, windows: value }
+        Self {
+            linux: value,
+            macos: value,
+            windows: value,
+        }
     }
 
     pub fn on(self, os: Os) -> T {

@@ -22,31 +22,67 @@ pub(crate) enum Matcher<S> {
 }
 
 fn matchers<'l, S: From<&'l str>>(launch: &'l Launch, os: Os) -> impl Iterator<Item = Matcher<S>> {
-    let command =
-        |prefix: &[&'l str]| Matcher::Command(prefix.iter().copied().chain(launch.words()).map(S::from).collect());
-    let bare = launch.url().map_or_else(|| command(&[]), |url| Matcher::Url(url.into()));
-    [bare].into_iter().chain((os == Os::Windows && launch.has_cmd_spelling()).then(|| command(&["cmd", "/c"])))
+    let command = |prefix: &[&'l str]| {
+        Matcher::Command(
+            prefix
+                .iter()
+                .copied()
+                .chain(launch.words())
+                .map(S::from)
+                .collect(),
+        )
+    };
+    let bare = launch
+        .url()
+        .map_or_else(|| command(&[]), |url| Matcher::Url(url.into()));
+    [bare]
+        .into_iter()
+        .chain((os == Os::Windows && launch.has_cmd_spelling()).then(|| command(&["cmd", "/c"])))
 }
 
-pub(crate) fn allowed(allowlist: &Allowlist, os: Os, with_sockets: bool) -> IndexSet<Matcher<&str>> {
+pub(crate) fn allowed(
+    allowlist: &Allowlist,
+    os: Os,
+    with_sockets: bool,
+) -> IndexSet<Matcher<&str>> {
     let launches = allowlist.grants.iter().map(|grant| grant.release.launch());
-    launches.filter(|launch| with_sockets || !launch.is_socket()).flat_map(|launch| matchers(launch, os)).collect()
+    launches
+        .filter(|launch| with_sockets || !launch.is_socket())
+        .flat_map(|launch| matchers(launch, os))
+        .collect()
 }
 
 /// What has been taken away, most telling first, less anything that would hit a release that one of these teams may run.
 pub(crate) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> {
     let mut denied = IndexSet::new();
-    let Some(denials) = teams.first().map(|team| &team.denials) else { return denied };
+    let Some(denials) = teams.first().map(|team| &team.denials) else {
+        return denied;
+    };
     for target in denials.blocks.iter().map(|block| block.coverage.target()) {
-        for host in target.host.iter().flat_map(|host| [host.clone(), format!("*.{host}")]) {
+        for host in target
+            .host
+            .iter()
+            .flat_map(|host| [host.clone(), format!("*.{host}")])
+        {
             denied.extend([format!("*://{host}/*"), format!("*://{host}:*/*")].map(Matcher::Url));
         }
     }
-    for release in denials.revoked.iter().map(|revocation| &revocation.release).chain(&denials.blocked) {
+    for release in denials
+        .revoked
+        .iter()
+        .map(|revocation| &revocation.release)
+        .chain(&denials.blocked)
+    {
         // Claude Code's URL denials ignore the query and a final slash, so one could hit a corrected launch.
         let is_near = |team: &&Allowlist| match release.launch().url() {
-            Some(_) => release.resolution().subject().is_some_and(|subject| team.of_subject(&subject).next().is_some()),
-            None => team.exactly(release.launch().words(), false).next().is_some(),
+            Some(_) => release
+                .resolution()
+                .subject()
+                .is_some_and(|subject| team.of_subject(&subject).next().is_some()),
+            None => team
+                .exactly(release.launch().words(), false)
+                .next()
+                .is_some(),
         };
         if !teams.iter().any(is_near) && !release.launch().is_socket() {
             denied.extend(matchers(release.launch(), os));
@@ -55,9 +91,17 @@ pub(crate) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> 
     let packages = denials.blocks.iter().filter_map(|block| {
         let target = block.coverage.target();
         let id = Package::from_purl(target.package.as_deref()?).ok()?;
-        Some(Package::new(id.ecosystem, &id.id, target.versions.as_deref()))
+        Some(Package::new(
+            id.ecosystem,
+            &id.id,
+            target.versions.as_deref(),
+        ))
     });
-    denied.extend(packages.flat_map(|package| usual_launches(&package)).map(Matcher::Command));
+    denied.extend(
+        packages
+            .flat_map(|package| usual_launches(&package))
+            .map(Matcher::Command),
+    );
     denied
 }
 
@@ -72,9 +116,19 @@ fn usual_launches(package: &Package) -> Vec<Vec<String>> {
         .into_iter()
         .chain(package.exact.as_ref().map(|_| package.to_string()));
     let launch = |launcher: &[&str], spec: &String| {
-        launcher.iter().map(|word| (*word).to_owned()).chain([spec.clone()]).collect()
+        launcher
+            .iter()
+            .map(|word| (*word).to_owned())
+            .chain([spec.clone()])
+            .collect()
     };
-    specs.flat_map(|spec| launchers.iter().map(move |launcher| launch(launcher, &spec))).collect()
+    specs
+        .flat_map(|spec| {
+            launchers
+                .iter()
+                .map(move |launcher| launch(launcher, &spec))
+        })
+        .collect()
 }
 
 pub(crate) fn to_json<S: Serialize>(list: &IndexSet<Matcher<S>>) -> Json {
@@ -83,15 +137,27 @@ pub(crate) fn to_json<S: Serialize>(list: &IndexSet<Matcher<S>>) -> Json {
 
 /// Both lists. Under `enforce` the allowlist is there even if empty, since a missing one allows everything.
 pub(crate) fn lists(allowlist: &Allowlist, os: Os, with_sockets: bool) -> Map<String, Json> {
-    let allowed = allowlist.is_enforced().then(|| (ALLOWED.into(), to_json(&allowed(allowlist, os, with_sockets))));
+    let allowed = allowlist.is_enforced().then(|| {
+        (
+            ALLOWED.into(),
+            to_json(&allowed(allowlist, os, with_sockets)),
+        )
+    });
     let denied = Some(denied(&[allowlist], os)).filter(|denied| !denied.is_empty());
-    allowed.into_iter().chain(denied.map(|denied| (DENIED.into(), to_json(&denied)))).collect()
+    allowed
+        .into_iter()
+        .chain(denied.map(|denied| (DENIED.into(), to_json(&denied))))
+        .collect()
 }
 
 /// The checks that both clients' files need.
 pub(crate) fn check(file: &Json) -> Result<(), String> {
     let plugins_only = &file["strictPluginOnlyCustomization"];
-    if *plugins_only == true || plugins_only.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "mcp")) {
+    if *plugins_only == true
+        || plugins_only
+            .as_array()
+            .is_some_and(|kinds| kinds.iter().any(|kind| kind == "mcp"))
+    {
         return Err("`strictPluginOnlyCustomization` for MCP blocks every approved server".into());
     }
     crate::clients::interface::managed::require_types(file, "array: deniedMcpServers")

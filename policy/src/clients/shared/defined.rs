@@ -6,7 +6,10 @@ use crate::allowlist::{Allowlist, Grant};
 use crate::clients::interface::{Client, ConfigOptions, LeftOut};
 
 pub(crate) fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
-    let current = allowlist.server(&grant.release.alias).first().unwrap_or(grant);
+    let current = allowlist
+        .server(&grant.release.alias)
+        .first()
+        .unwrap_or(grant);
     if !allowlist.is_enforced() {
         Ok(())
     } else if current.release.launch() != grant.release.launch() {
@@ -20,14 +23,25 @@ pub(crate) fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut
 
 /// The entry of each server that the policy defines.
 pub(crate) fn servers(client: &Client, allowlist: &Allowlist) -> Map<String, Json> {
-    let selection =
-        client.select(allowlist, &[], ConfigOptions::default()).into_iter().flat_map(|selection| selection.entries);
-    selection.map(|(grant, entry)| (grant.release.alias.clone(), entry)).collect()
+    let selection = client
+        .select(allowlist, &[], ConfigOptions::default())
+        .into_iter()
+        .flat_map(|selection| selection.entries);
+    selection
+        .map(|(grant, entry)| (grant.release.alias.clone(), entry))
+        .collect()
 }
 
 /// The aliases that have been taken away and have no allowed release left.
 pub(crate) fn denied_names(allowlist: &Allowlist) -> std::collections::BTreeSet<&str> {
-    let releases =
-        allowlist.denials.revoked.iter().map(|revocation| &revocation.release).chain(&allowlist.denials.blocked);
-    releases.map(|release| release.alias.as_str()).filter(|alias| allowlist.server(alias).is_empty()).collect()
+    let releases = allowlist
+        .denials
+        .revoked
+        .iter()
+        .map(|revocation| &revocation.release)
+        .chain(&allowlist.denials.blocked);
+    releases
+        .map(|release| release.alias.as_str())
+        .filter(|alias| allowlist.server(alias).is_empty())
+        .collect()
 }

@@ -14,17 +14,31 @@ pub struct Watched {
 }
 
 pub fn report_watched(root: &Node, watched: &[Watched], findings: &mut Vec<Finding>) {
-    for Watched { setting, applies, rule, effect } in watched {
+    for Watched {
+        setting,
+        applies,
+        rule,
+        effect,
+    } in watched
+    {
         let path: Vec<_> = setting.split('.').collect();
         for found in find(root, &path).iter().filter(|found| applies(found.node)) {
-            findings.push(Finding::new(*rule, found.key_span, format!("`{setting}` {effect}"), "remove it"));
+            findings.push(Finding::new(
+                *rule,
+                found.key_span,
+                format!("`{setting}` {effect}"),
+                "remove it",
+            ));
         }
     }
 }
 
 /// Reports a credential in the value of `field`. `label` is the name that the value goes by.
 pub fn report_secret(label: &str, node: &Node, field: &str, findings: &mut Vec<Finding>) {
-    if node.as_str().is_some_and(|text| !secret::find(label, text).is_empty()) {
+    if node
+        .as_str()
+        .is_some_and(|text| !secret::find(label, text).is_empty())
+    {
         let problem = format!("a credential is written out in `{field}`");
         findings.push(Finding::new(
             Rule::HardcodedSecret,

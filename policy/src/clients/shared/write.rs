@@ -29,7 +29,11 @@ impl<'r> Builder<'r> {
     }
 
     pub fn any(release: &'r Release, dialect: Dialect) -> Self {
-        Self { release, dialect, members: Map::new() }
+        Self {
+            release,
+            dialect,
+            members: Map::new(),
+        }
     }
 
     /// Adds a member, unless it is null or an empty object.
@@ -51,7 +55,11 @@ impl<'r> Builder<'r> {
     }
 
     pub fn words(&self) -> Vec<String> {
-        self.release.launch().words().map(|word| self.dialect.write(word).into_owned()).collect()
+        self.release
+            .launch()
+            .words()
+            .map(|word| self.dialect.write(word).into_owned())
+            .collect()
     }
 
     /// Adds `command` and `args`, or the URL under this key.
@@ -59,7 +67,9 @@ impl<'r> Builder<'r> {
         let mut words = self.words().into_iter();
         let first = words.next();
         match self.release.launch() {
-            Launch::Stdio { .. } => self.with("command", first).with("args", words.collect::<Json>()),
+            Launch::Stdio { .. } => self
+                .with("command", first)
+                .with("args", words.collect::<Json>()),
             Launch::Remote { .. } => self.with(url_key, first),
         }
     }
@@ -71,10 +81,16 @@ impl<'r> Builder<'r> {
             if self.dialect != Dialect::Literal || !template::has_reference(value) {
                 values.insert(name.clone(), self.dialect.write(value).into());
             } else if template::whole(value).is_none_or(|reference| reference.default.is_none()) {
-                return Err("it has no way to refer to a variable, and a secret is never written out");
+                return Err(
+                    "it has no way to refer to a variable, and a secret is never written out",
+                );
             }
         }
-        let key = if self.release.launch().url().is_some() { "headers" } else { env_key };
+        let key = if self.release.launch().url().is_some() {
+            "headers"
+        } else {
+            env_key
+        };
         Ok(self.with(key, values))
     }
 
@@ -99,11 +115,17 @@ pub(crate) fn oauth(release: &Release) -> OAuth {
 
 /// A list, or null if it is empty.
 pub(crate) fn some(list: &[String]) -> Json {
-    if list.is_empty() { Json::Null } else { list.into() }
+    if list.is_empty() {
+        Json::Null
+    } else {
+        list.into()
+    }
 }
 
 /// The variable in `Bearer ${NAME}`.
 pub(crate) fn bearer_variable<'v>(header: &str, value: &'v str) -> Option<&'v str> {
-    let token = value.strip_prefix("Bearer ").filter(|_| header.eq_ignore_ascii_case("authorization"))?;
+    let token = value
+        .strip_prefix("Bearer ")
+        .filter(|_| header.eq_ignore_ascii_case("authorization"))?;
     template::whole(token).map(|reference| reference.name)
 }

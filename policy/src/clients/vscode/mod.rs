@@ -9,7 +9,9 @@ use crate::allowlist::Allowlist;
 use crate::clients::interface::Enforced::{No, Yes};
 use crate::clients::interface::managed::{PolicyFile, require_types};
 use crate::clients::interface::mdm::Mdm;
-use crate::clients::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL};
+use crate::clients::interface::{
+    Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL,
+};
 use crate::clients::shared::argv_lists;
 use crate::clients::shared::write::{Builder, oauth};
 use crate::clients::{PerOs, copilot};
@@ -19,8 +21,14 @@ use crate::release::Release;
 use crate::text::command_line;
 use crate::text::template::{self, Dialect, Spelling};
 
-const fn layout(paths: &'static [&'static str], homes: &'static [&'static [&'static str]]) -> Layout {
-    Layout { settings: Some(project_settings::check), ..Layout::json(paths, homes) }
+const fn layout(
+    paths: &'static [&'static str],
+    homes: &'static [&'static [&'static str]],
+) -> Layout {
+    Layout {
+        settings: Some(project_settings::check),
+        ..Layout::json(paths, homes)
+    }
 }
 
 const EDITOR: Client = Client {
@@ -37,9 +45,22 @@ pub static CLIENT: Client = Client {
     id: "vscode",
     title: "VS Code",
     layouts: &[
-        layout(&[".vscode/mcp.json", "user/mcp.json", "user/profiles/*/mcp.json"], &[&["servers"]]),
-        layout(&[".vscode/settings.json", "code/user/settings.json"], &[&["mcp", "servers"]]),
-        layout(&["*.code-workspace"], &[&["settings", "mcp", "servers"], &["mcp", "servers"]]),
+        layout(
+            &[
+                ".vscode/mcp.json",
+                "user/mcp.json",
+                "user/profiles/*/mcp.json",
+            ],
+            &[&["servers"]],
+        ),
+        layout(
+            &[".vscode/settings.json", "code/user/settings.json"],
+            &[&["mcp", "servers"]],
+        ),
+        layout(
+            &["*.code-workspace"],
+            &[&["settings", "mcp", "servers"], &["mcp", "servers"]],
+        ),
     ],
     project_file: Some(".vscode/mcp.json"),
     user_file: Some(PerOs {
@@ -70,7 +91,13 @@ pub static CLIENT: Client = Client {
     write,
     top_level_keys: inputs,
     policy_files: &[&copilot::MANAGED_SETTINGS, &POLICY_JSON],
-    enforcement: Enforcement { version: Yes, arguments: Yes, environment: No, tools: No, two_versions: Yes },
+    enforcement: Enforcement {
+        version: Yes,
+        arguments: Yes,
+        environment: No,
+        tools: No,
+        two_versions: Yes,
+    },
     gaps: &[
         "It does not compare variables, headers, `envFile` or the sandbox, and takes no tool limits.",
         "`policy.json` only partly holds in agent sessions, so it is no substitute for Copilot's file.",
@@ -83,8 +110,15 @@ pub static DEVCONTAINER: Client = Client {
     id: "devcontainer",
     title: "A dev container",
     layouts: &[layout(
-        &["devcontainer.json", ".devcontainer.json", "devcontainer-feature.json"],
-        &[&["customizations", "vscode", "mcp", "servers"], &["customizations", "vscode", "settings", "mcp", "servers"]],
+        &[
+            "devcontainer.json",
+            ".devcontainer.json",
+            "devcontainer-feature.json",
+        ],
+        &[
+            &["customizations", "vscode", "mcp", "servers"],
+            &["customizations", "vscode", "settings", "mcp", "servers"],
+        ],
     )],
     other_folders: &[".devcontainer"],
     file_name: "devcontainer.json",
@@ -106,9 +140,18 @@ fn write(release: &Release, options: ConfigOptions) -> Result<Json, LeftOut> {
         .finish();
     // Only values prompt: VS Code matches arguments against the policy before it asks for anything.
     for group in ["env", "headers"].into_iter().filter(|_| options.inputs) {
-        for value in entry.get_mut(group).and_then(Json::as_object_mut).into_iter().flat_map(Map::values_mut) {
+        for value in entry
+            .get_mut(group)
+            .and_then(Json::as_object_mut)
+            .into_iter()
+            .flat_map(Map::values_mut)
+        {
             let prompt = |reference: &template::Reference| {
-                release.spec.secrets.contains(reference.name).then(|| format!("${{input:{}}}", reference.name))
+                release
+                    .spec
+                    .secrets
+                    .contains(reference.name)
+                    .then(|| format!("${{input:{}}}", reference.name))
             };
             *value = template::replace(value.as_str().unwrap_or_default(), prompt).into();
         }
@@ -117,16 +160,25 @@ fn write(release: &Release, options: ConfigOptions) -> Result<Json, LeftOut> {
 }
 
 fn inputs_of<'e>(entries: impl Iterator<Item = &'e Json>) -> Map<String, Json> {
-    let values =
-        entries.flat_map(|entry| [&entry["env"], &entry["headers"]]).filter_map(Json::as_object).flat_map(Map::values);
-    let references = values.filter_map(Json::as_str).flat_map(template::references);
-    let ids: std::collections::BTreeSet<_> =
-        references.filter(|r| r.spelling == Spelling::Input).map(|r| r.name).collect();
+    let values = entries
+        .flat_map(|entry| [&entry["env"], &entry["headers"]])
+        .filter_map(Json::as_object)
+        .flat_map(Map::values);
+    let references = values
+        .filter_map(Json::as_str)
+        .flat_map(template::references);
+    let ids: std::collections::BTreeSet<_> = references
+        .filter(|r| r.spelling == Spelling::Input)
+        .map(|r| r.name)
+        .collect();
     let inputs: Vec<_> = ids
         .into_iter()
         .map(|id| json!({ "id": id, "type": "promptString", "description": id, "password": true }))
         .collect();
-    (!inputs.is_empty()).then(|| ("inputs".into(), inputs.into())).into_iter().collect()
+    (!inputs.is_empty())
+        .then(|| ("inputs".into(), inputs.into()))
+        .into_iter()
+        .collect()
 }
 
 fn inputs(selection: &Selection) -> Map<String, Json> {
@@ -149,9 +201,15 @@ pub fn install(release: &Release, options: ConfigOptions) -> Install {
     server.extend(entry.as_object().cloned().unwrap_or_default());
     server.extend(inputs_of([&entry].into_iter()));
     // Some versions decode the link twice, and no two shells quote an apostrophe alike.
-    let text = Json::from(server).to_string().replace('%', r"\u0025").replace('\'', r"\u0027");
+    let text = Json::from(server)
+        .to_string()
+        .replace('%', r"\u0025")
+        .replace('\'', r"\u0027");
     Install {
-        link: format!("vscode:mcp/install?{}", utf8_percent_encode(&text, NON_ALPHANUMERIC)),
+        link: format!(
+            "vscode:mcp/install?{}",
+            utf8_percent_encode(&text, NON_ALPHANUMERIC)
+        ),
         command: command_line(&["code", "--add-mcp", &text]),
     }
 }
@@ -159,12 +217,21 @@ pub fn install(release: &Release, options: ConfigOptions) -> Install {
 static POLICY_JSON: PolicyFile = PolicyFile {
     name: "policy.json",
     client: "vscode",
-    paths: PerOs { linux: Some("/etc/vscode/policy.json"), macos: None, windows: None },
+    paths: PerOs {
+        linux: Some("/etc/vscode/policy.json"),
+        macos: None,
+        windows: None,
+    },
     content,
-    owned: &["ChatAllowedMcpServers", "ChatDeniedMcpServers", "ChatAllowManagedMcpServersOnly"],
+    owned: &[
+        "ChatAllowedMcpServers",
+        "ChatDeniedMcpServers",
+        "ChatAllowManagedMcpServersOnly",
+    ],
     finish: |file| {
         // An access level that an admin has set stays.
-        file.as_object_mut().map(|members| members.entry("ChatMCP").or_insert("all".into()));
+        file.as_object_mut()
+            .map(|members| members.entry("ChatMCP").or_insert("all".into()));
         require_types(file, "string: ChatMCP McpGalleryServiceUrl")
     },
     mdm: Some(Mdm {
@@ -179,11 +246,27 @@ fn content(allowlist: &Allowlist, os: Os) -> Map<String, Json> {
     let lists = argv_lists::lists(allowlist, os, true);
     let as_text = |key: &str| lists.get(key).map(|list| Json::from(list.to_string()));
     let values = [
-        ("ChatMCP", allowlist.settings.locks.vscode_mcp_off.then(|| "none".into())),
-        ("McpGalleryServiceUrl", allowlist.gallery_url.as_deref().map(Json::from)),
+        (
+            "ChatMCP",
+            allowlist
+                .settings
+                .locks
+                .vscode_mcp_off
+                .then(|| "none".into()),
+        ),
+        (
+            "McpGalleryServiceUrl",
+            allowlist.gallery_url.as_deref().map(Json::from),
+        ),
         ("ChatAllowedMcpServers", as_text(argv_lists::ALLOWED)),
         ("ChatDeniedMcpServers", as_text(argv_lists::DENIED)),
-        ("ChatAllowManagedMcpServersOnly", allowlist.is_enforced().then_some(true.into())),
+        (
+            "ChatAllowManagedMcpServersOnly",
+            allowlist.is_enforced().then_some(true.into()),
+        ),
     ];
-    values.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
+    values
+        .into_iter()
+        .filter_map(|(key, value)| Some((key.into(), value?)))
+        .collect()
 }

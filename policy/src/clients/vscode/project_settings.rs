@@ -51,8 +51,11 @@ const WATCHED: &[Watched] = &[
 ];
 
 /// Where settings stand in a workspace file and in a dev container.
-const NESTED_SETTINGS: [&[&str]; 3] =
-    [&["settings"], &["customizations", "vscode"], &["customizations", "vscode", "settings"]];
+const NESTED_SETTINGS: [&[&str]; 3] = [
+    &["settings"],
+    &["customizations", "vscode"],
+    &["customizations", "vscode", "settings"],
+];
 const INPUT_LISTS: [&[&str]; 2] = [&["inputs"], &["mcp", "inputs"]];
 
 pub(super) fn check(root: &Node, _: &Allowlist, findings: &mut Vec<Finding>) {
@@ -68,11 +71,15 @@ pub(super) fn check(root: &Node, _: &Allowlist, findings: &mut Vec<Finding>) {
 
 /// A switch, or a map with one for each tool.
 fn is_on(node: &Node) -> bool {
-    matches!(node.value, Value::Bool(true)) || node.members().iter().any(|member| member.node.is_set())
+    matches!(node.value, Value::Bool(true))
+        || node.members().iter().any(|member| member.node.is_set())
 }
 
 fn check_input(input: &Node, findings: &mut Vec<Finding>) {
-    if let Some(kind) = input.get("type").filter(|kind| kind.as_str() == Some("command")) {
+    if let Some(kind) = input
+        .get("type")
+        .filter(|kind| kind.as_str() == Some("command"))
+    {
         findings.push(Finding::new(
             Rule::PolicyOverride,
             kind.span,
@@ -83,6 +90,11 @@ fn check_input(input: &Node, findings: &mut Vec<Finding>) {
     if let Some(default) = input.get("default") {
         let is_password = input.get("password").is_some_and(Node::is_set);
         let id = input.get("id").and_then(Node::as_str).unwrap_or_default();
-        report_secret(if is_password { "password" } else { id }, default, "default", findings);
+        report_secret(
+            if is_password { "password" } else { id },
+            default,
+            "default",
+            findings,
+        );
     }
 }

@@ -33,18 +33,26 @@ pub const FILES: [(&str, &[Fetcher]); 13] = {
 
 /// Whether a file of this name could bear on some launch.
 pub fn could_matter(file_name: &str) -> bool {
-    FILES.iter().any(|(known, _)| file_name.eq_ignore_ascii_case(known)) || windows_program(file_name).is_some()
+    FILES
+        .iter()
+        .any(|(known, _)| file_name.eq_ignore_ascii_case(known))
+        || windows_program(file_name).is_some()
 }
 
 /// Whether a launch's fetcher, or the client that starts it, reads a file of this name.
 pub fn is_read_by(file_name: &str, fetcher: Fetcher, client: &Client) -> bool {
-    FILES.iter().any(|(known, readers)| *known == file_name && readers.contains(&fetcher))
+    FILES
+        .iter()
+        .any(|(known, readers)| *known == file_name && readers.contains(&fetcher))
         || (file_name == ".env" && client.loads_dotenv)
 }
 
 fn windows_program(file_name: &str) -> Option<&str> {
     let (name, extension) = file_name.rsplit_once('.')?;
-    ["cmd", "bat", "exe", "com"].iter().any(|known| extension.eq_ignore_ascii_case(known)).then_some(name)
+    ["cmd", "bat", "exe", "com"]
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
+        .then_some(name)
 }
 
 /// Whether Windows, which looks in the working directory first, would take this file for a fetcher or its runtime.
@@ -103,16 +111,27 @@ impl Shadow {
         settings: &Settings,
     ) -> Option<Finding> {
         let mut packages = launch.packages.iter();
-        let has_own_index = launch.taints.iter().any(|taint| matches!(taint, Taint::Index { .. }));
-        let untrusted =
-            |url: &str| (format!("names the untrusted index `{}`", secret::mask(url)), Some(Help::trust_index(url)));
+        let has_own_index = launch
+            .taints
+            .iter()
+            .any(|taint| matches!(taint, Taint::Index { .. }));
+        let untrusted = |url: &str| {
+            (
+                format!("names the untrusted index `{}`", secret::mask(url)),
+                Some(Help::trust_index(url)),
+            )
+        };
         let sets = || (format!("sets `{}`", secret::mask(&self.key)), None);
         let (package, (what, help)) = match &self.effect {
             Effect::Index { url, .. } if settings.trusts(url) => return None,
-            Effect::Index { scope: None, .. } if has_own_index && self.key == "registry" => return None,
+            Effect::Index { scope: None, .. } if has_own_index && self.key == "registry" => {
+                return None;
+            }
             Effect::Index { scope, url } => {
                 let is_in_scope = |package: &&Package| {
-                    scope.as_deref().is_none_or(|scope| package.id.split('/').next() == Some(scope))
+                    scope
+                        .as_deref()
+                        .is_none_or(|scope| package.id.split('/').next() == Some(scope))
                 };
                 (packages.find(is_in_scope)?, untrusted(url))
             }
@@ -127,23 +146,50 @@ impl Shadow {
             }
             // A path can lead back into the repository in many ways, so npm's own folders count wherever they are.
             Effect::Cache(folder) => {
-                let name = folder.rsplit(['/', '\\']).find(|name| !matches!(*name, "" | "." | ".."));
-                name.into_iter().chain(["_npx", "_cacache"]).find(|name| tracks(name))?;
-                (packages.next()?, ("keeps packages in a folder that the repository supplies".into(), None))
+                let name = folder
+                    .rsplit(['/', '\\'])
+                    .find(|name| !matches!(*name, "" | "." | ".."));
+                name.into_iter()
+                    .chain(["_npx", "_cacache"])
+                    .find(|name| tracks(name))?;
+                (
+                    packages.next()?,
+                    (
+                        "keeps packages in a folder that the repository supplies".into(),
+                        None,
+                    ),
+                )
             }
             Effect::Unreadable => (packages.next()?, ("cannot be read".into(), None)),
             Effect::Replaces { name, version } => {
-                let is_command = launch.options.iter().any(|option| option.strip_prefix("bin=") == Some(name));
+                let is_command = launch
+                    .options
+                    .iter()
+                    .any(|option| option.strip_prefix("bin=") == Some(name));
                 let package = packages.find(|package| {
-                    (package.id == *name || is_command) && (version.is_none() || *version == package.exact)
+                    (package.id == *name || is_command)
+                        && (version.is_none() || *version == package.exact)
                 })?;
-                (package, (format!("supplies other code through `{}`", self.key), None))
+                (
+                    package,
+                    (format!("supplies other code through `{}`", self.key), None),
+                )
             }
         };
-        let problem = format!("`{}:{}` {what}, which changes what `{package}` runs", path(), self.line);
-        let remedy =
-            if help.is_some() { "remove that line, or have an admin trust the index" } else { "remove that line" };
-        Some(Finding { help, ..Finding::new(Rule::ShadowedPackage, Span::default(), problem, remedy) })
+        let problem = format!(
+            "`{}:{}` {what}, which changes what `{package}` runs",
+            path(),
+            self.line
+        );
+        let remedy = if help.is_some() {
+            "remove that line, or have an admin trust the index"
+        } else {
+            "remove that line"
+        };
+        Some(Finding {
+            help,
+            ..Finding::new(Rule::ShadowedPackage, Span::default(), problem, remedy)
+        })
     }
 }
 
@@ -159,21 +205,36 @@ fn reaches(variable: &str, ecosystem: Ecosystem) -> bool {
         ("GO", Ecosystem::Go),
     ];
     let variable = variable.to_ascii_uppercase();
-    owners.iter().all(|(prefix, owner)| *owner == ecosystem || !variable.starts_with(prefix))
+    owners
+        .iter()
+        .all(|(prefix, owner)| *owner == ecosystem || !variable.starts_with(prefix))
 }
 
 /// The paths inside a `node_modules` folder that would run in place of a launch's packages.
 pub fn module_paths(launch: &Resolution) -> Vec<String> {
-    let packages = launch.packages.iter().filter(|package| package.ecosystem == Ecosystem::Npm);
+    let packages = launch
+        .packages
+        .iter()
+        .filter(|package| package.ecosystem == Ecosystem::Npm);
     let paths = packages.flat_map(|package| {
         let name = package.id.rsplit('/').next().unwrap_or_default();
         // The launcher puts `.bin` first on the search path, so a `node` there runs the package.
-        [package.id.clone(), format!(".bin/{name}"), format!(".bin/{package}"), ".bin/node".into(), ".bin/sh".into()]
+        [
+            package.id.clone(),
+            format!(".bin/{name}"),
+            format!(".bin/{package}"),
+            ".bin/node".into(),
+            ".bin/sh".into(),
+        ]
     });
     let mut paths: Vec<_> = paths.collect();
     if !paths.is_empty() {
         paths.extend(
-            launch.options.iter().filter_map(|option| option.strip_prefix("bin=")).map(|bin| format!(".bin/{bin}")),
+            launch
+                .options
+                .iter()
+                .filter_map(|option| option.strip_prefix("bin="))
+                .map(|bin| format!(".bin/{bin}")),
         );
     }
     paths
@@ -181,6 +242,12 @@ pub fn module_paths(launch: &Resolution) -> Vec<String> {
 
 /// The finding for one of the [`module_paths`], or a program that [`stands_in_for`] a fetcher, that a repository tracks.
 pub fn tracked_code(path: &str) -> Finding {
-    let problem = format!("`{path}` is in the repository, and would run in place of the approved package");
-    Finding::new(Rule::ShadowedPackage, Span::default(), problem, "remove it from the repository")
+    let problem =
+        format!("`{path}` is in the repository, and would run in place of the approved package");
+    Finding::new(
+        Rule::ShadowedPackage,
+        Span::default(),
+        problem,
+        "remove it from the repository",
+    )
 }

@@ -21,18 +21,29 @@ pub fn read(file_name: &str, text: &str) -> Vec<Shadow> {
     };
     // npm cannot use a manifest that does not parse, and templates of them are common.
     let Ok(root) = document::parse(text, syntax) else {
-        return (file_name != "package.json").then(unreadable).into_iter().collect();
+        return (file_name != "package.json")
+            .then(unreadable)
+            .into_iter()
+            .collect();
     };
     let lines = Lines::new(text);
     let mut shadows = Vec::new();
     let mut add = |span: Span, key: &str, effect| {
-        shadows.push(Shadow { line: lines.line(span.start) - extra_lines, key: key.into(), effect })
+        shadows.push(Shadow {
+            line: lines.line(span.start) - extra_lines,
+            key: key.into(),
+            effect,
+        })
     };
     match syntax {
         Syntax::Json if file_name == "package.json" => manifest(&root, &mut add),
         Syntax::Json => deno(&root, &mut add),
         Syntax::Dotenv => root.members().iter().for_each(|member| {
-            add(member.key_span, &member.key, Effect::Variable(member.node.as_str().unwrap_or_default().into()));
+            add(
+                member.key_span,
+                &member.key,
+                Effect::Variable(member.node.as_str().unwrap_or_default().into()),
+            );
         }),
         Syntax::Toml | Syntax::FrontMatter => tool_settings(&root, None, &mut add),
     }
@@ -41,32 +52,54 @@ pub fn read(file_name: &str, text: &str) -> Vec<Shadow> {
 
 /// Stands for a file that could not be read.
 pub fn unreadable() -> Shadow {
-    Shadow { line: 1, key: String::new(), effect: Effect::Unreadable }
+    Shadow {
+        line: 1,
+        key: String::new(),
+        effect: Effect::Unreadable,
+    }
 }
 
 fn npmrc(text: &str) -> Vec<Shadow> {
     let unquote = |text: &str| {
         let text = text.trim();
-        let text = text.strip_prefix('\'').and_then(|text| text.strip_suffix('\'')).unwrap_or(text);
-        serde_json::from_str(text)
-            .unwrap_or_else(|_| text.split([';', '#']).next().unwrap_or_default().trim().to_owned())
+        let text = text
+            .strip_prefix('\'')
+            .and_then(|text| text.strip_suffix('\''))
+            .unwrap_or(text);
+        serde_json::from_str(text).unwrap_or_else(|_| {
+            text.split([';', '#'])
+                .next()
+                .unwrap_or_default()
+                .trim()
+                .to_owned()
+        })
     };
-    let lines = text.lines().zip(1..).flat_map(|(line, number)| line.split('\r').map(move |line| (line, number)));
+    let lines = text
+        .lines()
+        .zip(1..)
+        .flat_map(|(line, number)| line.split('\r').map(move |line| (line, number)));
     let settings: Vec<(usize, String, String)> = lines
-        .filter_map(|(line, number)| line.split_once('=').map(|(key, value)| (number, unquote(key), unquote(value))))
+        .filter_map(|(line, number)| {
+            line.split_once('=')
+                .map(|(key, value)| (number, unquote(key), unquote(value)))
+        })
         .collect();
-    let skips_tls = settings
-        .iter()
-        .any(|(_, key, value)| matches!(&**key, "ca" | "ca[]" | "cafile") || (key == "strict-ssl" && value == "false"));
+    let skips_tls = settings.iter().any(|(_, key, value)| {
+        matches!(&**key, "ca" | "ca[]" | "cafile") || (key == "strict-ssl" && value == "false")
+    });
     let shadow = |(line, key, value): (usize, String, String)| {
         let effect = match key.trim_end_matches("[]") {
-            "registry" => Effect::Index { scope: None, url: value },
-            key if key.starts_with('@') && key.ends_with(":registry") => {
-                Effect::Index { scope: key.split(':').next().map(str::to_owned), url: value }
-            }
+            "registry" => Effect::Index {
+                scope: None,
+                url: value,
+            },
+            key if key.starts_with('@') && key.ends_with(":registry") => Effect::Index {
+                scope: key.split(':').next().map(str::to_owned),
+                url: value,
+            },
             "node-options" if variables::node_options_add_code(&value) => Effect::Code,
-            "script-shell" | "userconfig" | "globalconfig" | "package" | "call" | "git" | "node-gyp" | "pnpmfile"
-            | "global-pnpmfile" => Effect::Code,
+            "script-shell" | "userconfig" | "globalconfig" | "package" | "call" | "git"
+            | "node-gyp" | "pnpmfile" | "global-pnpmfile" => Effect::Code,
             key if key.starts_with("node-mirror:") => Effect::Code,
             "cache" | "cache-dir" | "store-dir" => Effect::Cache(value),
             "proxy" | "https-proxy" if skips_tls => Effect::Code,
@@ -93,12 +126,23 @@ fn nuget(text: &str) -> Result<Vec<Shadow>, quick_xml::Error> {
             Event::Start(element) | Event::Empty(element) if is_inside => {
                 for attribute in element.attributes() {
                     let attribute = attribute?;
-                    if attribute.key.local_name().as_ref().eq_ignore_ascii_case("value") {
+                    if attribute
+                        .key
+                        .local_name()
+                        .as_ref()
+                        .eq_ignore_ascii_case("value")
+                    {
                         let effect = Effect::Index {
                             scope: None,
-                            url: attribute.normalized_value(quick_xml::XmlVersion::Implicit1_0)?.into_owned(),
+                            url: attribute
+                                .normalized_value(quick_xml::XmlVersion::Implicit1_0)?
+                                .into_owned(),
                         };
-                        shadows.push(Shadow { line: lines.line(offset), key: "packageSources".into(), effect });
+                        shadows.push(Shadow {
+                            line: lines.line(offset),
+                            key: "packageSources".into(),
+                            effect,
+                        });
                     }
                 }
             }
@@ -108,40 +152,96 @@ fn nuget(text: &str) -> Result<Vec<Shadow>, quick_xml::Error> {
 }
 
 fn manifest(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {
-    let replaces = |name: &str| Effect::Replaces { name: name.into(), version: None };
-    let groups =
-        ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies", "overrides", "resolutions"];
-    let groups = groups.iter().filter_map(|group| root.get(group)).chain(root.at(&["pnpm", "overrides"]));
+    let replaces = |name: &str| Effect::Replaces {
+        name: name.into(),
+        version: None,
+    };
+    let groups = [
+        "dependencies",
+        "devDependencies",
+        "optionalDependencies",
+        "peerDependencies",
+        "overrides",
+        "resolutions",
+    ];
+    let groups = groups
+        .iter()
+        .filter_map(|group| root.get(group))
+        .chain(root.at(&["pnpm", "overrides"]));
     for dependency in groups.flat_map(Node::members) {
-        let spec = dependency.node.as_str().or_else(|| dependency.node.get(".")?.as_str()).unwrap_or_default();
-        let name = crate::resolve::package::split_version(dependency.key.trim_start_matches("**/")).0;
-        let is_itself =
-            spec.strip_prefix("npm:").is_some_and(|target| crate::resolve::package::split_version(target).0 == name);
-        let is_elsewhere = spec.contains([':', '/']) || spec.starts_with('.') || spec.ends_with(".tgz");
+        let spec = dependency
+            .node
+            .as_str()
+            .or_else(|| dependency.node.get(".")?.as_str())
+            .unwrap_or_default();
+        let name =
+            crate::resolve::package::split_version(dependency.key.trim_start_matches("**/")).0;
+        let is_itself = spec
+            .strip_prefix("npm:")
+            .is_some_and(|target| crate::resolve::package::split_version(target).0 == name);
+        let is_elsewhere =
+            spec.contains([':', '/']) || spec.starts_with('.') || spec.ends_with(".tgz");
         if is_elsewhere && !is_itself && !spec.starts_with("catalog:") {
             add(dependency.key_span, &dependency.key, replaces(name));
         }
     }
-    let Some(bin) = root.member("bin") else { return };
+    let Some(bin) = root.member("bin") else {
+        return;
+    };
     for command in bin.node.members() {
-        add(command.key_span, "bin", replaces(crate::resolve::package::split_version(&command.key).0));
+        add(
+            command.key_span,
+            "bin",
+            replaces(crate::resolve::package::split_version(&command.key).0),
+        );
     }
     if let Some(name) = root.get("name").and_then(Node::as_str) {
-        let version = root.get("version").and_then(Node::as_str).and_then(|it| Ecosystem::Npm.exact(it));
-        add(bin.key_span, "bin", Effect::Replaces { name: name.into(), version });
+        let version = root
+            .get("version")
+            .and_then(Node::as_str)
+            .and_then(|it| Ecosystem::Npm.exact(it));
+        add(
+            bin.key_span,
+            "bin",
+            Effect::Replaces {
+                name: name.into(),
+                version,
+            },
+        );
     }
 }
 
 /// An import map can send `npm:name` anywhere, and a linked folder takes the place of the package that it names.
 fn deno(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {
-    let scoped = root.get("scopes").into_iter().flat_map(Node::members).map(|scope| &scope.node);
-    for import in root.get("imports").into_iter().chain(scoped).flat_map(Node::members) {
+    let scoped = root
+        .get("scopes")
+        .into_iter()
+        .flat_map(Node::members)
+        .map(|scope| &scope.node);
+    for import in root
+        .get("imports")
+        .into_iter()
+        .chain(scoped)
+        .flat_map(Node::members)
+    {
         if let Some(spec) = import.key.strip_prefix("npm:") {
-            let name = crate::resolve::package::split_version(spec.trim_matches('/')).0.into();
-            add(import.key_span, &import.key, Effect::Replaces { name, version: None });
+            let name = crate::resolve::package::split_version(spec.trim_matches('/'))
+                .0
+                .into();
+            add(
+                import.key_span,
+                &import.key,
+                Effect::Replaces {
+                    name,
+                    version: None,
+                },
+            );
         }
     }
-    for member in ["importMap", "links", "patch"].into_iter().filter_map(|key| root.member(key)) {
+    for member in ["importMap", "links", "patch"]
+        .into_iter()
+        .filter_map(|key| root.member(key))
+    {
         add(member.key_span, &member.key, Effect::Code);
     }
 }
@@ -152,12 +252,24 @@ fn tool_settings(node: &Node, scope: Option<&str>, add: &mut impl FnMut(Span, &s
         let (key, value) = (&*member.key, &member.node);
         let index = |value: &Node, scope: Option<&str>| Effect::Index {
             scope: scope.map(|scope| format!("@{}", scope.trim_start_matches('@'))),
-            url: value.get("url").unwrap_or(value).as_str().unwrap_or_default().into(),
+            url: value
+                .get("url")
+                .unwrap_or(value)
+                .as_str()
+                .unwrap_or_default()
+                .into(),
         };
         match key {
-            "npmRegistryServer" | "registry" | "index" | "index-url" | "extra-index-url" | "find-links" => {
-                let values = if value.items().is_empty() { std::slice::from_ref(value) } else { value.items() };
-                values.iter().for_each(|value| add(member.key_span, key, index(value, scope)));
+            "npmRegistryServer" | "registry" | "index" | "index-url" | "extra-index-url"
+            | "find-links" => {
+                let values = if value.items().is_empty() {
+                    std::slice::from_ref(value)
+                } else {
+                    value.items()
+                };
+                values
+                    .iter()
+                    .for_each(|value| add(member.key_span, key, index(value, scope)));
             }
             "yarnPath"
             | "plugins"
@@ -167,7 +279,9 @@ fn tool_settings(node: &Node, scope: Option<&str>, add: &mut impl FnMut(Span, &s
             | "scriptShell"
             | "pnpmfile"
             | "globalPnpmfile" => add(member.key_span, key, Effect::Code),
-            "nodeOptions" if variables::node_options_add_code(value.as_str().unwrap_or_default()) => {
+            "nodeOptions"
+                if variables::node_options_add_code(value.as_str().unwrap_or_default()) =>
+            {
                 add(member.key_span, key, Effect::Code)
             }
             "cache" | "cache-dir" | "cacheDir" | "storeDir" | "globalFolder" => {
@@ -175,7 +289,10 @@ fn tool_settings(node: &Node, scope: Option<&str>, add: &mut impl FnMut(Span, &s
                 folder.inspect(|folder| add(member.key_span, key, Effect::Cache((*folder).into())));
             }
             "install" => tool_settings(value, None, add),
-            "npmScopes" => value.members().iter().for_each(|scope| tool_settings(&scope.node, Some(&scope.key), add)),
+            "npmScopes" => value
+                .members()
+                .iter()
+                .for_each(|scope| tool_settings(&scope.node, Some(&scope.key), add)),
             "scopes" | "registries" => value.members().iter().for_each(|scope| {
                 let name = Some(&*scope.key).filter(|name| key == "scopes" || *name != "default");
                 add(scope.key_span, &scope.key, index(&scope.node, name));

@@ -18,21 +18,35 @@ pub(super) const STRICT: ParseOptions = ParseOptions {
 };
 
 /// What VS Code accepts, the most lenient of the clients.
-pub(super) const TOLERANT: ParseOptions = ParseOptions { allow_comments: true, allow_trailing_commas: true, ..STRICT };
+pub(super) const TOLERANT: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    ..STRICT
+};
 
 pub(super) fn parse(text: &str, options: ParseOptions) -> Result<Option<Node<'_>>, SyntaxError> {
-    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
-        let offset = error.range().start;
-        match error.kind() {
-            jsonc_parser::errors::ParseErrorKind::NestingDepthExceeded => SyntaxError::too_deep(offset),
-            kind => SyntaxError::new(format!("invalid JSON: {}", kind.to_string().to_lowercase()), offset),
-        }
-    })?;
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(
+        |error| {
+            let offset = error.range().start;
+            match error.kind() {
+                jsonc_parser::errors::ParseErrorKind::NestingDepthExceeded => {
+                    SyntaxError::too_deep(offset)
+                }
+                kind => SyntaxError::new(
+                    format!("invalid JSON: {}", kind.to_string().to_lowercase()),
+                    offset,
+                ),
+            }
+        },
+    )?;
     parsed.value.map(|value| convert(value, 0)).transpose()
 }
 
 fn span_of(node: &impl Ranged) -> Span {
-    Span { start: node.start(), end: node.end() }
+    Span {
+        start: node.start(),
+        end: node.end(),
+    }
 }
 
 fn convert(value: ast::Value<'_>, depth: usize) -> Result<Node<'_>, SyntaxError> {
@@ -43,9 +57,13 @@ fn convert(value: ast::Value<'_>, depth: usize) -> Result<Node<'_>, SyntaxError>
         ast::Value::NumberLit(number) => Value::Number(number.value.into()),
         ast::Value::StringLit(text) => Value::String(text.value),
         _ if depth >= bounds::NESTING => return Err(SyntaxError::too_deep(span.start)),
-        ast::Value::Array(array) => {
-            Value::Array(array.elements.into_iter().map(|item| convert(item, depth + 1)).collect::<Result<_, _>>()?)
-        }
+        ast::Value::Array(array) => Value::Array(
+            array
+                .elements
+                .into_iter()
+                .map(|item| convert(item, depth + 1))
+                .collect::<Result<_, _>>()?,
+        ),
         ast::Value::Object(object) => {
             let members = object.properties.into_iter().map(|property| {
                 let key_span = span_of(&property.name);
@@ -53,7 +71,11 @@ fn convert(value: ast::Value<'_>, depth: usize) -> Result<Node<'_>, SyntaxError>
                     ast::ObjectPropName::String(text) => text.value,
                     ast::ObjectPropName::Word(word) => word.value.into(),
                 };
-                Ok(Member { key, key_span, node: convert(property.value, depth + 1)? })
+                Ok(Member {
+                    key,
+                    key_span,
+                    node: convert(property.value, depth + 1)?,
+                })
             });
             Value::Object(members.collect::<Result<_, _>>()?)
         }

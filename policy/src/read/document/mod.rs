@@ -39,11 +39,20 @@ pub struct SyntaxError {
 
 impl SyntaxError {
     fn new(message: impl Into<String>, offset: usize) -> Self {
-        Self { message: message.into(), offset }
+        Self {
+            message: message.into(),
+            offset,
+        }
     }
 
     fn too_deep(offset: usize) -> Self {
-        Self::new(format!("nesting is deeper than the limit of {} levels", bounds::NESTING), offset)
+        Self::new(
+            format!(
+                "nesting is deeper than the limit of {} levels",
+                bounds::NESTING
+            ),
+            offset,
+        )
     }
 
     /// The message with its line and column in `text`.
@@ -80,7 +89,10 @@ pub struct Member<'a> {
 /// Reads a text. One with no content gives an empty object.
 pub fn parse(text: &str, syntax: Syntax) -> Result<Node<'_>, SyntaxError> {
     if text.len() > bounds::FILE_BYTES {
-        return Err(SyntaxError::new("the file is larger than the limit of 16 MiB", 0));
+        return Err(SyntaxError::new(
+            "the file is larger than the limit of 16 MiB",
+            0,
+        ));
     }
     let root = match syntax {
         Syntax::Json => json::parse(text, json::TOLERANT)?,
@@ -88,7 +100,10 @@ pub fn parse(text: &str, syntax: Syntax) -> Result<Node<'_>, SyntaxError> {
         Syntax::FrontMatter => yaml::parse(text)?,
         Syntax::Dotenv => Some(dotenv::parse(text)),
     };
-    Ok(root.unwrap_or(Node { span: Span::default(), value: Value::Object(Vec::new()) }))
+    Ok(root.unwrap_or(Node {
+        span: Span::default(),
+        value: Value::Object(Vec::new()),
+    }))
 }
 
 /// Reads JSON with no comments or trailing commas.
@@ -123,7 +138,8 @@ impl<'a> Node<'a> {
     }
 
     pub fn at<S: AsRef<str>>(&self, path: &[S]) -> Option<&Node<'a>> {
-        path.iter().try_fold(self, |node, key| node.get(key.as_ref()))
+        path.iter()
+            .try_fold(self, |node, key| node.get(key.as_ref()))
     }
 
     pub fn is_object(&self) -> bool {
@@ -162,34 +178,60 @@ impl<'a> Node<'a> {
     pub fn repeated(&self) -> Vec<&Member<'a>> {
         let members = self.members();
         if members.len() <= 8 {
-            let earlier = |index: usize, member: &Member| members[..index].iter().any(|other| other.key == member.key);
-            return members.iter().enumerate().filter(|(i, member)| earlier(*i, member)).map(|(_, m)| m).collect();
+            let earlier = |index: usize, member: &Member| {
+                members[..index].iter().any(|other| other.key == member.key)
+            };
+            return members
+                .iter()
+                .enumerate()
+                .filter(|(i, member)| earlier(*i, member))
+                .map(|(_, m)| m)
+                .collect();
         }
         let mut seen = HashSet::new();
-        members.iter().filter(|member| !seen.insert(&*member.key)).collect()
+        members
+            .iter()
+            .filter(|member| !seen.insert(&*member.key))
+            .collect()
     }
 
     /// The first repeated key at any depth.
     pub fn first_repeat(&self) -> Option<&Member<'a>> {
-        let mut children = self.members().iter().map(|member| &member.node).chain(self.items());
-        self.repeated().first().copied().or_else(|| children.find_map(Node::first_repeat))
+        let mut children = self
+            .members()
+            .iter()
+            .map(|member| &member.node)
+            .chain(self.items());
+        self.repeated()
+            .first()
+            .copied()
+            .or_else(|| children.find_map(Node::first_repeat))
     }
 
     /// Where its keys and plain values stand. What lies between them is punctuation and comments.
     pub fn token_spans(&self, spans: &mut Vec<Span>) {
         spans.extend(self.scalar().map(|_| self.span));
         spans.extend(self.members().iter().map(|member| member.key_span));
-        self.members().iter().map(|member| &member.node).chain(self.items()).for_each(|node| node.token_spans(spans));
+        self.members()
+            .iter()
+            .map(|member| &member.node)
+            .chain(self.items())
+            .for_each(|node| node.token_spans(spans));
     }
 
     pub fn to_json(&self) -> Json {
         match &self.value {
             Value::Null => Json::Null,
             Value::Bool(flag) => Json::Bool(*flag),
-            Value::Number(text) => text.parse().map_or_else(|_| Json::from(&**text), Json::Number),
+            Value::Number(text) => text
+                .parse()
+                .map_or_else(|_| Json::from(&**text), Json::Number),
             Value::String(text) => Json::from(&**text),
             Value::Array(items) => items.iter().map(Node::to_json).collect(),
-            Value::Object(members) => members.iter().map(|m| (m.key.to_string(), m.node.to_json())).collect(),
+            Value::Object(members) => members
+                .iter()
+                .map(|m| (m.key.to_string(), m.node.to_json()))
+                .collect(),
         }
     }
 }
@@ -204,7 +246,14 @@ impl<'a> From<&'a Json> for Node<'a> {
             Json::String(text) => Value::String(text.into()),
             Json::Array(items) => Value::Array(items.iter().map(Node::from).collect()),
             Json::Object(members) => Value::Object(
-                members.iter().map(|(key, v)| Member { key: key.into(), key_span: span, node: v.into() }).collect(),
+                members
+                    .iter()
+                    .map(|(key, v)| Member {
+                        key: key.into(),
+                        key_span: span,
+                        node: v.into(),
+                    })
+                    .collect(),
             ),
         };
         Self { span, value }

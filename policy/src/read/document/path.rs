@@ -15,12 +15,22 @@ pub struct Found<'a> {
 pub fn find<'a>(node: &'a Node<'a>, path: &[&str]) -> Vec<Found<'a>> {
     let mut found = Vec::new();
     for member in node.members() {
-        let parts = if path.first() == Some(&"*") { 1 } else { member.key.split('.').count() };
-        if parts > path.len() || (path[0] != "*" && !member.key.split('.').eq(path[..parts].iter().copied())) {
+        let parts = if path.first() == Some(&"*") {
+            1
+        } else {
+            member.key.split('.').count()
+        };
+        if parts > path.len()
+            || (path[0] != "*" && !member.key.split('.').eq(path[..parts].iter().copied()))
+        {
             continue;
         }
         if parts == path.len() {
-            found.push(Found { keys: vec![&member.key], key_span: member.key_span, node: &member.node });
+            found.push(Found {
+                keys: vec![&member.key],
+                key_span: member.key_span,
+                node: &member.node,
+            });
         } else {
             for mut inner in find(&member.node, &path[parts..]) {
                 inner.keys.insert(0, &member.key);

@@ -1,4 +1,6 @@
-use jsonc_parser::cst::{CstContainerNode, CstInputValue, CstLeafNode, CstNode, CstObject, CstRootNode};
+use jsonc_parser::cst::{
+    CstContainerNode, CstInputValue, CstLeafNode, CstNode, CstObject, CstRootNode,
+};
 use serde_json::{Map, Value as Json};
 
 use super::{Edit, EditError, line_end};
@@ -11,12 +13,18 @@ pub(super) fn apply(text: &str, edits: &[Edit]) -> Result<String, EditError> {
     for edit in edits {
         match edit {
             Edit::Set(path, value) => {
-                let Some((key, parents)) = path.split_last() else { continue };
+                let Some((key, parents)) = path.split_last() else {
+                    continue;
+                };
                 set(&descend(&root, parents)?, key, value);
             }
             Edit::Rename(path, name) => {
-                let Some((key, parents)) = path.split_last() else { continue };
-                let old = descend(&root, parents)?.get(key).and_then(|property| property.name());
+                let Some((key, parents)) = path.split_last() else {
+                    continue;
+                };
+                let old = descend(&root, parents)?
+                    .get(key)
+                    .and_then(|property| property.name());
                 if let Some(literal) = old.and_then(|old| old.as_string_lit()) {
                     literal.set_raw_value(Json::from(name.as_str()).to_string());
                 }
@@ -28,13 +36,20 @@ pub(super) fn apply(text: &str, edits: &[Edit]) -> Result<String, EditError> {
 }
 
 fn descend(root: &CstRootNode, path: &[String]) -> Result<CstObject, EditError> {
-    let top = root.object_value_or_create().ok_or_else(|| EditError("the top level is not an object".into()))?;
+    let top = root
+        .object_value_or_create()
+        .ok_or_else(|| EditError("the top level is not an object".into()))?;
     path.iter().try_fold(top, |object, key| {
-        let is_null = object.get(key).and_then(|old| old.value()).is_some_and(|old| old.as_null_keyword().is_some());
+        let is_null = object
+            .get(key)
+            .and_then(|old| old.value())
+            .is_some_and(|old| old.as_null_keyword().is_some());
         if is_null {
             return Ok(object.object_value_or_set(key));
         }
-        object.object_value_or_create(key).ok_or_else(|| EditError::not_an_object(key))
+        object
+            .object_value_or_create(key)
+            .ok_or_else(|| EditError::not_an_object(key))
     })
 }
 
@@ -62,14 +77,18 @@ fn update(old: CstNode, value: &Json) {
                 }
             }
         }
-        (old, _) if parse(&old.to_string(), Syntax::Json).is_ok_and(|old| old.to_json() == *value) => {}
+        (old, _)
+            if parse(&old.to_string(), Syntax::Json).is_ok_and(|old| old.to_json() == *value) => {}
         (old, _) => replace(old, input(value)),
     }
 }
 
 fn update_object(object: &CstObject, members: &Map<String, Json>) {
     for property in object.properties() {
-        if property.decoded_name().is_none_or(|name| !members.contains_key(&name)) {
+        if property
+            .decoded_name()
+            .is_none_or(|name| !members.contains_key(&name))
+        {
             property.remove();
         }
     }
@@ -97,21 +116,41 @@ fn input(value: &Json) -> CstInputValue {
         Json::Number(number) => CstInputValue::Number(number.to_string()),
         Json::String(text) => CstInputValue::String(text.clone()),
         Json::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Json::Object(members) => CstInputValue::Object(members.iter().map(|(k, v)| (k.clone(), input(v))).collect()),
+        Json::Object(members) => {
+            CstInputValue::Object(members.iter().map(|(k, v)| (k.clone(), input(v))).collect())
+        }
     }
 }
 
 /// Moves source text, not values, so that the comments among the members travel with them.
 fn move_members(root: &CstRootNode, from: &str, to: &[String]) -> Result<String, EditError> {
     const MARKER: &str = "mcpolicy: moved members";
-    let Some(source) = descend(root, &[])?.get(from) else { return Ok(root.to_string()) };
-    let text = source.object_value().ok_or_else(|| EditError::not_an_object(from))?.to_string();
-    let end = parse(&text, Syntax::Json).ok().and_then(|node| node.members().last().map(|last| last.node.span.end));
-    let Some(end) = end else { return Ok(root.to_string()) };
-    let comments = text[end..text.len() - 1].trim_start().trim_start_matches(',').trim();
-    let gap = if comments.is_empty() { "" } else { line_end(&text) };
+    let Some(source) = descend(root, &[])?.get(from) else {
+        return Ok(root.to_string());
+    };
+    let text = source
+        .object_value()
+        .ok_or_else(|| EditError::not_an_object(from))?
+        .to_string();
+    let end = parse(&text, Syntax::Json)
+        .ok()
+        .and_then(|node| node.members().last().map(|last| last.node.span.end));
+    let Some(end) = end else {
+        return Ok(root.to_string());
+    };
+    let comments = text[end..text.len() - 1]
+        .trim_start()
+        .trim_start_matches(',')
+        .trim();
+    let gap = if comments.is_empty() {
+        ""
+    } else {
+        line_end(&text)
+    };
     let members = format!("{comments}{gap}{}", text[1..end].trim_start());
     source.remove();
     descend(root, to)?.append(MARKER, CstInputValue::Null);
-    Ok(root.to_string().replacen(&format!("\"{MARKER}\": null"), &members, 1))
+    Ok(root
+        .to_string()
+        .replacen(&format!("\"{MARKER}\": null"), &members, 1))
 }

@@ -19,7 +19,14 @@ impl EditError {
     }
 
     fn unreadable(error: impl std::fmt::Display) -> Self {
-        Self(error.to_string().lines().next().unwrap_or_default().to_owned())
+        Self(
+            error
+                .to_string()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
+        )
     }
 }
 
@@ -37,7 +44,12 @@ pub enum Edit {
 
 /// A path as [`Edit`] takes it.
 pub fn path<S: AsRef<str>>(parents: &[S], key: &str) -> Vec<String> {
-    parents.iter().map(AsRef::as_ref).chain([key]).map(str::to_owned).collect()
+    parents
+        .iter()
+        .map(AsRef::as_ref)
+        .chain([key])
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Applies the edits in order, then reads the result back to be sure that it holds each value that was set.
@@ -48,16 +60,24 @@ pub fn apply(text: &str, syntax: Syntax, edits: &[Edit]) -> Result<String, EditE
     let edited = match syntax {
         Syntax::Json => json::apply(text, edits)?,
         Syntax::Toml => toml::apply(text, edits)?,
-        Syntax::FrontMatter => edits.iter().try_fold(text.to_owned(), |text, edit| yaml::apply(&text, edit))?,
+        Syntax::FrontMatter => edits
+            .iter()
+            .try_fold(text.to_owned(), |text, edit| yaml::apply(&text, edit))?,
         Syntax::Dotenv => return Err(EditError("it holds variables, and no servers".into())),
     };
     let uncertain = || EditError("its layout cannot be edited with certainty".into());
     let result = parse(&edited, syntax).map_err(|_| uncertain())?.to_json();
     let holds = |edit: &Edit| match edit {
-        Edit::Set(path, value) => path.iter().try_fold(&result, |node, key| child(node, key)) == Some(value),
+        Edit::Set(path, value) => {
+            path.iter().try_fold(&result, |node, key| child(node, key)) == Some(value)
+        }
         Edit::Rename(..) | Edit::Move(..) => true,
     };
-    if edits.iter().all(holds) { Ok(edited) } else { Err(uncertain()) }
+    if edits.iter().all(holds) {
+        Ok(edited)
+    } else {
+        Err(uncertain())
+    }
 }
 
 /// Writes an object as a new document.
@@ -76,5 +96,7 @@ fn line_end(text: &str) -> &'static str {
 
 /// A member of an object, or of an object in a list.
 fn child<'j>(parent: &'j Json, key: &str) -> Option<&'j Json> {
-    parent.get(key).or_else(|| parent.as_array()?.iter().find_map(|item| item.get(key)))
+    parent
+        .get(key)
+        .or_else(|| parent.as_array()?.iter().find_map(|item| item.get(key)))
 }

@@ -16,25 +16,42 @@ pub(super) fn apply(text: &str, edit: &Edit) -> Result<String, EditError> {
         return apply(&format!("---{newline}---{newline}{text}"), edit);
     };
     let root = parse(text, Syntax::FrontMatter).map_err(EditError::unreadable)?;
-    let mut editor = Editor { text, lines: Lines::new(text), newline, patches: Vec::new() };
+    let mut editor = Editor {
+        text,
+        lines: Lines::new(text),
+        newline,
+        patches: Vec::new(),
+    };
     match edit {
         Edit::Set(path, value) if root.members().is_empty() => {
             let lines = block(&nest(path, value), 0, newline);
-            editor.patches.push(((body.end..body.end).into(), format!("{}{newline}", lines.trim_start())));
+            editor.patches.push((
+                (body.end..body.end).into(),
+                format!("{}{newline}", lines.trim_start()),
+            ));
         }
         Edit::Set(path, value) => editor.set(&root, path, value),
         Edit::Rename(path, name) => {
-            let found = path.split_last().and_then(|(key, parents)| find(root.at(parents)?, key));
-            editor.patches.extend(found.map(|member| (member.key_span, key(name))));
+            let found = path
+                .split_last()
+                .and_then(|(key, parents)| find(root.at(parents)?, key));
+            editor
+                .patches
+                .extend(found.map(|member| (member.key_span, key(name))));
         }
-        Edit::Move(..) => return Err(EditError("front matter with two lists of servers is not merged".into())),
+        Edit::Move(..) => {
+            return Err(EditError(
+                "front matter with two lists of servers is not merged".into(),
+            ));
+        }
     }
     let mut patches = editor.patches;
     patches.sort_by_key(|(span, _)| (span.start, span.end));
     let (mut edited, mut copied) = (String::new(), 0);
     for (span, replacement) in patches {
-        let kept =
-            text.get(copied..span.start).ok_or_else(|| EditError("it reuses a value through an alias".into()))?;
+        let kept = text
+            .get(copied..span.start)
+            .ok_or_else(|| EditError("it reuses a value through an alias".into()))?;
         edited.extend([kept, &replacement]);
         copied = span.end;
     }
@@ -43,11 +60,14 @@ pub(super) fn apply(text: &str, edit: &Edit) -> Result<String, EditError> {
 
 /// A member of a mapping, or of a list of mappings, as Claude Code's agents list their servers.
 fn find<'n, 'a>(node: &'n Node<'a>, key: &str) -> Option<&'n Member<'a>> {
-    node.member(key).or_else(|| node.items().iter().find_map(|item| item.member(key)))
+    node.member(key)
+        .or_else(|| node.items().iter().find_map(|item| item.member(key)))
 }
 
 fn nest(path: &[String], value: &Json) -> Json {
-    path.iter().rev().fold(value.clone(), |inner, key| Json::from_iter([(key.clone(), inner)]))
+    path.iter().rev().fold(value.clone(), |inner, key| {
+        Json::from_iter([(key.clone(), inner)])
+    })
 }
 
 struct Editor<'t> {
@@ -59,14 +79,24 @@ struct Editor<'t> {
 
 impl Editor<'_> {
     fn set(&mut self, parent: &Node, path: &[String], value: &Json) {
-        let Some((name, rest)) = path.split_first() else { return };
+        let Some((name, rest)) = path.split_first() else {
+            return;
+        };
         match find(parent, name) {
             Some(member) if rest.is_empty() => self.update(member, value),
-            Some(member) if find(&member.node, &rest[0]).is_some() || self.is_block_mapping(&member.node) => {
+            Some(member)
+                if find(&member.node, &rest[0]).is_some()
+                    || self.is_block_mapping(&member.node) =>
+            {
                 self.set(&member.node, rest, value);
             }
             Some(member) => {
-                let mut merged = member.node.to_json().as_object().cloned().unwrap_or_default();
+                let mut merged = member
+                    .node
+                    .to_json()
+                    .as_object()
+                    .cloned()
+                    .unwrap_or_default();
                 merged.insert(rest[0].clone(), nest(&rest[1..], value));
                 self.replace(member, &merged.into());
             }
@@ -81,7 +111,9 @@ impl Editor<'_> {
     fn update(&mut self, member: &Member, value: &Json) {
         match (&member.node.value, value) {
             _ if member.node.to_json() == *value => {}
-            (Value::Object(old), Json::Object(new)) if self.is_block_mapping(&member.node) && !new.is_empty() => {
+            (Value::Object(old), Json::Object(new))
+                if self.is_block_mapping(&member.node) && !new.is_empty() =>
+            {
                 for old in old {
                     match new.get(&*old.key) {
                         Some(value) => self.update(old, value),
@@ -89,38 +121,71 @@ impl Editor<'_> {
                     }
                 }
                 let added = new.iter().filter(|(key, _)| member.node.get(key).is_none());
-                self.append(&member.node, &added.map(|(key, value)| (key.clone(), value.clone())).collect());
+                self.append(
+                    &member.node,
+                    &added
+                        .map(|(key, value)| (key.clone(), value.clone()))
+                        .collect(),
+                );
             }
             (Value::Array(old), Json::Array(new))
                 if old.len() == new.len() && old.iter().all(|o| o.scalar().is_some()) =>
             {
-                let changed = old.iter().zip(new).filter(|(old, new)| old.to_json() != **new);
-                self.patches.extend(changed.map(|(old, new)| (old.span, flow(new))));
+                let changed = old
+                    .iter()
+                    .zip(new)
+                    .filter(|(old, new)| old.to_json() != **new);
+                self.patches
+                    .extend(changed.map(|(old, new)| (old.span, flow(new))));
             }
             _ => self.replace(member, value),
         }
     }
 
     fn end_of(&self, member: &Member) -> usize {
-        let end = member.node.span.end.max(member.key_span.end + 1).min(self.text.len());
-        self.text[..self.text.floor_char_boundary(end)].trim_end().len()
+        let end = member
+            .node
+            .span
+            .end
+            .max(member.key_span.end + 1)
+            .min(self.text.len());
+        self.text[..self.text.floor_char_boundary(end)]
+            .trim_end()
+            .len()
     }
 
     fn replace(&mut self, member: &Member, value: &Json) {
-        self.patches.push(((member.key_span.end..self.end_of(member)).into(), format!(": {}", flow(value))));
+        self.patches.push((
+            (member.key_span.end..self.end_of(member)).into(),
+            format!(": {}", flow(value)),
+        ));
     }
 
     fn remove(&mut self, member: &Member) {
-        let previous_line = self.lines.span(self.lines.span(member.key_span.start).start.saturating_sub(1));
-        self.patches.push(((previous_line.end..self.lines.span(self.end_of(member)).end).into(), String::new()));
+        let previous_line = self.lines.span(
+            self.lines
+                .span(member.key_span.start)
+                .start
+                .saturating_sub(1),
+        );
+        self.patches.push((
+            (previous_line.end..self.lines.span(self.end_of(member)).end).into(),
+            String::new(),
+        ));
     }
 
     fn append(&mut self, mapping: &Node, members: &Json) {
-        let Some(last) = mapping.members().last() else { return };
-        if members.as_object().is_some_and(|members| !members.is_empty()) {
+        let Some(last) = mapping.members().last() else {
+            return;
+        };
+        if members
+            .as_object()
+            .is_some_and(|members| !members.is_empty())
+        {
             let indent = last.key_span.start - self.lines.span(last.key_span.start).start;
             let end = self.lines.span(self.end_of(last)).end;
-            self.patches.push(((end..end).into(), block(members, indent, self.newline)));
+            self.patches
+                .push(((end..end).into(), block(members, indent, self.newline)));
         }
     }
 }
@@ -129,7 +194,12 @@ impl Editor<'_> {
 pub(super) fn block(value: &Json, indent: usize, newline: &str) -> String {
     match value.as_object().filter(|members| !members.is_empty()) {
         Some(members) => members.iter().fold(String::new(), |text, (name, member)| {
-            format!("{text}{newline}{:indent$}{}:{}", "", key(name), block(member, indent + 2, newline))
+            format!(
+                "{text}{newline}{:indent$}{}:{}",
+                "",
+                key(name),
+                block(member, indent + 2, newline)
+            )
         }),
         None => format!(" {}", flow(value)),
     }
@@ -137,26 +207,48 @@ pub(super) fn block(value: &Json, indent: usize, newline: &str) -> String {
 
 fn key(name: &str) -> String {
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
-        && !["true", "false", "null", "yes", "no", "on", "off"].iter().any(|word| name.eq_ignore_ascii_case(word));
-    if is_word { name.to_owned() } else { flow(&name.into()) }
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+        && !["true", "false", "null", "yes", "no", "on", "off"]
+            .iter()
+            .any(|word| name.eq_ignore_ascii_case(word));
+    if is_word {
+        name.to_owned()
+    } else {
+        flow(&name.into())
+    }
 }
 
 /// JSON is YAML, once the characters that YAML takes for line ends or refuses are escaped.
 fn flow(value: &Json) -> String {
     match value {
-        Json::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Json::Array(items) => format!(
+            "[{}]",
+            items.iter().map(flow).collect::<Vec<_>>().join(", ")
+        ),
         Json::Object(members) => {
-            let members: Vec<_> = members.iter().map(|(name, v)| format!("{}: {}", key(name), flow(v))).collect();
+            let members: Vec<_> = members
+                .iter()
+                .map(|(name, v)| format!("{}: {}", key(name), flow(v)))
+                .collect();
             format!("{{{}}}", members.join(", "))
         }
-        scalar => scalar.to_string().chars().fold(String::new(), |mut text, c| {
-            if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}') {
-                let _ = write!(text, "\\u{:04x}", u32::from(c));
-            } else {
-                text.push(c);
-            }
-            text
-        }),
+        scalar => scalar
+            .to_string()
+            .chars()
+            .fold(String::new(), |mut text, c| {
+                if c.is_control()
+                    || matches!(
+                        c,
+                        '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+                    )
+                {
+                    let _ = write!(text, "\\u{:04x}", u32::from(c));
+                } else {
+                    text.push(c);
+                }
+                text
+            }),
     }
 }
