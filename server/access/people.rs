@@ -127,9 +127,6 @@ fn save(change: &mut Change, mut person: Person) -> Result<Arc<Person>> {
 pub fn add(change: &mut Change, new: &NewPerson) -> Result<Arc<Person>> {
     change.actor.require_admin()?;
     let email = email(&new.email)?;
-    if change.person_by_email(&email).is_some() {
-        return Err(Error::conflict(format!("`{email}` is already here")));
-    }
     let (id, approves) = (
         change.next_id(),
         new.approves.as_ref().unwrap_or(&new.teams).clone(),

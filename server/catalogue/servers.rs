@@ -83,18 +83,6 @@ pub fn describe(change: &mut Change, alias: &str, details: &Details) -> Result<A
         ));
     }
     let details = checked(details)?;
-    let has_name = |server: &&Arc<Server>| {
-        server.alias != alias && server.details.registry_name == details.registry_name
-    };
-    if let Some(other) = Some(&details.registry_name)
-        .filter(|name| !name.is_empty())
-        .and_then(|_| change.servers.values().find(has_name))
-    {
-        return Err(Error::conflict(format!(
-            "`{}` already has this registry name",
-            other.alias
-        )));
-    }
     change.log_step(
         Action::ServerDescribed,
         format!("changed the details of `{alias}`"),

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::clients::checked_settings;
-use mcpolicy_policy::resolve::Taint;
 use serde_json::{Map, Value as Json};
 
 use crate::change::Change;
@@ -40,23 +39,6 @@ pub fn replace(change: &mut Change, settings: Settings) -> Result<Arc<Settings>>
             "second_person",
             "this needs two admins, or nobody could confirm a change; add another first",
         ));
-    }
-    // Otherwise a config that we hand out would fail our own scanner.
-    for record in change
-        .releases
-        .values()
-        .filter(|record| !record.grants.is_empty() && old.trusted_indexes != new.trusted_indexes)
-    {
-        for taint in &record.resolution().taints {
-            if let Taint::Index { url, .. } = taint
-                && !new.trusts(url)
-            {
-                return Err(Error::conflict(format!(
-                    "{} fetches from `{url}`; retire or revoke it first",
-                    record.label()
-                )));
-            }
-        }
     }
     let (before, after) = (members(&old)?, members(&new)?);
     let changed: Vec<_> = after

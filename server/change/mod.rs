@@ -164,6 +164,16 @@ impl<'a> Change<'a> {
             .filter_map(|(before, after)| before.zip(after))
     }
 
+    pub fn created<R: Record>(&self) -> impl Iterator<Item = &Arc<R>> {
+        self.touched::<R>()
+            .filter_map(|(before, after)| after.filter(|_| before.is_none()))
+    }
+
+    pub fn removed<R: Record>(&self) -> impl Iterator<Item = &Arc<R>> {
+        self.touched::<R>()
+            .filter_map(|(before, after)| before.filter(|_| after.is_none()))
+    }
+
     /// The releases that were touched, or that a block began or ceased to cover.
     pub fn affected_releases(&self) -> Vec<Arc<ReleaseRecord>> {
         let mut affected: Vec<_> = self

@@ -12,6 +12,7 @@ use crate::store::model::{Organisation, Person};
 
 pub fn uphold(change: &mut Change) -> Result<()> {
     releases::current::settle(change)?;
+    super::constraints::check(change)?;
     keep_an_admin(change)?;
     keep_files_valid(change)
 }

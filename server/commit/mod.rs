@@ -1,5 +1,6 @@
 //! One change, from the lock to the state that is served. Every use case goes through here.
 
+mod constraints;
 mod derived;
 mod event;
 pub mod invariants;

@@ -130,7 +130,7 @@ pub fn confirm(change: &mut Change, id: i64) -> Result<()> {
         }
         change.replay(edit)?;
     }
-    crate::catalogue::releases::lifecycle::require_revocations_hold(change)?;
+
     change.is_confirmed = true;
     change.reason.clone_from(&proposal.made.reason);
     change.log_step(

@@ -136,19 +136,6 @@ pub fn revoke(change: &mut Change, id: i64, reason: &str) -> Result<Arc<ReleaseR
     change.get(id)
 }
 
-pub fn require_revocations_hold(change: &Change) -> Result<()> {
-    let mut touched = change
-        .touched::<ReleaseRecord>()
-        .filter_map(|(_, after)| after);
-    touched.try_for_each(|record| {
-        if record.state == State::Revoked {
-            Ok(())
-        } else {
-            super::require_not_revoked(change, record)
-        }
-    })
-}
-
 pub fn withdraw(change: &mut Change, team: &str, id: i64, reason: &str) -> Result<()> {
     change.actor.require_approver(team)?;
     let record = view::visible(change, change.actor, id)?;

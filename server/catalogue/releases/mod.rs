@@ -25,7 +25,7 @@ pub fn require_not_taken_away(catalog: &Catalog, release: &Release) -> Result<()
     require_not_revoked(catalog, release)
 }
 
-fn require_not_revoked(catalog: &Catalog, release: &Release) -> Result<()> {
+pub fn require_not_revoked(catalog: &Catalog, release: &Release) -> Result<()> {
     let identity = release.identity();
     match catalog
         .denials()

@@ -80,7 +80,7 @@ pub fn existing<'c>(
 ) -> Option<&'c Arc<ReleaseRecord>> {
     catalog
         .releases_of(alias)
-        .find(|record| record.spec.launch == spec.launch && record.spec.limits == spec.limits)
+        .find(|record| record.spec.is_same_release(spec))
 }
 
 /// Whether what this actor submits is approved at once.
