@@ -117,6 +117,10 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     if failures > 0 {
         bail!("{} kept the old file", count(failures, "client"));
     }
+    // The rest is in place, since it may hold a revocation.
+    if let Some(why) = allowlist.settings.locks.need_upgrade() {
+        bail!(why);
+    }
     Ok(Outcome::Clean)
 }
 

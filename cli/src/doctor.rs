@@ -73,6 +73,11 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         }
         diagnoses.push(diagnosis);
     }
+    diagnoses.push(Diagnosis {
+        client: "mcpolicy",
+        files: Vec::new(),
+        problems: Vec::from_iter(allowlist.and_then(|it| it.settings.locks.need_upgrade())),
+    });
     diagnoses.retain(|diagnosis| !diagnosis.files.is_empty() || !diagnosis.problems.is_empty());
     let problems: usize = diagnoses
         .iter()

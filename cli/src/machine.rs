@@ -90,9 +90,7 @@ impl Machine {
     /// The clients to look after, each with its files for this system. A file that two clients share comes once.
     pub fn clients(&self, settings: Option<&Settings>) -> Vec<(&'static Client, Vec<Slot>)> {
         let is_wanted = |client: &&Client| match self.clients.as_slice() {
-            [] => {
-                client.has_policy() && settings.is_none_or(|settings| client.is_in_use(&settings))
-            }
+            [] => client.has_policy() && settings.is_none_or(|settings| client.is_in_use(settings)),
             named => named.iter().any(|named| named.id == client.id),
         };
         let mut seen = Vec::new();

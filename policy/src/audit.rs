@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
+// The hash covers exactly these fields, so one more would be a forgery. Only the records in
+// `changes` can grow.
 /// One change to the policy, the people or their credentials.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

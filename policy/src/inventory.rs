@@ -74,7 +74,6 @@ impl Report {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(deny_unknown_fields)]
 pub struct Deployed {
     pub epoch: i64,
     pub revision: i64,
@@ -83,7 +82,7 @@ pub struct Deployed {
 /// One entry of one file.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Sighting {
     pub path: String,
     pub name: String,
@@ -111,7 +110,6 @@ pub struct Sighting {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(deny_unknown_fields)]
 pub struct Digests {
     /// Of the argv or URL, which clients compare.
     pub words: String,

@@ -13,6 +13,7 @@ use sqlx::AssertSqlSafe;
 
 use super::config::DatabaseConfig;
 use crate::runtime::clock::Time;
+use crate::store::Format;
 use crate::store::database::{self, Database, MIGRATOR};
 
 pub(super) const FORMAT: &str = "mcpolicy-backup-1";
@@ -31,6 +32,9 @@ pub(super) struct Header {
     pub format: String,
     /// The last migration, which decides the rows' shapes.
     pub schema: i64,
+    /// The shapes of the records within the rows.
+    #[serde(default)]
+    pub records: Format,
     pub revision: i64,
     pub at: Time,
 }
@@ -65,6 +69,7 @@ async fn write(database: &Database, path: &Path) -> anyhow::Result<i64> {
         revision > 0,
         "this database is empty; check DATABASE_URL or MCPOLICY_DATA_DIR"
     );
+    let records = Format::stored(&mut transaction).await?;
     let temporary =
         tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
     let (mut file, mut digest) = (BufWriter::new(temporary), Sha256::new());
@@ -75,6 +80,7 @@ async fn write(database: &Database, path: &Path) -> anyhow::Result<i64> {
     put(serde_json::to_string(&Header {
         format: FORMAT.into(),
         schema: schema(),
+        records,
         revision,
         at: Time::now(),
     })?)?;

@@ -8,6 +8,7 @@ use mcpolicy_policy::allowlist::ORG;
 use mcpolicy_policy::audit::Event;
 use mcpolicy_policy::text::printable;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value as Json};
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 
@@ -17,6 +18,7 @@ use crate::audit::{Filter, Order, Pages};
 use crate::change::Actor;
 use crate::commit::Replica;
 use crate::runtime::clock::Time;
+use crate::store::Format;
 use crate::store::model::{Action, Freshness};
 
 /// Rows are inserted in batches of about this size.
@@ -92,7 +94,7 @@ fn verify(file: &std::fs::File) -> anyhow::Result<Header> {
     let header = serde_json::from_str::<Header>(&last)
         .context("it is not a backup of mcpolicy; unpack it if it is compressed")?;
     ensure!(
-        header.format == FORMAT && header.schema <= schema(),
+        header.format == FORMAT && header.schema <= schema() && !header.records.is_newer(),
         "it is from a newer version of mcpolicy; upgrade this one"
     );
     let mut digest = Sha256::new();
@@ -168,18 +170,30 @@ async fn fill(
          UPDATE inventory SET generation = DEFAULT, sequence = (SELECT coalesce(max(sequence), 0) FROM reporters)",
         Time::now().0.max(present.epoch + 1),
     )
-    .execute(connection)
-    .await?;
-    Ok(())
+    .execute(&mut *connection).await?;
+    Ok(Format::announce(connection).await?)
 }
 
-async fn insert(connection: &mut PgConnection, table: &str, rows: String) -> sqlx::Result<()> {
-    let sql = format!(
-        "INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, $1::text::json)"
+/// Columns that the rows lack, since a later migration added them, get their defaults.
+async fn insert(connection: &mut PgConnection, table: &str, rows: String) -> anyhow::Result<()> {
+    let mut each = serde_json::Deserializer::from_str(&rows).into_iter::<Map<String, Json>>();
+    let Some(first) = each.next().transpose()? else {
+        return Ok(());
+    };
+    let is_plain = |name: &String| {
+        name.bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+    };
+    ensure!(
+        first.keys().all(is_plain),
+        "it has a column that is unknown"
     );
+    let columns = Vec::from_iter(first.keys().cloned()).join(", ");
+    let rows_as_table = format!("json_populate_recordset(NULL::{table}, $1::text::json)");
+    let sql = format!("INSERT INTO {table} ({columns}) SELECT {columns} FROM {rows_as_table}");
     sqlx::query(AssertSqlSafe(sql))
         .bind(format!("[{rows}]"))
         .execute(connection)
-        .await
-        .map(drop)
+        .await?;
+    Ok(())
 }

@@ -35,6 +35,7 @@ impl Replica {
     pub async fn open(database: Database, public_url: &str) -> Result<Self> {
         let replica = Self::empty(database, public_url);
         replica.refresh().await?;
+        replica.served()?;
         Ok(replica)
     }
 
@@ -57,7 +58,9 @@ impl Replica {
                 "the database has been away for more than 15 minutes",
             ));
         }
-        Ok(self.last_known())
+        let served = self.last_known();
+        served.head.format.require_readable()?;
+        Ok(served)
     }
 
     pub fn last_known(&self) -> Arc<Served> {
@@ -68,21 +71,15 @@ impl Replica {
         Time(self.confirmed.load(Ordering::Acquire))
     }
 
-    fn publish(&self, catalog: Catalog, as_of: Time) -> Arc<Served> {
+    /// Serves a catalog that was read from the database at a time when `known` was being served.
+    fn publish(&self, catalog: Catalog, known: &Arc<Served>, as_of: Time) -> Arc<Served> {
         let new = Arc::new(Served::new(catalog, self.public_url.clone()));
-        let position = |served: &Served| {
-            (
-                served.head.epoch,
-                served.head.revision,
-                !served.head.id.is_empty(),
-            )
-        };
+        let position = |served: &Served| (served.head.epoch, served.head.revision);
         self.served.rcu(|old| {
-            if position(&new) > position(old) {
-                new.clone()
-            } else {
-                old.clone()
-            }
+            // The database outranks what was known before it was asked, even if it has gone back.
+            // Of two readings that overlap, the later revision wins.
+            let is_newest = Arc::ptr_eq(old, known) || position(&new) > position(old);
+            Arc::clone(if is_newest { &new } else { old })
         });
         self.confirmed.fetch_max(as_of.0, Ordering::Release);
         new
@@ -91,16 +88,16 @@ impl Replica {
     /// Takes in what other replicas have written.
     pub async fn refresh(&self) -> Result<()> {
         let (known, asked_at) = (self.last_known(), Time::now());
-        let newest = sqlx::query!("SELECT id, epoch, revision FROM instance")
-            .fetch_one(&self.database.pool)
-            .await?;
-        if (&newest.id, newest.epoch, newest.revision)
-            == (&known.head.id, known.head.epoch, known.head.revision)
-        {
+        let head = tables::head(&mut *self.database.pool.acquire().await?).await?;
+        if head == known.head {
             self.confirmed.fetch_max(asked_at.0, Ordering::Release);
-            return Ok(());
+        } else {
+            self.publish(
+                tables::read(&self.database.pool, &known).await?,
+                &known,
+                asked_at,
+            );
         }
-        self.publish(tables::read(&self.database.pool, &known).await?, asked_at);
         Ok(())
     }
 
@@ -141,8 +138,9 @@ impl Replica {
     ) -> Result<Outcome<Committed<T>>> {
         let mut transaction = self.database.begin_exclusive().await?;
         tables::lock(&mut transaction).await?;
-        let locked_at = Time::now();
-        let before = tables::catch_up(&mut transaction, &self.last_known()).await?;
+        let (known, locked_at) = (self.last_known(), Time::now());
+        let before = tables::catch_up(&mut transaction, &known).await?;
+        before.head.format.require_readable()?;
         // Whoever was disabled or demoted while this request waited gets no last change in.
         let actor = &actor.refreshed(&before)?;
 
@@ -157,13 +155,14 @@ impl Replica {
         let edits = change.edits()?;
         if edits.is_empty() {
             transaction.rollback().await?;
-            let served = self.publish(before.clone(), locked_at);
+            let served = self.publish(before.clone(), &known, locked_at);
             return Ok(outcome.map(|value| Committed {
                 value,
                 served,
                 summary: String::new(),
             }));
         }
+        before.head.format.require_writable()?;
         let listeners = webhooks::listeners(&change);
         let (after, event) = event::seal(change, &edits);
         tables::save(&mut transaction, &after.head, &edits).await?;
@@ -176,7 +175,7 @@ impl Replica {
             action = event.action,
             "changed"
         );
-        let served = self.publish(after, locked_at);
+        let served = self.publish(after, &known, locked_at);
         Ok(outcome.map(|value| Committed {
             value,
             served,
@@ -192,9 +191,17 @@ mod tests {
     #[actix_web::test]
     async fn reads_fail_once_the_database_has_been_silent_for_15_minutes_and_resume_with_it() {
         let replica = Replica::empty(Database::unconnected(Default::default()), "");
-        replica.publish(Catalog::default(), Time::now().plus(-16 * MINUTE));
+        replica.publish(
+            Catalog::default(),
+            &replica.last_known(),
+            Time::now().plus(-16 * MINUTE),
+        );
         assert_eq!(replica.served().err().unwrap().status, 503);
-        replica.publish(Catalog::default(), Time::now().plus(-14 * MINUTE));
+        replica.publish(
+            Catalog::default(),
+            &replica.last_known(),
+            Time::now().plus(-14 * MINUTE),
+        );
         assert!(replica.served().is_ok());
     }
 }

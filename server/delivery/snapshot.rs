@@ -36,6 +36,10 @@ pub fn sign(
         exp: issued.0 + Snapshot::LIFETIME_SECONDS,
         repository: repository.map(str::to_owned),
         policy,
+        ignorable: Snapshot::IGNORABLE
+            .iter()
+            .map(|field| (*field).into())
+            .collect(),
     };
     let private = BASE64_STANDARD
         .decode(key.secret.expose())

@@ -12,8 +12,8 @@ use crate::change::Actor;
 use crate::error::{Error, Result};
 use crate::runtime::clock::{DAY, Time};
 use crate::runtime::text;
-use crate::store::Catalog;
 use crate::store::database::Database;
+use crate::store::{Catalog, Format};
 
 /// The most that one report may have. As many earlier ones are kept beside them.
 const SERVERS: usize = 5000;
@@ -148,11 +148,11 @@ fn merge(old: Option<Reporter>, mut report: Report, now: Time) -> Reporter {
 
 /// Takes the next sequence number, and so the lock.
 async fn lock(connection: &mut PgConnection) -> Result<i64> {
-    Ok(
-        sqlx::query_scalar!("UPDATE inventory SET sequence = sequence + 1 RETURNING sequence")
-            .fetch_one(connection)
-            .await?,
-    )
+    let next =
+        sqlx::query_scalar!("UPDATE inventory SET sequence = sequence + 1 RETURNING sequence");
+    let sequence = next.fetch_one(&mut *connection).await?;
+    Format::stored(connection).await?.require_writable()?;
+    Ok(sequence)
 }
 
 async fn load(connection: &mut PgConnection, keys: &[String]) -> Result<HashMap<String, Reporter>> {

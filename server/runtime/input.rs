@@ -88,18 +88,39 @@ fn flaw(node: &Node) -> Option<(String, &'static str)> {
     }
 }
 
+/// Stored types let a newer version's fields pass. In input such a field is a slip, and is refused.
 pub fn typed<T: DeserializeOwned>(json: Json) -> Result<T> {
-    serde_path_to_error::deserialize(json).map_err(|error| {
-        let (path, message) = (error.path().to_string(), error.inner().to_string());
-        match message
-            .strip_prefix("missing field `")
-            .map(|rest| rest.trim_end_matches('`'))
-        {
-            Some(name) => Error::invalid(
-                format!("{path}.{name}").trim_start_matches('.'),
-                "this is required; add it",
-            ),
-            None => Error::invalid(path, message),
+    let mut unknown = None;
+    let mut note = |path: serde_ignored::Path| unknown = Some(field_name(&path));
+    let value = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(json, &mut note));
+    match unknown {
+        Some(field) => Err(Error::invalid(
+            field.trim_start_matches('.'),
+            "unknown field; check its spelling",
+        )),
+        None => value.map_err(misfit),
+    }
+}
+
+fn misfit(error: serde_path_to_error::Error<serde_json::Error>) -> Error {
+    let (path, message) = (error.path().to_string(), error.inner().to_string());
+    match message.strip_prefix("missing field `") {
+        Some(name) => {
+            let field = format!("{path}.{}", name.trim_end_matches('`'));
+            Error::invalid(field.trim_start_matches('.'), "this is required; add it")
         }
-    })
+        None => Error::invalid(path, message),
+    }
+}
+
+fn field_name(path: &serde_ignored::Path) -> String {
+    use serde_ignored::Path::*;
+    match path {
+        Root => String::new(),
+        Map { parent, key } => format!("{}.{key}", field_name(parent)),
+        Seq { parent, index } => format!("{}[{index}]", field_name(parent)),
+        Some { parent } | NewtypeStruct { parent } | NewtypeVariant { parent } => {
+            field_name(parent)
+        }
+    }
 }

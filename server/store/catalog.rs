@@ -9,6 +9,7 @@ use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::allowlist::{self, Denials, ORG, Revocation, Teams};
 use mcpolicy_policy::release::Release;
 
+use super::Format;
 use super::indexes::Indexes;
 use super::model::*;
 use super::record::{Record, Table};
@@ -55,6 +56,7 @@ pub struct Head {
     pub last_id: i64,
     pub changed_at: Time,
     pub audit_head: String,
+    pub format: Format,
 }
 
 impl Catalog {
@@ -72,9 +74,12 @@ impl Catalog {
         let unreadable = |why: &dyn Display| {
             Error::internal(format!("the record {} {key} is unreadable: {why}", R::KIND))
         };
-        let record = body
-            .map_or(Ok(None), serde_json::from_str::<Option<R>>)
-            .map_err(|error| unreadable(&error))?;
+        let record = match serde_json::from_str::<Option<R>>(body.unwrap_or("null")) {
+            Ok(record) => record,
+            // Leaving out a person or token with a role that is unknown here allows nothing.
+            Err(_) if self.head.format.is_newer() && !POLICY_KINDS.contains(&R::KIND) => None,
+            Err(error) => return Err(unreadable(&error)),
+        };
         self.set(
             key.parse().map_err(|_| unreadable(&"its key is wrong"))?,
             record,

@@ -10,6 +10,8 @@ use sqlx::migrate::{MigrateError, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{PgPool, PgTransaction};
 
+use super::Format;
+
 pub static MIGRATOR: Migrator = sqlx::migrate!();
 
 /// The embedded database has one connection: never use the pool while holding a transaction, and never hold one across
@@ -81,8 +83,10 @@ impl Database {
                     "the database has migration {version}, from a newer version of mcpolicy; upgrade this one"
                 )
             }
-            result => result.context("cannot migrate the database").map(|()| self),
+            result => result.context("cannot migrate the database")?,
         }
+        Format::announce(&mut *self.pool.acquire().await?).await?;
+        Ok(self)
     }
 
     pub fn is_embedded(&self) -> bool {

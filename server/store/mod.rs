@@ -7,9 +7,11 @@ mod catalog;
 pub mod database;
 #[cfg(feature = "embedded")]
 mod embedded;
+mod format;
 mod indexes;
 pub mod model;
 pub mod tables;
 
 pub use catalog::{Catalog, Head, POLICY_KINDS};
+pub use format::Format;
 pub use record::Record;

@@ -56,7 +56,8 @@ macro_rules! records {
             pub fn load(&mut self, kind: &str, key: &str, body: Option<&str>) -> Result<()> {
                 match kind {
                     $($kind => self.load_as::<$record>(key, body),)*
-                    _ => Err(Error::internal(format!("a record of the kind `{kind}` is from a newer version"))),
+                    _ if self.head.format.is_newer() => Ok(()),
+                    _ => Err(Error::internal(format!("the kind of record `{kind}` is unknown"))),
                 }
             }
 

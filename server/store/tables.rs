@@ -4,8 +4,8 @@ use futures_util::TryStreamExt;
 use mcpolicy_policy::audit::Edit;
 use sqlx::{PgConnection, PgPool};
 
-use super::{Catalog, Head, database};
-use crate::error::{Error, Result};
+use super::{Catalog, Format, Head, database};
+use crate::error::Result;
 
 /// The channel on which replicas hear of changes.
 pub const CHANNEL: &str = "mcpolicy_changed";
@@ -18,37 +18,64 @@ pub async fn read(pool: &PgPool, known: &Catalog) -> Result<Catalog> {
     Ok(catalog)
 }
 
+pub async fn head(connection: &mut PgConnection) -> Result<Head> {
+    let row = sqlx::query!(
+        "SELECT id, epoch, revision, last_id, changed_at, audit_head, format, oldest_reader FROM instance"
+    );
+    let row = row.fetch_one(connection).await?;
+    Ok(Head {
+        id: row.id,
+        epoch: row.epoch,
+        revision: row.revision,
+        last_id: row.last_id,
+        changed_at: row.changed_at.into(),
+        audit_head: row.audit_head,
+        format: Format {
+            version: row.format,
+            oldest_reader: row.oldest_reader,
+        },
+    })
+}
+
 pub async fn catch_up(connection: &mut PgConnection, known: &Catalog) -> Result<Catalog> {
-    let head = sqlx::query_as!(
-        Head,
-        "SELECT id, epoch, revision, last_id, changed_at, audit_head FROM instance"
-    )
-    .fetch_one(&mut *connection)
-    .await?;
-    if head == known.head {
-        return Ok(known.clone());
+    let head = head(connection).await?;
+    if head == known.head || !head.format.is_readable() {
+        let mut catalog = known.clone();
+        catalog.head.format = head.format;
+        return Ok(catalog);
     }
-    let is_same_history = (&head.id, head.epoch) == (&known.head.id, known.head.epoch);
-    if is_same_history && head.revision < known.head.revision {
-        return Err(Error::unavailable(
-            "the database has gone back in time; see the manual on restoring",
-        ));
-    }
-    let mut catalog = if is_same_history {
+    let mut catalog = if follows(connection, &head, &known.head).await? {
         known.clone()
     } else {
         Catalog::default()
     };
+    let read_up_to = std::mem::replace(&mut catalog.head, head).revision;
     let newer = sqlx::query!(
         "SELECT kind, key, body::text FROM records WHERE revision > $1",
-        catalog.head.revision
+        read_up_to
     );
     let mut rows = newer.fetch(connection);
     while let Some(row) = rows.try_next().await? {
         catalog.load(&row.kind, &row.key, row.body.as_deref())?;
     }
-    catalog.head = head;
     Ok(catalog)
+}
+
+/// Whether the database's history goes on from a known point. After a restore it does not, nor
+/// after a fail-over to a standby that lacked a change.
+async fn follows(connection: &mut PgConnection, head: &Head, known: &Head) -> Result<bool> {
+    if (&head.id, head.epoch) != (&known.id, known.epoch) || known.revision == 0 {
+        return Ok(false);
+    }
+    let hash = sqlx::query_scalar!("SELECT hash FROM audit WHERE revision = $1", known.revision);
+    let follows = hash.fetch_optional(connection).await?.as_ref() == Some(&known.audit_head);
+    if !follows {
+        tracing::error!(
+            lost = known.revision,
+            "the database has lost a change; repeat it if it took something away"
+        );
+    }
+    Ok(follows)
 }
 
 pub async fn save(connection: &mut PgConnection, head: &Head, edits: &[Edit]) -> Result<()> {

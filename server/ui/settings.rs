@@ -80,6 +80,7 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 let used: Vec<_> = form.all("clients").into_iter().collect();
                 settings.clients = Some(used).filter(|used| used.len() < clients::ALL.len());
                 settings.locks = Locks {
+                    newer: Default::default(),
                     copilot_sandbox: form.is_ticked("copilot_sandbox"),
                     vscode_mcp_off: form.is_ticked("vscode_mcp_off"),
                     codex_plugins_off: form.is_ticked("codex_plugins_off"),

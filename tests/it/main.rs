@@ -14,15 +14,18 @@ mod backup;
 mod blocks;
 #[path = "../clients/mod.rs"]
 mod clients;
+mod constraints;
 mod deploying;
 mod downloads;
 mod durability;
+mod growth;
 mod identity;
 mod inventory;
 mod pins;
 mod policy_file;
 mod pulling;
 mod registry;
+mod released;
 mod requests;
 mod rules;
 mod scanning;

@@ -6,7 +6,7 @@ mod verify;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use mcpolicy_policy::allowlist::snapshot::Snapshot;
+use mcpolicy_policy::allowlist::snapshot::{Snapshot, TooNew};
 use mcpolicy_policy::allowlist::{Allowlist, Teams};
 use reqwest::Method;
 
@@ -146,11 +146,16 @@ fn fetch(
     };
     match (download(), &saved) {
         (Ok(fresh), _) => {
-            let snapshot = accept(&fresh.signed, &fresh.keys)?;
-            if saved.as_ref() != Some(&fresh) {
+            let snapshot = accept(&fresh.signed, &fresh.keys);
+            // One that is too new is kept too, or an outage would bring back the older policy.
+            let is_genuine = snapshot
+                .as_ref()
+                .err()
+                .is_none_or(|error| error.is::<TooNew>());
+            if is_genuine && saved.as_ref() != Some(&fresh) {
                 cache.save(&slot, &fresh);
             }
-            Ok(snapshot)
+            snapshot
         }
         (Err(Failure::Refused(error)), _) => Err(error),
         (Err(Failure::Unavailable(error)), None) => Err(anyhow!("{error}; {}", cache.why_empty())),

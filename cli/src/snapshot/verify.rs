@@ -1,6 +1,10 @@
+//! Decides whether a snapshot can be trusted.
+
 use anyhow::{Context, anyhow, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jsonwebtoken::jwk::{Jwk, JwkSet};
-use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use jsonwebtoken::{Algorithm, DecodingKey};
 use mcpolicy_policy::allowlist::snapshot::Snapshot;
 use mcpolicy_policy::allowlist::{Teams, date};
 
@@ -26,6 +30,16 @@ pub fn has_key_for(signed: &str, keys: &str) -> bool {
     key_for(signed.trim(), keys).is_ok()
 }
 
+/// The payload, once its signature holds.
+fn claims(signed: &str, key: &DecodingKey) -> anyhow::Result<Vec<u8>> {
+    let altered = "the policy has been altered, or its signature is wrong";
+    let (message, signature) = signed.rsplit_once('.').context(altered)?;
+    let holds = jsonwebtoken::crypto::verify(signature, message.as_bytes(), key, Algorithm::EdDSA);
+    ensure!(holds.unwrap_or(false), altered);
+    let (_, payload) = message.split_once('.').context(altered)?;
+    BASE64_URL_SAFE_NO_PAD.decode(payload).context(altered)
+}
+
 pub fn verify(
     signed: &str,
     keys: &str,
@@ -34,15 +48,7 @@ pub fn verify(
 ) -> anyhow::Result<Snapshot> {
     let signed = signed.trim();
     let key = DecodingKey::from_jwk(&key_for(signed, keys)?).context("the key is unreadable")?;
-    let mut validation = Validation::new(Algorithm::EdDSA);
-    // Checked below, with no leeway and a message that gives the date.
-    validation.validate_exp = false;
-    let snapshot = jsonwebtoken::decode::<Snapshot>(signed, &key, &validation);
-    let snapshot = snapshot
-        .map_err(|error| {
-            anyhow!("the policy has been altered, or its signature is wrong ({error})")
-        })?
-        .claims;
+    let snapshot = Snapshot::read(&claims(signed, &key)?)?;
     ensure!(
         now < snapshot.exp,
         "the policy expired on {}; fetch a new one",

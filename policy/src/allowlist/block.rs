@@ -45,11 +45,39 @@ pub struct Coverage {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(try_from = "StoredBlock")]
 pub struct Block {
     pub id: i64,
     #[serde(flatten)]
     pub coverage: Coverage,
     pub reason: String,
+}
+
+/// Read without `flatten`, which would hide the fields that this version does not know.
+#[derive(Deserialize)]
+struct StoredBlock {
+    id: i64,
+    package: Option<String>,
+    versions: Option<String>,
+    host: Option<String>,
+    reason: String,
+}
+
+impl TryFrom<StoredBlock> for Block {
+    type Error = Invalid;
+
+    fn try_from(stored: StoredBlock) -> Result<Self, Invalid> {
+        let target = BlockTarget {
+            package: stored.package,
+            versions: stored.versions,
+            host: stored.host,
+        };
+        Ok(Self {
+            id: stored.id,
+            coverage: target.try_into()?,
+            reason: stored.reason,
+        })
+    }
 }
 
 /// Why a block cannot be made.

@@ -49,7 +49,7 @@ impl Default for Settings {
 /// What else the clients can lock around MCP.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Locks {
     /// Runs Copilot's commands and MCP servers in its sandbox. Locks out Copilot CLI before 1.0.93 and VS Code before
     /// 1.141.
@@ -60,6 +60,21 @@ pub struct Locks {
     pub codex_plugins_off: bool,
     /// Switches off Claude Desktop's local servers and extensions, for which it has no allowlist.
     pub claude_desktop_local_off: bool,
+    /// The locks of a newer version. They are passed on as they are.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "openapi", schema(ignore))]
+    pub newer: BTreeMap<String, Json>,
+}
+
+impl Locks {
+    /// Why this version cannot write all of the managed policy, if it cannot.
+    pub fn need_upgrade(&self) -> Option<String> {
+        let is_on = |value: &Json| !matches!(value, Json::Null | Json::Bool(false));
+        let (name, _) = self.newer.iter().find(|(_, value)| is_on(value))?;
+        Some(format!(
+            "the policy has the lock `{name}`, which this version does not know; upgrade mcpolicy"
+        ))
+    }
 }
 
 impl Settings {
@@ -71,6 +86,12 @@ impl Settings {
     /// The settings in their one spelling, or the first thing that is wrong with them. Those that name clients are left to
     /// [`crate::clients::checked_settings`].
     pub(crate) fn checked(mut self) -> Result<Self, Problem> {
+        if let Some(name) = self.locks.newer.keys().next() {
+            return Err(Problem::new(
+                format!("locks.{name}"),
+                "this lock is unknown; check its spelling",
+            ));
+        }
         if self.minimum_age_days > 365 {
             return Err(Problem::new(
                 "minimum_age_days",

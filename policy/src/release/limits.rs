@@ -35,7 +35,7 @@ impl Limits {
 /// VS Code's sandbox rules.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Sandbox {
     pub filesystem: FilesystemRules,
     pub network: NetworkRules,
@@ -43,7 +43,7 @@ pub struct Sandbox {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct FilesystemRules {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allow_write: Vec<String>,
@@ -55,7 +55,7 @@ pub struct FilesystemRules {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub struct NetworkRules {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allowed_domains: Vec<String>,
@@ -64,12 +64,19 @@ pub struct NetworkRules {
 }
 
 impl Sandbox {
-    /// An entry's rules; empty ones if it has none.
-    pub fn of(entry: &Entry) -> Result<Self, serde_json::Error> {
-        let rules = entry.extra(Role::SandboxRules).next();
-        rules.map_or(Ok(Self::default()), |member| {
-            serde_json::from_value(member.node.to_json())
-        })
+    /// An entry's rules; empty ones if it has none. A rule that is misspelt would not apply, so it is refused.
+    pub fn of(entry: &Entry) -> Result<Self, String> {
+        let Some(rules) = entry.extra(Role::SandboxRules).next() else {
+            return Ok(Self::default());
+        };
+        let mut unknown = None;
+        let sandbox = serde_ignored::deserialize(rules.node.to_json(), |path| {
+            unknown = Some(path.to_string())
+        });
+        match unknown {
+            Some(path) => Err(format!("unknown field `{path}`")),
+            None => sandbox.map_err(|error| error.to_string()),
+        }
     }
 
     /// Each list with its name, and whether it allows or denies.

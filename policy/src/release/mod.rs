@@ -201,6 +201,10 @@ pub struct Variable {
 }
 
 impl Spec {
+    /// Under one alias, the launch and the limits make a release. What is marked secret does not.
+    pub fn is_same_release(&self, other: &Self) -> bool {
+        self.launch == other.launch && self.limits == other.limits
+    }
     pub fn variables(&self) -> Vec<Variable> {
         let texts = self
             .launch
@@ -253,6 +257,7 @@ impl Spec {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(from = "StoredRelease")]
 pub struct Release {
     pub id: i64,
     pub alias: String,
@@ -260,6 +265,32 @@ pub struct Release {
     pub spec: Spec,
     #[serde(skip)]
     derived: OnceLock<Box<(Resolution, Identity)>>,
+}
+
+/// Read without `flatten`, which would hide the fields that this version does not know.
+#[derive(Deserialize)]
+struct StoredRelease {
+    id: i64,
+    alias: String,
+    launch: Launch,
+    #[serde(default)]
+    limits: Limits,
+    #[serde(default)]
+    secrets: BTreeSet<String>,
+    #[serde(default)]
+    public: BTreeSet<String>,
+}
+
+impl From<StoredRelease> for Release {
+    fn from(stored: StoredRelease) -> Self {
+        let spec = Spec {
+            launch: stored.launch,
+            limits: stored.limits,
+            secrets: stored.secrets,
+            public: stored.public,
+        };
+        Self::new(stored.id, stored.alias, spec)
+    }
 }
 
 impl Release {

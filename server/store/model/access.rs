@@ -133,7 +133,6 @@ pub struct TrustRule {
 
 /// What the members of one of the identity provider's groups are.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
 pub struct GroupRule {
     /// `*` stands for everyone who can sign in.
     pub group: String,

@@ -26,7 +26,7 @@ pub struct Team {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Details {
     #[serde(skip_serializing_if = "is_default")]
     pub title: String,
@@ -118,7 +118,7 @@ pub struct Stamp {
 
 /// The conditions of a grant.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Terms {
     /// Allowed, but written into a config only when named.
     #[serde(skip_serializing_if = "is_default")]
@@ -185,6 +185,12 @@ impl ReleaseRecord {
         self.requests
             .iter()
             .filter(|request| request.decision.is_none())
+    }
+
+    /// The teams that hold it or wait for it.
+    pub fn teams(&self) -> BTreeSet<&String> {
+        let waiting = self.waiting().map(|request| &request.team);
+        self.grants.keys().chain(waiting).collect()
     }
 
     /// When a grant or the release itself next runs out.

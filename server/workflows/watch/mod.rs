@@ -49,7 +49,9 @@ impl Job {
 
     /// Runs it if it is due and no other replica has taken the turn.
     pub async fn run_if_due(self, app: &App) -> Result<()> {
-        if !self.is_set_up(&app.replica.last_known()) {
+        let served = app.replica.last_known();
+        // An older replica could not store what it finds, and must not take the turn of one that can.
+        if !self.is_set_up(&served) || served.head.format.is_newer() {
             return Ok(());
         }
         let turn = sqlx::query!(
