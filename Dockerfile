@@ -1,14 +1,14 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked --no-default-features --features server
+RUN cargo build --profile dist --locked --no-default-features --features server
 
 FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --no-create-home mcpolicy
-COPY --from=build /source/target/release/mcpolicy /usr/local/bin/mcpolicy
+COPY --from=build /source/target/dist/mcpolicy /usr/local/bin/mcpolicy
 USER 10001
 ENV MCPOLICY_LISTEN=0.0.0.0:8080
 EXPOSE 8080
