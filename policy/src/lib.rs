@@ -1,8 +1,10 @@
-//! The decision core of mcpolicy. It has no I/O and no clock: text and the current time are arguments.
+//! The decision core of mcpolicy. It has no I/O and no clock: text and the current time are
+//! arguments.
 //!
-//! The work flows one way. [`read`] turns text into entries, [`resolve`] says what an entry really launches, and
-//! [`release`] makes that something to approve. An [`allowlist`] holds a team's releases. From that one record
-//! [`clients`] writes each client's files, [`judge`] gives the verdict, and [`fix`] mends a config.
+//! The work flows one way. [`read`] turns text into entries, [`resolve`] says what an entry really
+//! launches, and [`release`] makes that something to approve. An [`allowlist`] holds a team's
+//! releases. From that one record [`clients`] writes each client's files, [`judge`] gives the
+//! verdict, and [`fix`] mends a config.
 
 pub mod allowlist;
 pub mod audit;

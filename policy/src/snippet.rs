@@ -1,4 +1,5 @@
-//! Reads what people paste from a README: a config block or a piece of one, a `server.json`, a command line, or a URL.
+//! Reads what people paste from a README: a config block or a piece of one, a `server.json`, a
+//! command line, or a URL.
 
 use serde_json::{Map, Value as Json, json};
 

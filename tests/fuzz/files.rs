@@ -1,4 +1,5 @@
-//! Any text as a config file of each syntax, judged and fixed, and as each file that can shadow a package.
+//! Any text as a config file of each syntax, judged and fixed, and as each file that can shadow a
+//! package.
 
 #![no_main]
 

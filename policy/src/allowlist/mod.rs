@@ -115,7 +115,8 @@ pub struct Policy {
     pub team: Teams,
     pub revision: i64,
     pub mode: Mode,
-    /// By alias. A server's first grant is its current one, and the next takes over if that expires.
+    /// By alias. A server's first grant is its current one, and the next takes over if that
+    /// expires.
     pub grants: Vec<Grant>,
     pub denials: Arc<Denials>,
     pub exemptions: Arc<Vec<Exemption>>,

@@ -51,8 +51,8 @@ impl Default for Settings {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct Locks {
-    /// Runs Copilot's commands and MCP servers in its sandbox. Locks out Copilot CLI before 1.0.93 and VS Code before
-    /// 1.141.
+    /// Runs Copilot's commands and MCP servers in its sandbox. Locks out Copilot CLI before 1.0.93
+    /// and VS Code before 1.141.
     pub copilot_sandbox: bool,
     /// Switches MCP off in VS Code's own client.
     pub vscode_mcp_off: bool,
@@ -83,8 +83,8 @@ impl Settings {
         index::is_trusted(&self.trusted_indexes, indexes)
     }
 
-    /// The settings in their one spelling, or the first thing that is wrong with them. Those that name clients are left to
-    /// [`crate::clients::checked_settings`].
+    /// The settings in their one spelling, or the first thing that is wrong with them. Those that
+    /// name clients are left to [`crate::clients::checked_settings`].
     pub(crate) fn checked(mut self) -> Result<Self, Problem> {
         if let Some(name) = self.locks.newer.keys().next() {
             return Err(Problem::new(

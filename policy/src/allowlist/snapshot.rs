@@ -27,14 +27,16 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The `typ` of its header. A new format gets a new one, so that an older scanner refuses what it cannot judge.
+    /// The `typ` of its header. A new format gets a new one, so that an older scanner refuses what
+    /// it cannot judge.
     pub const TYPE: &str = "mcpolicy-snapshot-1+jwt";
     pub const LIFETIME_SECONDS: i64 = 7 * 24 * 3600;
-    /// List a new field here if a command that lacks it still passes nothing that the policy forbids.
+    /// List a new field here if a command that lacks it still passes nothing that the policy
+    /// forbids.
     pub const IGNORABLE: &[&str] = &[];
 
-    /// Reads claims whose signature has been verified. Whatever is not understood in them comes from a
-    /// newer service and could forbid something, so they are then refused.
+    /// Reads claims whose signature has been verified. Whatever is not understood in them comes
+    /// from a newer service and could forbid something, so they are then refused.
     pub fn read(claims: &[u8]) -> Result<Self, TooNew> {
         let mut unknown = BTreeSet::new();
         let mut json = serde_json::Deserializer::from_slice(claims);

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 /// The team that every other builds on.
 pub const ORG: &str = "org";
 
-/// The teams that one policy is for, written `a+b`. It is kept in one spelling, in order and without the `org` that
-/// every team includes, so two equal unions compare equal.
+/// The teams that one policy is for, written `a+b`. It is kept in one spelling, in order and
+/// without the `org` that every team includes, so two equal unions compare equal.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "String")]
 pub struct Teams(String);

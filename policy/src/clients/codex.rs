@@ -254,7 +254,8 @@ static MANAGED_CONFIG: PolicyFile = PolicyFile {
     ..PolicyFile::JSON
 };
 
-/// Whole entries: tool lists alone would stop Codex for each user who has not configured that server.
+/// Whole entries: tool lists alone would stop Codex for each user who has not configured that
+/// server.
 fn tool_limits(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
     let limited = allowlist.current().filter(|grant| {
         allowlist.is_enforced() && !grant.optional && grant.release.spec.limits.limit_tools()

@@ -118,7 +118,8 @@ fn locks(allowlist: &Allowlist) -> Map<String, Json> {
         .collect()
 }
 
-/// The bytes of a team's file without its deny list, in the largest form, which is that for Windows.
+/// The bytes of a team's file without its deny list, in the largest form, which is that for
+/// Windows.
 pub fn size(allowlist: &Allowlist) -> usize {
     let mut others = allowlist
         .settings
@@ -229,8 +230,9 @@ fn mdm_values(file: &Json, _: &str, _: Os) -> Values {
     values
 }
 
-/// The files for an enterprise's `.github-private` repository: the default of `org`, and a file for each team, which
-/// replaces the default and so repeats it. One tree serves every OS, so it admits the Windows spelling.
+/// The files for an enterprise's `.github-private` repository: the default of `org`, and a file for
+/// each team, which replaces the default and so repeats it. One tree serves every OS, so it admits
+/// the Windows spelling.
 pub fn github_private(org: &Allowlist, teams: &[&Allowlist]) -> Result<Vec<Output>, String> {
     let output = |name: String, mut file: Json| {
         fit(&mut file).map_err(|why| format!("{name}: {why}"))?;

@@ -1,4 +1,5 @@
-//! The AI clients. Each is one module that fills in a [`Client`], and is listed in [`ALL`] or in [`readers`].
+//! The AI clients. Each is one module that fills in a [`Client`], and is listed in [`ALL`] or in
+//! [`readers`].
 
 pub mod files;
 mod interface;

@@ -1,4 +1,5 @@
-//! OpenCode. Configs are written in its first format, and the policy in its second, the only one that has policies.
+//! OpenCode. Configs are written in its first format, and the policy in its second, the only one
+//! that has policies.
 
 use serde_json::{Map, Value as Json, json};
 

@@ -1,4 +1,5 @@
-//! Roo Code, Kilo Code, Junie and Trae, which keep `mcpServers` in a folder of their own. They are scanned, not written.
+//! Roo Code, Kilo Code, Junie and Trae, which keep `mcpServers` in a folder of their own. They are
+//! scanned, not written.
 
 use super::interface::{Client, Layout, USUAL};
 use super::portable;

@@ -1,4 +1,5 @@
-//! The table of rules. All that the commands and the service know of a rule comes from its row here.
+//! The table of rules. All that the commands and the service know of a rule comes from its row
+//! here.
 
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +26,8 @@ enum Weight {
     Warning,
     /// An error that monitor mode or an exemption lowers.
     Error,
-    /// An error that only monitor mode lowers: an exemption is for a launch, not for files that swap its code.
+    /// An error that only monitor mode lowers: an exemption is for a launch, not for files that
+    /// swap its code.
     Unexemptable,
     Always,
 }

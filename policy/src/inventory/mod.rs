@@ -1,4 +1,7 @@
-//! What `scan --report`, `deploy` and `doctor` tell the service. It holds no credential and no variable's value.
+//! What `scan --report`, `deploy` and `doctor` tell the service. It holds no credential and no
+//! variable's value.
+
+mod launch;
 
 use std::collections::BTreeSet;
 
@@ -10,11 +13,12 @@ use crate::clients::files::Contents;
 use crate::finding::{Finding, Level, Rule};
 use crate::judge::{Context, FileVerdict};
 use crate::read::entry::Entry;
-use crate::release::{Identity, Release, fingerprint, locate};
+use crate::release::{Identity, Release, fingerprint};
 use crate::resolve::index::index_name;
 use crate::resolve::package::{Package, is_hex};
-use crate::resolve::{self, Resolution, Taint, Target, without_cmd};
+use crate::resolve::{self, Taint, Target, without_cmd};
 use crate::text::{secret, template};
+use launch::{launch, subject};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = ReporterKind))]
@@ -49,8 +53,8 @@ pub struct Report {
     /// The restore epoch and revision of a device's managed policy.
     #[serde(default)]
     pub deployed: Option<Deployed>,
-    /// The files and folders whose earlier servers this replaces; `""` is the whole repository. Servers outside them, such
-    /// as a pull request's, are kept only as a record of exposure.
+    /// The files and folders whose earlier servers this replaces; `""` is the whole repository.
+    /// Servers outside them, such as a pull request's, are kept only as a record of exposure.
     pub replaces: Vec<String>,
     pub servers: Vec<Sighting>,
 }
@@ -86,11 +90,12 @@ pub struct Deployed {
 pub struct Sighting {
     pub path: String,
     pub name: String,
-    /// A package URL without a version, a URL without a query, `command:` and a program's name, or `file:` and a
-    /// rule that the file itself breaks.
+    /// A package URL without a version, a URL without a query, `command:` and a program's name, or
+    /// `file:` and a rule that the file itself breaks.
     pub subject: String,
     pub version: Option<String>,
-    /// The argv or URL, with references in place of values. Empty if it is no package, image or URL.
+    /// The argv or URL, with references in place of values. Empty if it is no package, image or
+    /// URL.
     pub launch: Vec<String>,
     /// Every package in it, as a package URL with the version as written.
     pub packages: Vec<String>,
@@ -101,10 +106,12 @@ pub struct Sighting {
     pub credentials: Vec<String>,
     /// The package indexes that it names, and the untrusted ones that a file beside it names.
     pub indexes: Vec<String>,
-    /// Whether a file beside it changes what it runs in another way. Unlike the rule, this holds for unapproved entries too.
+    /// Whether a file beside it changes what it runs in another way. Unlike the rule, this holds
+    /// for unapproved entries too.
     pub is_shadowed: bool,
     pub rules: Vec<Rule>,
-    /// Absent if a credential is written out in the argv or URL, since a weak one could be guessed from a digest.
+    /// Absent if a credential is written out in the argv or URL, since a weak one could be guessed
+    /// from a digest.
     pub digests: Option<Digests>,
 }
 
@@ -115,7 +122,8 @@ pub struct Digests {
     pub words: String,
     /// Of the launch whatever its spelling, which a revocation matches.
     pub core: String,
-    /// Of the whole entry, which an exemption matches. Absent if a credential is written out anywhere in it.
+    /// Of the whole entry, which an exemption matches. Absent if a credential is written out
+    /// anywhere in it.
     pub entry: Option<String>,
 }
 
@@ -133,86 +141,6 @@ pub fn core_digest(release: &Release) -> String {
     digest(&release.identity().core)
 }
 
-/// The key by which the inventory groups a launch.
-fn subject(resolution: &Resolution, command: &str) -> String {
-    // A quoted value may have spaces, so nothing after an assignment is known to be the program.
-    let program = command
-        .split_whitespace()
-        .next()
-        .filter(|word| !word.contains('='))
-        .unwrap_or("shell");
-    resolution.subject().unwrap_or_else(|| {
-        format!(
-            "command:{}",
-            program.rsplit(['/', '\\']).next().unwrap_or_default()
-        )
-    })
-}
-
-/// An argument or URL with a reference in place of whatever could be a variable's, header's or query's value. None if that
-/// cannot be told from the rest, as in a shell line.
-fn without_values(word: &str) -> Option<String> {
-    let word = template::replace(word, |reference| Some(format!("${{{}}}", reference.name)));
-    let is_bare = |text: &str| !text.contains(|c: char| c.is_whitespace() || "=:".contains(c));
-    let is_path = word.starts_with(['/', '.', '~', '$']) || word.get(1..3) == Some(":\\");
-    if is_bare(&word) || (is_path && is_bare(&word.replace(':', ""))) {
-        return Some(word.into());
-    }
-    let (name, rest) = word.split_at(word.find(['=', ':'])?);
-    if !is_bare(name) {
-        return None;
-    }
-    if rest.starts_with("://") {
-        let address = word
-            .split('#')
-            .next()
-            .filter(|address| !address.contains(char::is_whitespace))?;
-        let Some((address, query)) = address.split_once('?') else {
-            return Some(address.into());
-        };
-        let names = query
-            .split('&')
-            .filter_map(|pair| Some(pair.split_once('=')?.0));
-        return Some(format!(
-            "{address}?{}",
-            Vec::from_iter(names.map(|name| format!("{name}={}", template::reference_to(name))))
-                .join("&")
-        ));
-    }
-    // `--flag=value` says no more than `--flag value` does.
-    let is_option = name.starts_with("--") && rest.starts_with('=') && is_bare(&rest[1..]);
-    Some(if is_option {
-        word.to_string()
-    } else {
-        format!("{name}{}{}", &rest[..1], template::reference_to(name))
-    })
-}
-
-/// Empty unless it is a package, image or URL whose every word can be shown.
-fn launch(words: &[&str], resolution: &Resolution) -> Vec<String> {
-    let words: Vec<_> = words
-        .iter()
-        .take(crate::text::bounds::ARGUMENTS)
-        .map(|word| (*word).to_owned())
-        .collect();
-    let packages: Vec<_> = resolution
-        .packages
-        .iter()
-        .filter_map(|package| Some(locate(&words, package)?.0))
-        .collect();
-    let shown = words.iter().enumerate().map(|(at, word)| {
-        if packages.contains(&at) {
-            Some(word.clone())
-        } else {
-            without_values(word)
-        }
-    });
-    resolution
-        .subject()
-        .and(shown.collect())
-        .unwrap_or_default()
-}
-
 fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     items.collect::<BTreeSet<_>>().into_iter().collect()
 }
@@ -226,8 +154,26 @@ fn short(text: &str) -> String {
         .collect()
 }
 
+/// The references and fixed values that, by their names, hold a credential.
+fn credential_names<'e>(entry: &'e Entry, words: &[&'e str]) -> Vec<&'e str> {
+    let referenced = |text| template::references(text).map(|reference| reference.name);
+    let mut names: Vec<_> = words.iter().copied().flat_map(referenced).collect();
+    names.retain(|name| secret::is_secret_name(name));
+    for pair in entry.env.iter().chain(&entry.headers) {
+        let is_secret = secret::is_secret_name(pair.name);
+        if is_secret && !template::has_reference(&pair.value) {
+            names.push(pair.name);
+        }
+        names.extend(
+            referenced(&pair.value).filter(|name| is_secret || secret::is_secret_name(name)),
+        );
+    }
+    names
+}
+
 impl Sighting {
-    /// Stands for a file that would fail whatever is approved: a setting in it overrides the policy, or it is unreadable.
+    /// Stands for a file that would fail whatever is approved: a setting in it overrides the
+    /// policy, or it is unreadable.
     pub fn of_file<'f>(
         path: &str,
         findings: impl IntoIterator<Item = &'f Finding>,
@@ -299,35 +245,17 @@ impl Sighting {
             Taint::Index { url, .. } => index_name(url),
             Taint::Code { .. } => None,
         });
-        let has_secret_word = secrets.iter().any(|it| {
-            entry
-                .argv
-                .iter()
-                .chain(&entry.urls)
-                .any(|word| word.value.contains(&it.value))
+        let is_in_launch = |secret: &str| {
+            let mut words = entry.argv.iter().chain(&entry.urls);
+            words.any(|word| word.value.contains(secret))
+        };
+        let has_secret_word = secrets.iter().any(|it| is_in_launch(&it.value));
+        let pairs = entry.env.iter().chain(&entry.headers);
+        let written = secrets.iter().map(|found| match &*found.label {
+            "" => &*found.field,
+            label => label,
         });
-        let pairs = || entry.env.iter().chain(&entry.headers);
-        let references = pairs()
-            .map(|pair| &*pair.value)
-            .chain(words.iter().copied())
-            .flat_map(template::references);
-        let given = pairs()
-            .filter(|pair| !template::has_reference(&pair.value))
-            .map(|pair| pair.name);
-        let behind_secret_name = pairs()
-            .filter(|pair| secret::is_secret_name(pair.name))
-            .flat_map(|pair| template::references(&pair.value).map(|reference| reference.name));
-        let credentials = references
-            .map(|reference| reference.name)
-            .chain(given)
-            .filter(|name| secret::is_secret_name(name));
-        let written = secrets.iter().map(|found| {
-            if found.label.is_empty() {
-                &*found.field
-            } else {
-                &*found.label
-            }
-        });
+        let credentials = credential_names(entry, words).into_iter().chain(written);
         let versioned = |package: &Package| match &package.version {
             Some(version) => format!("{}@{version}", package.purl()),
             None => package.purl(),
@@ -357,13 +285,8 @@ impl Sighting {
                     .filter(|host| shown.contains(*host))
                     .map(|host| clean(host)),
             ),
-            variables: distinct(pairs().map(|pair| clean(pair.name))),
-            credentials: distinct(
-                credentials
-                    .chain(behind_secret_name)
-                    .chain(written)
-                    .map(clean),
-            ),
+            variables: distinct(pairs.map(|pair| clean(pair.name))),
+            credentials: distinct(credentials.map(clean)),
             indexes: distinct(
                 untrusted_indexes
                     .chain(named_indexes)

@@ -14,9 +14,11 @@ pub fn judge_package<'p>(allowlist: &'p Allowlist, package: &Package) -> Verdict
         packages: vec![package.clone()],
         ..Resolution::default()
     };
-    let is_it = |release: &Release| {
-        package.exact.is_some()
-            && matches!(&release.resolution().target, Target::Package(other) if (other.ecosystem, &other.id, &other.exact) == (package.ecosystem, &package.id, &package.exact))
+    let is_it = |release: &Release| match &release.resolution().target {
+        Target::Package(other) if package.exact.is_some() => {
+            other.purl() == package.purl() && other.exact == package.exact
+        }
+        _ => false,
     };
     let near_miss = match package.exact {
         Some(_) => (Rule::VersionNotApproved, "is not an approved version"),
@@ -27,7 +29,10 @@ pub fn judge_package<'p>(allowlist: &'p Allowlist, package: &Package) -> Verdict
 
 pub fn judge_url<'p>(allowlist: &'p Allowlist, url: &str) -> Verdict<'p> {
     let asked = resolve::url(url);
-    let is_it = |release: &Release| matches!(&release.resolution().target, Target::Remote(endpoint) if endpoint.url == url);
+    let is_it = |release: &Release| match &release.resolution().target {
+        Target::Remote(endpoint) => endpoint.url == url,
+        _ => false,
+    };
     let name = asked.subject().map_or("this URL".into(), |id| {
         crate::text::secret::mask(&id).into_owned()
     });
@@ -77,10 +82,11 @@ fn decide<'p>(
         .filter(|block| block.coverage.covers(asked))
         .map(|b| denial::blocked(b, span))
         .collect();
-    let is_revoked = |release: &Release| match &asked.target {
-        Target::Remote(ours) => {
-            matches!(&release.resolution().target, Target::Remote(theirs) if theirs.id == ours.id && theirs.query() == ours.query())
+    let is_revoked = |release: &Release| match (&asked.target, &release.resolution().target) {
+        (Target::Remote(ours), Target::Remote(theirs)) => {
+            theirs.id == ours.id && theirs.query() == ours.query()
         }
+        (Target::Remote(_), _) => false,
         _ => is_it(release),
     };
     let mut finding = if let Some(grant) = exact {

@@ -77,7 +77,8 @@ pub(super) fn judge(
     );
     if !denials.revoked.is_empty() {
         let identity = Identity::of_entry(entry, resolution);
-        // Where a corrected launch differs only in its options or variables, those tell the two apart.
+        // Where a corrected launch differs only in its options or variables, those tell the two
+        // apart.
         let is_corrected = || {
             allowlist
                 .grants

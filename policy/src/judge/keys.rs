@@ -1,4 +1,5 @@
-//! The keys beside an entry's launch: helpers, sandboxes, skipped confirmations, and other clients' spellings.
+//! The keys beside an entry's launch: helpers, sandboxes, skipped confirmations, and other clients'
+//! spellings.
 
 use super::Context;
 use crate::allowlist::Grant;
@@ -95,7 +96,8 @@ fn carries_launch(member: &&Member) -> bool {
     }
 }
 
-/// A key that the client does not read would pass here and be dropped there, with the restriction that it holds.
+/// A key that the client does not read would pass here and be dropped there, with the restriction
+/// that it holds.
 fn judge_spelling(node: &Node, context: Context, findings: &mut Vec<Finding>) {
     for member in node.members().iter().filter(carries_launch) {
         let spelling = match (&*member.key, &member.node.value) {

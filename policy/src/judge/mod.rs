@@ -6,6 +6,7 @@ pub(crate) mod environment;
 mod file;
 mod keys;
 pub(crate) mod launch;
+mod miss;
 
 pub mod shadow;
 
@@ -26,7 +27,8 @@ pub struct Context<'a> {
     pub client: &'static Client,
     /// The repository, in the form that [`crate::allowlist::repository_name`] gives.
     pub repository: Option<&'a str>,
-    /// Whether the entry stands under another client's key, so that its spelling is not held against it.
+    /// Whether the entry stands under another client's key, so that its spelling is not held
+    /// against it.
     pub misplaced: bool,
     /// Reports the files around the config that change what a launch runs.
     pub shadows: &'a dyn Fn(&Resolution) -> Vec<Finding>,
@@ -82,15 +84,16 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
     });
     keys::judge(entry, context, &mut findings);
 
-    // An allowed release is neither blocked nor revoked, so an entry that is exactly one needs no resolving.
+    // An allowed release is neither blocked nor revoked, so an entry that is exactly one needs no
+    // resolving.
     let is_the_release = is_exact && errors(&findings) == 0;
     let resolution = (!is_the_release).then(|| resolve::entry(entry));
     if let Some(resolution) = &resolution {
         let is_denied = denial::judge(allowlist, entry, resolution, &mut findings);
         if !is_exact {
-            grant = launch::nearest(allowlist, entry, resolution);
+            grant = miss::nearest(allowlist, entry, resolution);
             if !is_denied && (entry.flaws.is_empty() || grant.is_some()) {
-                findings.push(launch::explain_miss(
+                findings.push(miss::explain_miss(
                     allowlist, entry, resolution, grant, context,
                 ));
             }

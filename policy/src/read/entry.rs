@@ -21,7 +21,8 @@ pub struct Pair<'a> {
     pub name: &'a str,
     pub value: Cow<'a, str>,
     pub span: Span,
-    /// The file names a variable to forward, as Codex does; `value` is then that variable in canonical spelling.
+    /// The file names a variable to forward, as Codex does; `value` is then that variable in
+    /// canonical spelling.
     pub forwarded: bool,
 }
 
@@ -79,7 +80,8 @@ impl<'a> Entry<'a> {
         let mut args = Vec::new();
         entry.read_members(node, vocabulary, &mut args);
         if entry.argv.is_empty() {
-            // Alone, `args` would replace the arguments of a server of this name that another file defines.
+            // Alone, `args` would replace the arguments of a server of this name that another file
+            // defines.
             entry.extras.extend(
                 node.member("args")
                     .map(|member| (Role::Environment, member)),
@@ -274,7 +276,8 @@ impl<'a> Entry<'a> {
         map.node.members().iter().filter_map(pair).collect()
     }
 
-    /// The URL, if that is the half of the entry that runs: `type` decides, and without one a command wins.
+    /// The URL, if that is the half of the entry that runs: `type` decides, and without one a
+    /// command wins.
     pub fn url(&self) -> Option<Text<'a>> {
         let declared_remote = self
             .kind

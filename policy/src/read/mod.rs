@@ -1,4 +1,5 @@
-//! From text to entries. Nothing here knows a client: what their keys mean is given as a [`Vocabulary`].
+//! From text to entries. Nothing here knows a client: what their keys mean is given as a
+//! [`Vocabulary`].
 
 pub mod document;
 pub mod entry;

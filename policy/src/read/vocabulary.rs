@@ -1,5 +1,5 @@
-//! What the keys of an entry mean. An entry is read the same way whichever client's keys it uses, so that no key is
-//! overlooked for standing in another client's file.
+//! What the keys of an entry mean. An entry is read the same way whichever client's keys it uses,
+//! so that no key is overlooked for standing in another client's file.
 
 use super::document::Node;
 
@@ -130,7 +130,8 @@ impl<'k> Vocabulary<'k> {
     }
 
     fn has_launch(self, node: &Node) -> bool {
-        // A server may itself be named `command` or `url`, and then the value is an object with no program in it.
+        // A server may itself be named `command` or `url`, and then the value is an object with no
+        // program in it.
         let names_program = |value: &Node| self.values(value, &[Meaning::Program]).next().is_some();
         self.values(node, &[Meaning::Command, Meaning::Url])
             .any(|value| !value.is_object() || names_program(value))

@@ -102,7 +102,8 @@ fn package(release: &Release) -> Result<Json, LeftOut> {
             return Err(OTHER_SPELLING);
         }
     }
-    // VS Code joins an identifier and a version with `@`, and an image's with `:`. Any other spelling must stand whole.
+    // VS Code joins an identifier and a version with `@`, and an image's with `:`. Any other
+    // spelling must stand whole.
     let version = argv[at][name.end..]
         .strip_prefix('@')
         .filter(|_| package.ecosystem != Ecosystem::Oci);

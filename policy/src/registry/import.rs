@@ -1,4 +1,5 @@
-//! A `server.json` as config entries. Real ones often fail the schema, so only what a launch needs is required.
+//! A `server.json` as config entries. Real ones often fail the schema, so only what a launch needs
+//! is required.
 
 use serde_json::{Map, Value as Json, json};
 
@@ -27,8 +28,9 @@ fn text<'j>(json: &'j Json, key: &str) -> Option<&'j str> {
     json[key].as_str().filter(|text| !text.is_empty())
 }
 
-/// Each way of starting the server, as a name and an entry. A `registryBaseUrl` for which `is_default_index` holds is left
-/// off the command line; any other stays, or a public package of the same name would run.
+/// Each way of starting the server, as a name and an entry. A `registryBaseUrl` for which
+/// `is_default_index` holds is left off the command line; any other stays, or a public package of
+/// the same name would run.
 pub fn entries(
     server: &Json,
     is_default_index: &dyn Fn(&str) -> bool,

@@ -8,8 +8,8 @@ use crate::resolve::package::Ecosystem;
 /// The key in `_meta` under which a registry gives a server's status.
 pub const OFFICIAL: &str = "io.modelcontextprotocol.registry/official";
 
-/// How VS Code starts a kind of package: `before`, the runtime arguments, the package, `after`, and then `separator`
-/// with the package's arguments if it has any.
+/// How VS Code starts a kind of package: `before`, the runtime arguments, the package, `after`, and
+/// then `separator` with the package's arguments if it has any.
 struct Runtime {
     ecosystem: Ecosystem,
     before: &'static [&'static str],

@@ -4,7 +4,8 @@ use url::{Host, Position, Url};
 
 use crate::text::template;
 
-/// The canonical form of a URL whose references are already in canonical spelling, or what to change.
+/// The canonical form of a URL whose references are already in canonical spelling, or what to
+/// change.
 pub(super) fn canonical(text: &str) -> Result<String, String> {
     let text = text.trim();
     if text.contains(|c: char| c.is_whitespace() || c.is_control()) {

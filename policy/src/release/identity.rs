@@ -12,7 +12,8 @@ use crate::text::template;
 pub struct Identity {
     /// The artifact, its version and what the server is given; nothing of the launcher.
     pub core: String,
-    /// The core with all else that changes what runs: the launcher's options, a bridge, variables and headers.
+    /// The core with all else that changes what runs: the launcher's options, a bridge, variables
+    /// and headers.
     pub full: String,
 }
 
@@ -108,7 +109,8 @@ fn artifact(target: &Target) -> String {
     }
 }
 
-/// A digest of everything in an entry that bears on what runs, as written. An exemption covers one fingerprint.
+/// A digest of everything in an entry that bears on what runs, as written. An exemption covers one
+/// fingerprint.
 pub fn fingerprint(entry: &Entry) -> String {
     let pairs = |pairs: &[crate::read::entry::Pair]| {
         let mut pairs: Vec<_> = pairs

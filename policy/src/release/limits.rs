@@ -64,7 +64,8 @@ pub struct NetworkRules {
 }
 
 impl Sandbox {
-    /// An entry's rules; empty ones if it has none. A rule that is misspelt would not apply, so it is refused.
+    /// An entry's rules; empty ones if it has none. A rule that is misspelt would not apply, so it
+    /// is refused.
     pub fn of(entry: &Entry) -> Result<Self, String> {
         let Some(rules) = entry.extra(Role::SandboxRules).next() else {
             return Ok(Self::default());
@@ -105,8 +106,8 @@ impl OAuth {
         *self == Self::default()
     }
 
-    /// An entry's client id and scopes in any client's spelling, and the other OAuth keys that could send a sign-in
-    /// elsewhere.
+    /// An entry's client id and scopes in any client's spelling, and the other OAuth keys that
+    /// could send a sign-in elsewhere.
     pub fn of<'a>(entry: &Entry<'a>) -> (Self, Vec<&'a Member<'a>>) {
         let (mut oauth, mut others) = (Self::default(), Vec::new());
         let flattened = entry

@@ -1,4 +1,5 @@
-//! A release: one immutable launch of a server. Every config, policy entry and verdict is derived from it.
+//! A release: one immutable launch of a server. Every config, policy entry and verdict is derived
+//! from it.
 
 mod address;
 mod draft;
@@ -104,8 +105,8 @@ impl Launch {
         self.url().is_some_and(|url| !url.starts_with("http"))
     }
 
-    /// Whether `cmd /c` in front of the argv starts the same thing. cmd would reinterpret some characters, and
-    /// whatever a parameter holds.
+    /// Whether `cmd /c` in front of the argv starts the same thing. cmd would reinterpret some
+    /// characters, and whatever a parameter holds.
     pub fn has_cmd_spelling(&self) -> bool {
         let is_plain = |word: &String| {
             !word.is_empty()

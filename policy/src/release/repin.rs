@@ -49,8 +49,8 @@ pub fn locate(argv: &[String], package: &Package) -> Option<(usize, Range<usize>
     })
 }
 
-/// The argv with an exact version or a digest in place of the package's own. None where that cannot be done with
-/// certainty, as inside a shell line.
+/// The argv with an exact version or a digest in place of the package's own. None where that cannot
+/// be done with certainty, as inside a shell line.
 pub fn repin(argv: &[String], package: &Package, version: &str) -> Option<Vec<String>> {
     let (at, name) = locate(argv, package)?;
     let (kept, rest) = argv[at].split_at(name.end);

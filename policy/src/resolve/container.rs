@@ -16,9 +16,10 @@ const GLOBAL: Grammar = Grammar {
 };
 
 /// Every other flag of `run` takes a value.
-const SWITCHES: &str = "-i -t -d -P -q --interactive --tty --detach --publish-all --quiet --rm --init --privileged --read-only \
-    --no-healthcheck --sig-proxy --oom-kill-disable --disable-content-trust --use-api-socket --help --replace --rmi --no-hosts \
-    --env-host --http-proxy --tls-verify --read-only-tmpfs --rootfs";
+const SWITCHES: &str = "-i -t -d -P -q --interactive --tty --detach --publish-all --quiet --rm \
+    --init --privileged --read-only --no-healthcheck --sig-proxy --oom-kill-disable \
+    --disable-content-trust --use-api-socket --help --replace --rmi --no-hosts --env-host \
+    --http-proxy --tls-verify --read-only-tmpfs --rootfs";
 const RUN: Grammar = Grammar {
     takes_value: |name| !among(SWITCHES, name),
     clusters: true,

@@ -8,7 +8,8 @@ use crate::text::template;
 pub struct Endpoint {
     /// As written.
     pub url: String,
-    /// Without user, default port, query, fragment or final slash. None if the host is a variable or unreadable.
+    /// Without user, default port, query, fragment or final slash. None if the host is a variable
+    /// or unreadable.
     pub id: Option<String>,
     pub host: Option<String>,
 }

@@ -29,7 +29,8 @@ pub(super) struct Grammar {
 }
 
 impl Grammar {
-    /// The flags before the first other word, and the words from there on. A `--` ends the flags and is dropped.
+    /// The flags before the first other word, and the words from there on. A `--` ends the flags
+    /// and is dropped.
     pub fn leading<'w, 'a>(self, mut words: &'w [Word<'a>]) -> (Vec<Flag<'a>>, &'w [Word<'a>]) {
         let mut flags = Vec::new();
         while let Some((first, rest)) = words.split_first() {

@@ -2,7 +2,8 @@
 
 use url::Url;
 
-/// An index in the one spelling in which it is trusted. None if the address has a credential, a query or a variable.
+/// An index in the one spelling in which it is trusted. None if the address has a credential, a
+/// query or a variable.
 pub fn canonical(address: &str) -> Option<String> {
     let url = Url::parse(address.trim()).ok()?;
     let has_credential = !url.username().is_empty() || url.password().is_some();
@@ -11,8 +12,8 @@ pub fn canonical(address: &str) -> Option<String> {
     (is_web && is_plain && !has_credential).then(|| url.as_str().trim_end_matches('/').to_owned())
 }
 
-/// Whether every index in a value, which may list several, is trusted. An index is its whole URL: another path on
-/// the same host may be anybody's feed.
+/// Whether every index in a value, which may list several, is trusted. An index is its whole URL:
+/// another path on the same host may be anybody's feed.
 pub fn is_trusted(trusted: &[String], value: &str) -> bool {
     let mut addresses = value
         .split([' ', ',', '|'])

@@ -6,16 +6,19 @@ use super::{Fetcher, Resolver, Shell, Target, local};
 use crate::text::template;
 
 /// npm's settings that are not booleans. Any other flag, known or not, leaves the next word alone.
-const NPM_VALUES: &str = "-p -c -C -w -L -m -n --package --call --reg --registry --userconfig --globalconfig --cache --prefix \
-    --workspace --loglevel --tag --before --enjoy-by --node-options --node-arg --npm --shell --script-shell --_auth --access \
-    --also --audit-level --auth-type --ca --cache-max --cache-min --cafile --cert --cidr --cpu --depth --diff --diff-dst-prefix \
-    --diff-src-prefix --diff-unified --editor --expect-result-count --fetch-retries --fetch-retry-factor \
-    --fetch-retry-maxtimeout --fetch-retry-mintimeout --fetch-timeout --git --heading --https-proxy --include \
-    --init-author-email --init-author-name --init-author-url --init-license --init-module --init-type --init-version \
-    --install-strategy --key --libc --local-address --location --lockfile-version --logs-dir --logs-max --maxsockets --message \
-    --min-release-age --node-gyp --noproxy --omit --only --os --otp --pack-destination --preid --provenance-file --proxy \
-    --replace-registry-host --save-prefix --sbom-format --sbom-type --scope --searchexclude --searchlimit --searchopts \
-    --searchstaleness --tag-version-prefix --umask --user-agent --viewer --which --allow-git";
+const NPM_VALUES: &str = "-p -c -C -w -L -m -n --package --call --reg --registry --userconfig \
+    --globalconfig --cache --prefix --workspace --loglevel --tag --before --enjoy-by \
+    --node-options --node-arg --npm --shell --script-shell --_auth --access --also --audit-level \
+    --auth-type --ca --cache-max --cache-min --cafile --cert --cidr --cpu --depth --diff \
+    --diff-dst-prefix --diff-src-prefix --diff-unified --editor --expect-result-count \
+    --fetch-retries --fetch-retry-factor --fetch-retry-maxtimeout --fetch-retry-mintimeout \
+    --fetch-timeout --git --heading --https-proxy --include --init-author-email --init-author-name \
+    --init-author-url --init-license --init-module --init-type --init-version --install-strategy \
+    --key --libc --local-address --location --lockfile-version --logs-dir --logs-max --maxsockets \
+    --message --min-release-age --node-gyp --noproxy --omit --only --os --otp --pack-destination \
+    --preid --provenance-file --proxy --replace-registry-host --save-prefix --sbom-format \
+    --sbom-type --scope --searchexclude --searchlimit --searchopts --searchstaleness \
+    --tag-version-prefix --umask --user-agent --viewer --which --allow-git";
 
 const NPM: Grammar = Grammar {
     takes_value: |name| among(NPM_VALUES, name) || is_registry_flag(name),

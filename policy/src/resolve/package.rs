@@ -250,7 +250,8 @@ fn image_id(name: &str) -> String {
 }
 
 fn is_default_hub(host: &str) -> bool {
-    // The library knows the hub's address. Its parser takes milliseconds to set up, so most hosts never reach it.
+    // The library knows the hub's address. Its parser takes milliseconds to set up, so most hosts
+    // never reach it.
     host.contains("docker")
         && "image"
             .parse::<oci_spec::distribution::Reference>()
@@ -260,7 +261,8 @@ fn is_default_hub(host: &str) -> bool {
             })
 }
 
-/// `1.2.3`, `1.2.3-beta.1` or `1.2.3+build` without the build part, which plays no part in choosing a version.
+/// `1.2.3`, `1.2.3-beta.1` or `1.2.3+build` without the build part, which plays no part in choosing
+/// a version.
 fn full_version(text: &str, parts: std::ops::RangeInclusive<usize>) -> Option<&str> {
     let version = text.split('+').next()?;
     let (numbers, prerelease) = version.split_once('-').unwrap_or((version, "0"));

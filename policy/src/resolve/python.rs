@@ -7,12 +7,14 @@ use crate::text::template;
 
 const UV_INDEXES: &str = "--index --default-index -i --index-url --extra-index-url -f --find-links";
 const UV_CODE: &str = "--with-editable --with-requirements --config-file --overrides --env-file";
-const UV_OTHER_VALUES: &str = "--from -w --with -p --python -c --constraints --constraint -b --build-constraints -C \
-    --config-setting --config-settings-package -P --upgrade-package --directory --project --cache-dir --exclude-newer \
-    --exclude-newer-package --prerelease --resolution --index-strategy --python-platform --python-preference --link-mode \
-    --allow-insecure-host --trusted-host --color --keyring-provider --fork-strategy --refresh-package --reinstall-package \
-    --no-build-package --no-binary-package --no-build-isolation-package --torch-backend --package --extra --group --no-group \
-    --only-group --no-extra --preview-features";
+const UV_OTHER_VALUES: &str = "--from -w --with -p --python -c --constraints --constraint -b \
+    --build-constraints -C --config-setting --config-settings-package -P --upgrade-package \
+    --directory --project --cache-dir --exclude-newer --exclude-newer-package --prerelease \
+    --resolution --index-strategy --python-platform --python-preference --link-mode \
+    --allow-insecure-host --trusted-host --color --keyring-provider --fork-strategy \
+    --refresh-package --reinstall-package --no-build-package --no-binary-package \
+    --no-build-isolation-package --torch-backend --package --extra --group --no-group --only-group \
+    --no-extra --preview-features";
 
 const UV: Grammar = Grammar {
     takes_value: |name| {

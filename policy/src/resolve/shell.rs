@@ -21,7 +21,8 @@ impl Shell {
     }
 }
 
-/// The simple commands of a line, as words. A substitution counts as a command of its own, and redirections are dropped.
+/// The simple commands of a line, as words. A substitution counts as a command of its own, and
+/// redirections are dropped.
 pub fn split_line(line: &str, shell: Shell) -> Vec<Vec<String>> {
     let mut splitter = Splitter::default();
     let mut quote = None;

@@ -31,7 +31,8 @@ pub fn node_options_add_code(options: &str) -> bool {
     template::has_reference(options) || plain.split_whitespace().any(loads)
 }
 
-/// Whether a variable makes a launcher look for code, or for its own settings, in the working directory.
+/// Whether a variable makes a launcher look for code, or for its own settings, in the working
+/// directory.
 pub(super) fn finds_code_here(name: &str, value: &str) -> bool {
     among(FOLDERS, &name.to_ascii_uppercase()) && has_relative_directory(value)
 }

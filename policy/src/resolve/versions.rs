@@ -2,8 +2,8 @@
 
 use super::package::{Ecosystem, Package};
 
-/// The highest of these versions that the package's range admits. With no range, or with `latest`, the highest that is
-/// no pre-release. None for a tag.
+/// The highest of these versions that the package's range admits. With no range, or with `latest`,
+/// the highest that is no pre-release. None for a tag.
 pub fn highest<'v>(package: &Package, versions: impl Iterator<Item = &'v str>) -> Option<&'v str> {
     let range = package
         .version
@@ -19,7 +19,7 @@ pub fn highest<'v>(package: &Package, versions: impl Iterator<Item = &'v str>) -
             .max_by_key(|(version, _)| (!version.any_prerelease(), version.clone()))
             .map(|(_, text)| text);
     }
-    let range = crate::allowlist::block::semver_range(range.unwrap_or("*"))?;
+    let range = super::ranges::semver_range(range.unwrap_or("*"))?;
     let parsed =
         versions.filter_map(|text| Some((nodejs_semver::Version::parse(text).ok()?, text)));
     parsed

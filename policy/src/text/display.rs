@@ -1,6 +1,7 @@
 //! Users' text and commands, as people are shown them.
 
-/// A user's text, safe to print: control and direction characters are spelt out, so it cannot forge other output.
+/// A user's text, safe to print: control and direction characters are spelt out, so it cannot forge
+/// other output.
 pub fn printable(text: &str) -> std::borrow::Cow<'_, str> {
     let is_unsafe = |c: char| {
         c.is_control()

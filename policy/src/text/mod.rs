@@ -1,4 +1,5 @@
-//! Text on its own: positions in it, the references and credentials that it holds, and how it is shown.
+//! Text on its own: positions in it, the references and credentials that it holds, and how it is
+//! shown.
 
 pub mod bounds;
 mod display;

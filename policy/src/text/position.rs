@@ -39,7 +39,8 @@ impl<'a> Lines<'a> {
     pub fn position(&self, offset: usize) -> (usize, usize) {
         let line = self.line(offset);
         let before = &self.text[self.starts[line - 1]..self.text.floor_char_boundary(offset)];
-        // Counting characters along a minified line for each of its findings would take quadratic time.
+        // Counting characters along a minified line for each of its findings would take quadratic
+        // time.
         (
             line,
             if before.len() > 4096 {

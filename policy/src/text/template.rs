@@ -1,6 +1,7 @@
 //! References to variables inside a string, in every client's spelling.
 //!
-//! A release stores the canonical spelling: `${NAME}`, or `${NAME:-}` when the variable may be unset.
+//! A release stores the canonical spelling: `${NAME}`, or `${NAME:-}` when the variable may be
+//! unset.
 
 use std::borrow::Cow;
 
@@ -194,8 +195,8 @@ pub fn replace<'a>(
     }
 }
 
-/// The text with each reference to a variable reduced to `${}`: two texts of one shape differ only in which variables
-/// they read. A default is fixed text, so it stays.
+/// The text with each reference to a variable reduced to `${}`: two texts of one shape differ only
+/// in which variables they read. A default is fixed text, so it stays.
 pub fn shape(text: &str) -> Cow<'_, str> {
     replace(text, |reference| {
         let is_variable = !matches!(reference.spelling, Spelling::Command | Spelling::Other);
@@ -241,8 +242,9 @@ impl Dialect {
         })
     }
 
-    /// An argument or URL in canonical spelling. A `${NAME}` that this client leaves alone comes out as something
-    /// that no release holds, because the client would compare it, unexpanded, with an expanded policy.
+    /// An argument or URL in canonical spelling. A `${NAME}` that this client leaves alone comes
+    /// out as something that no release holds, because the client would compare it, unexpanded,
+    /// with an expanded policy.
     pub fn read(self, text: &str) -> Cow<'_, str> {
         replace(text, |reference| {
             match (reference.spelling, self.expands(reference)) {

@@ -211,7 +211,8 @@ fn we_never_allow_what_a_client_blocked_under_a_policy_like_ours() {
             };
             let findings = scan(&allowlist, Format::at(path).unwrap(), &text);
             checked += 1;
-            // Only the Windows policy admits `cmd /c`, and an entry that a client cannot load runs nothing.
+            // Only the Windows policy admits `cmd /c`, and an entry that a client cannot load runs
+            // nothing.
             let is_excepted = |rule: &str| ["not-portable", "client-ignores"].contains(&rule);
             if !findings
                 .iter()

@@ -7,4 +7,6 @@ mod judging;
 mod outputs;
 mod properties;
 mod resolving;
+mod secrets;
 mod support;
+mod taking_away;

@@ -149,3 +149,7 @@ pub fn scan(allowlist: &Allowlist, format: Format, text: &str) -> Vec<Finding> {
         )
         .collect()
 }
+
+pub fn notes(text: &str) -> Value {
+    with(line(text), json!({ "env": { "MODE": "ro" } }))
+}

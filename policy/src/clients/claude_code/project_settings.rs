@@ -35,7 +35,8 @@ const WATCHED: &[Watched] = &[
     },
 ];
 
-/// Variables that configure the client itself, or that no server treats as an address or a credential.
+/// Variables that configure the client itself, or that no server treats as an address or a
+/// credential.
 const INERT_PREFIXES: [&str; 10] = [
     "CLAUDE_",
     "ANTHROPIC_",

@@ -53,7 +53,8 @@ impl<'t> Config<'t> {
         })
     }
 
-    /// The stretches that hold a comment, each with its offset. None in a file that does not speak of servers.
+    /// The stretches that hold a comment, each with its offset. None in a file that does not speak
+    /// of servers.
     pub fn comments(&self) -> Vec<(usize, &'t str)> {
         let layout = self.format.layout;
         let body = match layout.syntax {
@@ -104,7 +105,8 @@ impl<'t> Config<'t> {
 
 fn parse_leniently(text: &str, syntax: Syntax) -> Result<Node<'_>, SyntaxError> {
     match document::parse(text, syntax) {
-        // Agents' front matter is often not quite YAML, which matters only if it could define a server.
+        // Agents' front matter is often not quite YAML, which matters only if it could define a
+        // server.
         Err(_) if syntax == Syntax::FrontMatter && !may_name_servers(text) => {
             document::parse("", syntax)
         }

@@ -220,7 +220,8 @@ impl<'a> Contents<'a> {
             .min()
     }
 
-    /// Each name once, at its first place, with the definition that comes last, which is the one that clients keep.
+    /// Each name once, at its first place, with the definition that comes last, which is the one
+    /// that clients keep.
     pub fn distinct(&self) -> Vec<&Entry<'a>> {
         let mut by_name = indexmap::IndexMap::new();
         for server in &self.servers {

@@ -17,7 +17,8 @@ pub struct Format {
 
 /// One of a layout's paths, ready to match.
 struct KnownPath {
-    /// The text after the last wildcard. Every file of a tree is tried, and this rules nearly all of them out.
+    /// The text after the last wildcard. Every file of a tree is tried, and this rules nearly all
+    /// of them out.
     ending: &'static str,
     glob: Pattern,
     format: Format,
@@ -57,7 +58,8 @@ impl Format {
         }
     }
 
-    /// The format that clients expect at a path, whose separator is `/`. Case is ignored, as macOS and Windows do.
+    /// The format that clients expect at a path, whose separator is `/`. Case is ignored, as macOS
+    /// and Windows do.
     pub fn at(path: &str) -> Option<Self> {
         let path = path.to_ascii_lowercase();
         let options = MatchOptions {
@@ -86,7 +88,8 @@ impl Format {
         }) || clients::readers().any(|client| client.other_folders.contains(&name))
     }
 
-    /// The format of a file with an unknown name, from its extension and from where its servers are.
+    /// The format of a file with an unknown name, from its extension and from where its servers
+    /// are.
     pub fn guess(path: &str, text: &str) -> Self {
         let syntax = guess_syntax(path, text);
         let mut formats = Self::all()

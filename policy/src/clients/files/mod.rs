@@ -1,4 +1,5 @@
-//! Files across all clients: which client's a path is, the servers that a file defines, and a team's bundle.
+//! Files across all clients: which client's a path is, the servers that a file defines, and a
+//! team's bundle.
 
 pub mod bundle;
 mod config;

@@ -129,7 +129,8 @@ fn content(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
     if allowlist.is_enforced() {
         servers = defined::servers(&CLIENT, allowlist);
         if servers.is_empty() {
-            // An empty list allows everything. The name is defined and excluded, so that nobody can take it.
+            // An empty list allows everything. The name is defined and excluded, so that nobody can
+            // take it.
             servers.insert(PLACEHOLDER.into(), json!({ "command": "false" }));
             excluded.insert(PLACEHOLDER);
         }
@@ -154,7 +155,8 @@ static TOOL_POLICY: PolicyFile = PolicyFile {
     },
     syntax: Syntax::Toml,
     content: |allowlist, _| {
-        // Listing a server approves its tool calls. The lowest priority undoes that and yields to an admin's own rules.
+        // Listing a server approves its tool calls. The lowest priority undoes that and yields to
+        // an admin's own rules.
         let rule =
             json!([{ "mcpName": "*", "toolName": "*", "decision": "ask_user", "priority": 0 }]);
         allowlist

@@ -42,7 +42,8 @@ fn is_in_policy(allowlist: &Allowlist, name: &str) -> bool {
     })
 }
 
-/// `.gemini/.env`. It is where developers keep their servers' credentials, so only what chooses code or policy counts.
+/// `.gemini/.env`. It is where developers keep their servers' credentials, so only what chooses
+/// code or policy counts.
 pub(super) fn check_variables(root: &Node, allowlist: &Allowlist, findings: &mut Vec<Finding>) {
     for member in root.members() {
         let (name, value) = (

@@ -44,13 +44,15 @@ pub struct Client {
     pub user_file: Option<PerOs<&'static str>>,
     /// More files under the home folder that can define servers. `*` stands for a name.
     pub other_user_files: &'static [&'static str],
-    /// Folders and files under the home folder, each with the variable that names another folder for it.
+    /// Folders and files under the home folder, each with the variable that names another folder
+    /// for it.
     pub moved_by: &'static [(&'static str, &'static str)],
 
     // How it reads an entry.
     /// The keys that it adds to the common ones. They are understood in every client's files.
     pub own_keys: &'static [Key],
-    /// The launch keys that it reads in an entry; `command[]` and `command{}` are a list and an object.
+    /// The launch keys that it reads in an entry; `command[]` and `command{}` are a list and an
+    /// object.
     pub launch_keys: &'static [&'static str],
     /// Whether a key skips the confirmation of tool calls, for its keys whose value decides that.
     pub skips_confirmation: fn(&Member) -> Option<bool>,
@@ -151,7 +153,8 @@ impl Client {
         !self.policy_files.is_empty() || self.dashboard.is_some()
     }
 
-    /// A grant as an entry of this client's config, if it can express the release and its policy would let it start.
+    /// A grant as an entry of this client's config, if it can express the release and its policy
+    /// would let it start.
     pub fn entry(
         &self,
         allowlist: &Allowlist,
@@ -162,8 +165,8 @@ impl Client {
         (self.admits)(allowlist, grant).map(|()| entry)
     }
 
-    /// The current release of each named server or, with no names, of each that is not optional. The error is a name
-    /// that the team does not have.
+    /// The current release of each named server or, with no names, of each that is not optional.
+    /// The error is a name that the team does not have.
     pub fn select<'p>(
         &self,
         allowlist: &'p Allowlist,
@@ -208,7 +211,8 @@ impl Client {
         edit::render(&root.into(), layout.syntax)
     }
 
-    /// Every allowed release that this client cannot run: its policy cannot hold it, or its config cannot express it.
+    /// Every allowed release that this client cannot run: its policy cannot hold it, or its config
+    /// cannot express it.
     pub fn left_out<'p>(&self, allowlist: &'p Allowlist) -> Vec<(&'p Grant, LeftOut)> {
         allowlist
             .grants

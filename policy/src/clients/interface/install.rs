@@ -17,8 +17,9 @@ pub struct Installation {
 }
 
 impl PolicyFile {
-    /// What to install over `existing`: what earlier runs `added` goes, and `document` comes in. The rest stays, under
-    /// our keys too unless `document` has them, so that monitor mode never unlocks what someone else locked.
+    /// What to install over `existing`: what earlier runs `added` goes, and `document` comes in.
+    /// The rest stays, under our keys too unless `document` has them, so that monitor mode never
+    /// unlocks what someone else locked.
     pub fn install(
         &self,
         existing: &str,
@@ -92,8 +93,8 @@ fn subtract(base: &mut Members, written: &Members) {
     }
 }
 
-/// Removes a path that `ours` has, and says whether it held something else. A final `*` stands for the members that
-/// `ours` has there.
+/// Removes a path that `ours` has, and says whether it held something else. A final `*` stands for
+/// the members that `ours` has there.
 fn remove(base: &mut Members, path: &str, ours: &Members) -> bool {
     let Some((key, rest)) = path.split_once('.') else {
         let named = ours.iter().filter(|(key, _)| path == "*" || *key == path);

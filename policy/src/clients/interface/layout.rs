@@ -10,15 +10,18 @@ pub type SettingsCheck = fn(&Node, &Allowlist, &mut Vec<Finding>);
 /// One kind of file in which a client finds servers or settings.
 #[derive(Debug, Clone, Copy)]
 pub struct Layout {
-    /// The ends of its paths, in lower case. `*` stands for part of a name and `**` for any folders.
+    /// The ends of its paths, in lower case. `*` stands for part of a name and `**` for any
+    /// folders.
     pub paths: &'static [&'static str],
     pub syntax: Syntax,
-    /// The keys that lead to its maps of servers, the usual one first. `*` stands for a project's path.
+    /// The keys that lead to its maps of servers, the usual one first. `*` stands for a project's
+    /// path.
     pub homes: &'static [&'static [&'static str]],
     /// Whether servers may also stand at the top level.
     pub flat: bool,
     pub strict: Option<Strictness>,
-    /// How a plugin's manifest may spell its own folder, where it names another file for its servers.
+    /// How a plugin's manifest may spell its own folder, where it names another file for its
+    /// servers.
     pub plugin_root: &'static str,
     pub settings: Option<SettingsCheck>,
 }

@@ -42,7 +42,8 @@ pub struct PolicyFile {
 
 /// Something else on a machine that can void a policy file.
 pub enum Hazard {
-    /// The files that match a glob from the policy's folder. `problem` is given each one's text, if that can be read.
+    /// The files that match a glob from the policy's folder. `problem` is given each one's text, if
+    /// that can be read.
     Files {
         pattern: &'static str,
         problem: fn(Option<&str>) -> Option<&'static str>,

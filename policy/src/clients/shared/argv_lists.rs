@@ -52,7 +52,8 @@ pub(crate) fn allowed(
         .collect()
 }
 
-/// What has been taken away, most telling first, less anything that would hit a release that one of these teams may run.
+/// What has been taken away, most telling first, less anything that would hit a release that one of
+/// these teams may run.
 pub(crate) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> {
     let mut denied = IndexSet::new();
     let Some(denials) = teams.first().map(|team| &team.denials) else {
@@ -73,7 +74,8 @@ pub(crate) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> 
         .map(|revocation| &revocation.release)
         .chain(&denials.blocked)
     {
-        // Claude Code's URL denials ignore the query and a final slash, so one could hit a corrected launch.
+        // Claude Code's URL denials ignore the query and a final slash, so one could hit a
+        // corrected launch.
         let is_near = |team: &&Allowlist| match release.launch().url() {
             Some(_) => release
                 .resolution()
@@ -135,7 +137,8 @@ pub(crate) fn to_json<S: Serialize>(list: &IndexSet<Matcher<S>>) -> Json {
     serde_json::to_value(list).unwrap_or_default()
 }
 
-/// Both lists. Under `enforce` the allowlist is there even if empty, since a missing one allows everything.
+/// Both lists. Under `enforce` the allowlist is there even if empty, since a missing one allows
+/// everything.
 pub(crate) fn lists(allowlist: &Allowlist, os: Os, with_sockets: bool) -> Map<String, Json> {
     let allowed = allowlist.is_enforced().then(|| {
         (

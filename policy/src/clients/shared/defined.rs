@@ -1,4 +1,5 @@
-//! For clients whose policy goes by name alone, so that the only way to pin a server is to define it for everyone.
+//! For clients whose policy goes by name alone, so that the only way to pin a server is to define
+//! it for everyone.
 
 use serde_json::{Map, Value as Json};
 

@@ -1,5 +1,5 @@
-//! For clients whose policy has one pattern for each name. Two releases fit into it only if one word differs: with two
-//! alternations, a mix of the releases would pass too.
+//! For clients whose policy has one pattern for each name. Two releases fit into it only if one
+//! word differs: with two alternations, a mix of the releases would pass too.
 
 use crate::allowlist::Grant;
 use crate::clients::interface::LeftOut;
@@ -33,7 +33,8 @@ fn merged(grants: &[Grant], can_run: fn(&Release) -> bool) -> Vec<&Grant> {
     [first].into_iter().chain(runnable.filter(fits)).collect()
 }
 
-/// For each word of the launch, the values that it may have. Empty if the client can run no release of the server.
+/// For each word of the launch, the values that it may have. Empty if the client can run no release
+/// of the server.
 pub(crate) fn alternatives(grants: &[Grant], can_run: fn(&Release) -> bool) -> Vec<Vec<&str>> {
     let mut words: Vec<Vec<&str>> = Vec::new();
     for (at, word) in merged(grants, can_run)

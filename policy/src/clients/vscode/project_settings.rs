@@ -1,4 +1,5 @@
-//! What `.vscode/mcp.json`, `.vscode/settings.json`, workspace files and dev containers can do past the policy.
+//! What `.vscode/mcp.json`, `.vscode/settings.json`, workspace files and dev containers can do past
+//! the policy.
 
 use crate::allowlist::Allowlist;
 use crate::clients::shared::project_settings::{Watched, report_secret, report_watched};

@@ -55,7 +55,8 @@ fn windows_program(file_name: &str) -> Option<&str> {
         .then_some(name)
 }
 
-/// Whether Windows, which looks in the working directory first, would take this file for a fetcher or its runtime.
+/// Whether Windows, which looks in the working directory first, would take this file for a fetcher
+/// or its runtime.
 pub fn stands_in_for(file_name: &str, fetcher: Fetcher) -> bool {
     let programs: &[&str] = match fetcher {
         Fetcher::Npm => &["npx", "npm", "node"],
@@ -101,8 +102,8 @@ enum Effect {
 }
 
 impl Shadow {
-    /// The finding for this line of the file at `path`, if it bears on this very launch. `tracks` says whether the
-    /// repository has a folder of some name.
+    /// The finding for this line of the file at `path`, if it bears on this very launch. `tracks`
+    /// says whether the repository has a folder of some name.
     pub fn judge(
         &self,
         path: impl Fn() -> String,
@@ -144,7 +145,8 @@ impl Shadow {
                     _ => (package, sets()),
                 }
             }
-            // A path can lead back into the repository in many ways, so npm's own folders count wherever they are.
+            // A path can lead back into the repository in many ways, so npm's own folders count
+            // wherever they are.
             Effect::Cache(folder) => {
                 let name = folder
                     .rsplit(['/', '\\'])
@@ -240,7 +242,8 @@ pub fn module_paths(launch: &Resolution) -> Vec<String> {
     paths
 }
 
-/// The finding for one of the [`module_paths`], or a program that [`stands_in_for`] a fetcher, that a repository tracks.
+/// The finding for one of the [`module_paths`], or a program that [`stands_in_for`] a fetcher, that
+/// a repository tracks.
 pub fn tracked_code(path: &str) -> Finding {
     let problem =
         format!("`{path}` is in the repository, and would run in place of the approved package");

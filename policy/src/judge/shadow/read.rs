@@ -211,7 +211,8 @@ fn manifest(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {
     }
 }
 
-/// An import map can send `npm:name` anywhere, and a linked folder takes the place of the package that it names.
+/// An import map can send `npm:name` anywhere, and a linked folder takes the place of the package
+/// that it names.
 fn deno(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {
     let scoped = root
         .get("scopes")

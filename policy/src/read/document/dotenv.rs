@@ -1,4 +1,5 @@
-//! `.env` files, as npm's `dotenv` reads them. It skips what it cannot read, so nothing here is an error.
+//! `.env` files, as npm's `dotenv` reads them. It skips what it cannot read, so nothing here is an
+//! error.
 
 use super::{Member, Node, Value};
 use crate::text::Span;

@@ -1,4 +1,5 @@
-//! One tree with source positions for JSON, TOML, YAML front matter and `.env`, so that the rules are written once.
+//! One tree with source positions for JSON, TOML, YAML front matter and `.env`, so that the rules
+//! are written once.
 
 mod dotenv;
 pub mod edit;
@@ -162,7 +163,8 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// Whether the value switches something on: anything but `null`, `false` and an empty string, array or object.
+    /// Whether the value switches something on: anything but `null`, `false` and an empty string,
+    /// array or object.
     pub fn is_set(&self) -> bool {
         match &self.value {
             Value::Null => false,

@@ -11,7 +11,8 @@ pub struct Found<'a> {
     pub node: &'a Node<'a>,
 }
 
-/// Every value at a path, under each copy of a repeated key, and also where keys are joined by dots as in `"mcp.servers"`.
+/// Every value at a path, under each copy of a repeated key, and also where keys are joined by dots
+/// as in `"mcp.servers"`.
 pub fn find<'a>(node: &'a Node<'a>, path: &[&str]) -> Vec<Found<'a>> {
     let mut found = Vec::new();
     for member in node.members() {

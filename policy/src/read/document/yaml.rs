@@ -8,7 +8,8 @@ use crate::text::{Span, bounds};
 /// Bytes that aliases may copy, which stops a small file from expanding without bound.
 const ALIAS_BUDGET: usize = 1 << 20;
 
-/// Where the YAML of a Markdown file is. Unclosed front matter runs to the end, as lenient readers have it.
+/// Where the YAML of a Markdown file is. Unclosed front matter runs to the end, as lenient readers
+/// have it.
 pub fn front_matter(text: &str) -> Option<Span> {
     let mut offset = 0;
     let line_end = if text.contains('\n') { '\n' } else { '\r' };

@@ -1,358 +1,23 @@
 //! Finds credentials that are written out, by the name they are given and by their shape.
 
+mod names;
+mod values;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub use names::is_secret_name;
+pub use values::is_placeholder;
+
 use super::template;
+use names::is_identifier_name;
+use values::{has_vendor_shape, is_credential, looks_random};
 
 /// What stands for a secret in any output.
 pub const MASK: &str = "********";
 
-/// Prefixes by which vendors mark their credentials.
-const PREFIXES: &[&str] = &[
-    "ghp_",
-    "gho_",
-    "ghu_",
-    "ghs_",
-    "ghr_",
-    "github_pat_",
-    "glpat-",
-    "glsa_",
-    "sk-",
-    "sk_live_",
-    "sk_test_",
-    "rk_live_",
-    "xoxb-",
-    "xoxp-",
-    "xoxa-",
-    "xoxc-",
-    "xoxd-",
-    "xapp-",
-    "AKIA",
-    "ASIA",
-    "AIza",
-    "ya29.",
-    "napi_",
-    "sbp_",
-    "sb_secret_",
-    "ntn_",
-    "secret_",
-    "lin_api_",
-    "figd_",
-    "hf_",
-    "npm_",
-    "pypi-",
-    "dop_v1_",
-    "tvly-",
-    "pplx-",
-    "fc-",
-    "ctx7sk-",
-    "shpat_",
-    "sntrys_",
-    "sntryu_",
-    "dckr_pat_",
-    "ATATT",
-    "SG.",
-    "eyJ",
-    "mcp_pat_",
-    "dapi",
-    "r8_",
-    "gsk_",
-    "xai-",
-];
-
-const SECRET_WORDS: &[&str] = &[
-    "token",
-    "secret",
-    "password",
-    "passwd",
-    "pass",
-    "pwd",
-    "pw",
-    "passphrase",
-    "key",
-    "apikey",
-    "pat",
-    "auth",
-    "authorization",
-    "bearer",
-    "credential",
-    "credentials",
-    "cookie",
-    "jwt",
-];
-
-/// Endings of run-together names such as `PGPASSWORD`.
-const SECRET_ENDINGS: &[&str] = &[
-    "password",
-    "passwd",
-    "token",
-    "secret",
-    "apikey",
-    "accesskey",
-    "privatekey",
-];
-
-/// A word before `key` that makes it a label, not a credential.
-const HARMLESS_KEYS: &[&str] = &[
-    "project",
-    "projects",
-    "space",
-    "sort",
-    "primary",
-    "partition",
-    "cache",
-    "public",
-    "issue",
-    "foreign",
-    "group",
-    "team",
-    "routing",
-    "index",
-    "board",
-    "config",
-    "host",
-    "object",
-    "org",
-    "organization",
-    "workspace",
-    "hot",
-];
-
-/// Values that choose a setting.
-const SETTING_WORDS: &[&str] = &[
-    "true",
-    "false",
-    "none",
-    "null",
-    "yes",
-    "no",
-    "on",
-    "off",
-    "auto",
-    "default",
-    "basic",
-    "bearer",
-    "oauth",
-    "oauth2",
-    "token",
-    "apikey",
-    "api-key",
-    "api_key",
-    "azcli",
-    "env",
-    "envvar",
-    "interactive",
-    "required",
-    "optional",
-    "enabled",
-    "disabled",
-    "sso",
-    "iam",
-    "adc",
-    "cli",
-    "browser",
-    "keychain",
-    "pat",
-    "jwt",
-    "password",
-    "secret",
-    "key",
-    "stdio",
-];
-
-const PLACEHOLDER_WORDS: &[&str] = &[
-    "your",
-    "placeholder",
-    "changeme",
-    "replace",
-    "redacted",
-    "insert",
-    "todo",
-    "here",
-    "dummy",
-    "paste",
-    "enter",
-];
-
-/// The lower-case words of `GITHUB_TOKEN`, `--api-key` or `mysqlPassword`.
-fn words(name: &str) -> Vec<String> {
-    let mut words = vec![String::new()];
-    let mut previous = ' ';
-    for c in name.chars().take(128) {
-        if !c.is_ascii_alphanumeric() || (c.is_ascii_uppercase() && !previous.is_ascii_uppercase())
-        {
-            words.push(String::new());
-        }
-        if let (Some(word), true) = (words.last_mut(), c.is_ascii_alphanumeric()) {
-            word.push(c.to_ascii_lowercase());
-        }
-        previous = c;
-    }
-    words.retain(|word| !word.is_empty());
-    words
-}
-
-/// Whether a variable, header, flag or key of this name holds a credential. The last word decides, so `TOKEN_FILE`
-/// and `MAX_TOKENS` do not.
-pub fn is_secret_name(name: &str) -> bool {
-    let mut words = words(name);
-    let qualifies = |word: &String| {
-        word.bytes().all(|byte| byte.is_ascii_digit())
-            || [
-                "value",
-                "prod",
-                "production",
-                "dev",
-                "staging",
-                "test",
-                "base64",
-                "b64",
-            ]
-            .contains(&word.as_str())
-    };
-    while words.len() > 1 && words.last().is_some_and(qualifies) {
-        words.pop();
-    }
-    match words.as_slice() {
-        [first, ..]
-            if ["no", "use", "skip", "disable", "enable", "require"].contains(&first.as_str()) =>
-        {
-            false
-        }
-        [.., kind, last] if last == "key" && HARMLESS_KEYS.contains(&kind.as_str()) => false,
-        [.., last] => {
-            SECRET_WORDS.contains(&last.as_str())
-                || SECRET_ENDINGS.iter().any(|end| last.ends_with(end))
-        }
-        [] => false,
-    }
-}
-
-/// Whether the name says that its value identifies something, so that a random look is no cause for alarm.
-fn is_identifier_name(name: &str) -> bool {
-    const ENDINGS: &[&str] = &[
-        "id",
-        "ids",
-        "ref",
-        "hash",
-        "sha",
-        "digest",
-        "integrity",
-        "checksum",
-        "fingerprint",
-        "name",
-    ];
-    words(name)
-        .last()
-        .is_some_and(|last| ENDINGS.contains(&last.as_str()))
-}
-
-/// Whether a value only marks the place where a reader should put their own.
-pub fn is_placeholder(value: &str) -> bool {
-    let value = value.trim();
-    let enclosed = [('<', '>'), ('[', ']'), ('%', '%')]
-        .iter()
-        .any(|(a, z)| value.starts_with(*a) && value.ends_with(*z))
-        || (value.starts_with('{') && value.ends_with('}') && !value.contains('"'));
-    let body = PREFIXES
-        .iter()
-        .find_map(|prefix| value.strip_prefix(prefix))
-        .unwrap_or(value);
-    let tail = body.rsplit(['_', '-']).next().unwrap_or(body);
-    let is_filler = |text: &str| {
-        text.chars()
-            .all(|c| matches!(c, 'x' | 'X' | '0' | '*' | '.' | '…' | '-' | '_'))
-    };
-    let words = words(value);
-    let is_prose = words.iter().all(|word| word.len() > 1 && word.len() < 20);
-    enclosed
-        || is_filler(body)
-        || (tail.len() >= 3 && is_filler(tail))
-        || (is_prose
-            && words
-                .iter()
-                .any(|word| PLACEHOLDER_WORDS.contains(&word.as_str()) || word.starts_with("your")))
-        || (is_prose
-            && words.len() > 1
-            && !value.bytes().any(|b| b.is_ascii_digit())
-            && is_label(value))
-}
-
-/// `API_KEY` or `my-api-key` as a value: it names a credential and is none.
-fn is_label(value: &str) -> bool {
-    value.contains(['_', '-'])
-        && value
-            .chars()
-            .all(|c| c.is_ascii_alphabetic() || matches!(c, '_' | '-'))
-        && is_secret_name(value)
-}
-
-fn is_path(value: &str) -> bool {
-    let is_file = [
-        ".pem", ".json", ".key", ".p12", ".pfx", ".txt", ".p8", ".crt",
-    ]
-    .iter()
-    .any(|end| value.ends_with(end));
-    let is_rooted = ["/", "./", "../", "~", ".\\"]
-        .iter()
-        .any(|start| value.starts_with(start));
-    is_file
-        || value.get(1..3) == Some(":\\")
-        || (is_rooted && !value.split('/').any(looks_random) && !value.contains(['+', '=']))
-}
-
-/// Whether a value, given a credential's name, really is one.
-fn is_credential(value: &str) -> bool {
-    let is_number = value.len() < 16
-        && value
-            .bytes()
-            .all(|byte| byte.is_ascii_digit() || byte == b'.');
-    value.len() >= 4
-        && !is_number
-        && !value.contains("://")
-        && !value.starts_with("$(")
-        && !SETTING_WORDS
-            .iter()
-            .any(|word| value.eq_ignore_ascii_case(word))
-        && !is_path(value)
-        && !is_placeholder(value)
-}
-
-/// A run of letters and digits that changes between upper case, lower case and digits as no word does.
-fn looks_random(run: &str) -> bool {
-    let class =
-        |byte: &u8| u8::from(byte.is_ascii_uppercase()) + 2 * u8::from(byte.is_ascii_digit());
-    if run.len() < 24 || !run.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        return false;
-    }
-    let bytes = run.as_bytes();
-    let changes = bytes
-        .windows(2)
-        .filter(|pair| class(&pair[0]) != class(&pair[1]))
-        .count();
-    (0..3).all(|wanted| bytes.iter().any(|byte| class(byte) == wanted))
-        && changes * 100 >= run.len() * 40
-}
-
-fn has_vendor_shape(word: &str) -> bool {
-    let is_body = |body: &str| {
-        let is_mixed = |run: &str| {
-            run.len() >= 12
-                && run
-                    .bytes()
-                    .any(|b| b.is_ascii_digit() || b.is_ascii_uppercase())
-        };
-        body.len() >= 16 && body.split(['-', '_', '.']).any(is_mixed)
-    };
-    word.len() >= 19
-        && PREFIXES
-            .iter()
-            .any(|prefix| word.strip_prefix(prefix).is_some_and(is_body))
-        && !is_placeholder(word)
-}
-
-/// The secret in a value that a credential's name introduces: a reference's default, or the value less its scheme.
+/// The secret in a value that a credential's name introduces: a reference's default, or the value
+/// less its scheme.
 fn in_credential(value: &str, offset: usize, found: &mut Vec<Range<usize>>) {
     let is_scheme = |word: &str| {
         ["bearer", "basic", "token", "apikey", "bot"]
@@ -383,7 +48,8 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
-/// The value that `after` assigns to the word before it: `=v`, `: v`, `": "v"`, `:-v}`, or ` v` after a flag.
+/// The value that `after` assigns to the word before it: `=v`, `: v`, `": "v"`, `:-v}`, or ` v`
+/// after a flag.
 fn assigned(after: &str, is_flag: bool) -> Option<Range<usize>> {
     let closed = after.trim_start_matches(['\\', '"', '\'']);
     let spaced = closed.trim_start();
@@ -452,8 +118,8 @@ fn in_user_part(after: &str, offset: usize, found: &mut Vec<Range<usize>>) {
     }
 }
 
-/// Secrets in a value, given the name of its variable, header or flag if it has one. Also reads the URLs, JSON, flags
-/// and assignments inside it. The ranges are in order and do not overlap.
+/// Secrets in a value, given the name of its variable, header or flag if it has one. Also reads the
+/// URLs, JSON, flags and assignments inside it. The ranges are in order and do not overlap.
 pub fn find(name: &str, text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     if !name.is_empty() && text.len() >= 4 && !text.starts_with("{\"") && is_secret_name(name) {
@@ -504,7 +170,8 @@ pub fn find(name: &str, text: &str) -> Vec<Range<usize>> {
     merge(found)
 }
 
-/// Secrets in a comment. Prose such as "password: see the vault" is none, so a value must be quoted or have a vendor's shape.
+/// Secrets in a comment. Prose such as "password: see the vault" is none, so a value must be quoted
+/// or have a vendor's shape.
 pub fn find_in_comment(text: &str) -> Vec<Range<usize>> {
     let is_quoted = |range: &Range<usize>| {
         let after = &text[range.end..];

@@ -33,8 +33,8 @@ impl EditError {
 /// One change, at a path of keys from the root.
 #[derive(Debug, Clone)]
 pub enum Edit {
-    /// Makes the value equal to this one, touching only the parts that differ. Missing parents are created. In TOML an
-    /// empty path is the whole document.
+    /// Makes the value equal to this one, touching only the parts that differ. Missing parents are
+    /// created. In TOML an empty path is the whole document.
     Set(Vec<String>, Json),
     /// Gives the last key of the path another name.
     Rename(Vec<String>, String),
@@ -52,7 +52,8 @@ pub fn path<S: AsRef<str>>(parents: &[S], key: &str) -> Vec<String> {
         .collect()
 }
 
-/// Applies the edits in order, then reads the result back to be sure that it holds each value that was set.
+/// Applies the edits in order, then reads the result back to be sure that it holds each value that
+/// was set.
 pub fn apply(text: &str, syntax: Syntax, edits: &[Edit]) -> Result<String, EditError> {
     if edits.is_empty() {
         return Ok(text.to_owned());

@@ -190,7 +190,8 @@ impl Editor<'_> {
     }
 }
 
-/// An object in block style, each line preceded by a line end. Anything else is written in flow style.
+/// An object in block style, each line preceded by a line end. Anything else is written in flow
+/// style.
 pub(super) fn block(value: &Json, indent: usize, newline: &str) -> String {
     match value.as_object().filter(|members| !members.is_empty()) {
         Some(members) => members.iter().fold(String::new(), |text, (name, member)| {

@@ -1,0 +1,176 @@
+//! Reads an entry's command or URL, with its variables or headers.
+
+use super::{Reader, argument_field, is_label};
+use crate::read::Vocabulary;
+use crate::read::document::Node;
+use crate::read::entry::{Entry, Pair};
+use crate::release::{Launch, OAuth, Transport, Values, address};
+use crate::resolve::{self};
+use crate::text::{Span, bounds};
+
+impl Reader<'_, '_> {
+    pub(super) fn launch(&mut self) -> Launch {
+        let entry = self.entry;
+        if entry.urls.len() + usize::from(!entry.argv.is_empty()) != 1 && entry.flaws.is_empty() {
+            self.problem("command", "give either `command` or `url`");
+        }
+        let kind = entry.kind.map(|kind| kind.value);
+        let (oauth, other_oauth) = OAuth::of(entry);
+        for member in other_oauth {
+            self.problem(
+                &format!("oauth.{}", member.key),
+                "a release holds only an OAuth client id and scopes; remove this key",
+            );
+        }
+        let Some(url) = entry.url() else {
+            let is_declared_remote = kind.is_some_and(|kind| !matches!(kind, "stdio" | "local"));
+            if !entry.argv.is_empty()
+                && (is_declared_remote || !entry.headers.is_empty() || !oauth.is_empty())
+            {
+                self.problem(
+                    "type",
+                    "a command has the type `stdio`, and no headers or OAuth settings",
+                );
+            }
+            return Launch::Stdio {
+                argv: self.argv(),
+                env: self.values("env", &entry.env),
+            };
+        };
+        if !entry.env.is_empty() {
+            self.problem("env", "a remote server has no environment; use `headers`");
+        }
+        let written = self.template("url", "", url.value);
+        let url = address::canonical(&written).unwrap_or_else(|message| {
+            self.problem("url", message);
+            written
+        });
+        let transport = match kind {
+            Some("sse") => Transport::Sse,
+            None if url.ends_with("/sse") => Transport::Sse,
+            None | Some("http" | "streamable-http" | "streamableHttp" | "remote") => {
+                Transport::Http
+            }
+            Some(_) => {
+                self.problem("type", "the type of a remote server is `http` or `sse`");
+                Transport::Http
+            }
+        };
+        if oauth
+            .client_id
+            .iter()
+            .chain(&oauth.scopes)
+            .any(|text| !is_label(text, 256) || text.contains(['$', '{']))
+        {
+            self.problem(
+                "oauth",
+                "a client id or scope is fixed text of up to 256 characters",
+            );
+        }
+        Launch::Remote {
+            url,
+            transport,
+            headers: self.values("headers", &entry.headers),
+            oauth,
+        }
+    }
+
+    fn templates(&mut self, entry: &Entry) -> Vec<String> {
+        let words = entry.argv.iter().enumerate();
+        words
+            .map(|(at, word)| self.template(&argument_field(at), entry.label_of(at), word.value))
+            .collect()
+    }
+
+    fn argv(&mut self) -> Vec<String> {
+        let entry = self.entry;
+        let mut argv = self.templates(entry);
+        let written = argv.len();
+        if let Some(split) = argv
+            .first()
+            .and_then(|command| resolve::split_command(command))
+        {
+            self.notes
+                .push("`command` held its arguments, which are now apart".into());
+            argv.splice(..1, split);
+        }
+        let bare = resolve::without_cmd(&argv).map(|bare| match bare {
+            [line] => resolve::split_command(line).unwrap_or_else(|| bare.to_vec()),
+            _ => bare.to_vec(),
+        });
+        let bare = bare.filter(|bare| {
+            !bare
+                .iter()
+                .any(|word| word.contains(['&', '|', '<', '>', '^', '%']))
+        });
+        let is_wrapped = bare
+            .as_ref()
+            .is_some_and(|bare| resolve::without_cmd(bare).is_some());
+        if let Some(bare) = bare {
+            self.notes
+                .push("`cmd /c` was taken off; the Windows policy admits that spelling too".into());
+            argv = bare;
+        }
+        if argv.len() != written {
+            // Apart, an argument can show itself to be a credential.
+            let json = serde_json::json!({ "command": argv.first(), "args": argv.get(1..) });
+            let node = Node::from(&json);
+            let apart = Entry::read("", Span::default(), &node, Vocabulary::COMMON);
+            self.refuse_secrets(&apart);
+            argv = self.templates(&apart);
+        }
+        // Otherwise an export of the release would be read as another one.
+        if is_wrapped
+            || argv
+                .first()
+                .is_some_and(|command| resolve::split_command(command).is_some())
+        {
+            self.problem(
+                "command",
+                "write only the program here, and each of its arguments in `args`",
+            );
+        }
+        if argv.len() > bounds::ARGUMENTS + 1 {
+            self.problem(
+                "args",
+                format!(
+                    "there are more than the limit of {} arguments",
+                    bounds::ARGUMENTS
+                ),
+            );
+        }
+        argv
+    }
+
+    fn values(&mut self, group: &str, pairs: &[Pair]) -> Values {
+        let mut values = Values::new();
+        for Pair { name, value, .. } in pairs {
+            let field = format!("{group}.{name}");
+            let others: &[u8] = if group == "env" { b"_-.@:" } else { b"_-." };
+            if name.is_empty()
+                || name.len() > 128
+                || !name
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || others.contains(&b))
+            {
+                self.problem(
+                    group,
+                    "a name is up to 128 letters, digits, `_`, `-` and `.`",
+                );
+                continue;
+            }
+            if values.keys().any(|other| other.eq_ignore_ascii_case(name)) {
+                self.problem(&field, "the name is given twice; keep one");
+            }
+            if group == "headers" && value.contains(char::is_control) {
+                self.problem(
+                    &field,
+                    "a header cannot hold a line end or control character; remove it",
+                );
+            }
+            let value = self.template(&field, name, value);
+            values.insert((*name).to_owned(), value);
+        }
+        values
+    }
+}
