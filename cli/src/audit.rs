@@ -20,7 +20,8 @@ pub enum Command {
         #[command(flatten)]
         address: Address,
     },
-    /// Find an edited or removed event; the hashes are computed here, so the service need not be trusted
+    /// Find an edited or removed event; the hashes are computed here, so the service need not be
+    /// trusted
     Verify {
         /// An export in JSON Lines [default: the service's log]
         file: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! `mcpolicy deploy`
 
 use anyhow::{Context, anyhow, bail};
+use mcpolicy_policy::clients::Client;
 
 use crate::machine::{self, Deployed, Machine, Receipt, Slot};
 use crate::snapshot::{PolicySource, Verified};
@@ -36,92 +37,108 @@ struct Step {
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let policy = args.source.load(&[])?;
     let allowlist = &policy.allowlist;
-    let mut receipt = args.machine.receipt()?;
-    receipt
-        .files
-        .values()
-        .try_for_each(|deployed| policy.version.require_at_least(&deployed.version))?;
-    let (mut lines, mut failures) = (Vec::new(), 0);
-    for (client, slots) in args.machine.clients(Some(&allowlist.settings)) {
-        if client
-            .policy_files
-            .iter()
-            .all(|file| file.paths.on(args.machine.os()).is_none())
-        {
-            lines.push(format!(
-                "{}: no file carries its policy here; see {}/teams/{}",
-                client.id, allowlist.service_url, allowlist.team
-            ));
-            continue;
-        }
-        // One client's trouble must not hold back another's revocation. Within a client, all files are checked first,
-        // and the main one goes in last, since it may rely on the others.
-        let steps: anyhow::Result<Vec<_>> = slots
-            .into_iter()
-            .rev()
-            .map(|slot| plan(slot, args, &policy, &receipt))
-            .collect();
-        let done = steps.and_then(|steps| {
-            steps.into_iter().flatten().try_for_each(|step| {
-                let line = format!(
-                    "{}: {} {}",
-                    client.id,
-                    step.verb(args.dry_run),
-                    step.slot.path.display()
-                );
-                let notes: Vec<_> = step
-                    .notes
-                    .iter()
-                    .map(|note| format!("{}: note: {note}", client.id))
-                    .collect();
-                if !args.dry_run {
-                    step.take(&args.machine, &mut receipt)?;
-                }
-                lines.extend([line].into_iter().chain(notes));
-                Ok(())
-            })
-        });
-        if let Err(error) = done {
-            failures += 1;
-            tell("error", &format!("{}: {error:#}", client.id));
-        }
-        for (grant, why) in client.left_out(allowlist) {
-            lines.push(format!(
-                "{}: left out `{}` (release {}): {why}",
-                client.id, grant.release.alias, grant.release.id
-            ));
-        }
+    let receipt = args.machine.receipt()?;
+    for deployed in receipt.files.values() {
+        policy.version.require_at_least(&deployed.version)?;
     }
-    lines.push(format!(
+    let mut run = Run {
+        args,
+        policy: &policy,
+        receipt,
+        lines: Vec::new(),
+        failures: 0,
+    };
+    for (client, slots) in args.machine.clients(Some(&allowlist.settings)) {
+        run.deploy(client, slots);
+    }
+    run.lines.push(format!(
         "policy of `{}` at revision {}, in {} mode",
         allowlist.team,
         allowlist.revision,
         allowlist.mode.as_str()
     ));
-    crate::print_lines(&lines)?;
+    crate::print_lines(&run.lines)?;
     if !args.dry_run && (args.check_in.report || args.machine.is_this_one()) {
-        // A file that could not be replaced keeps the device at its older revision.
-        let older = receipt
-            .files
-            .values()
-            .map(|file| file.version.deployed())
-            .min();
-        let deployed = if failures == 0 {
-            Some(policy.version.deployed())
-        } else {
-            older.filter(|it| *it < policy.version.deployed())
-        };
-        args.check_in
-            .send(&args.source.address, allowlist, deployed);
+        run.check_in();
     }
-    if failures > 0 {
-        bail!("{} kept the old file", count(failures, "client"));
+    if run.failures > 0 {
+        bail!("{} kept the old file", count(run.failures, "client"));
     }
     // The rest is in place, since it may hold a revocation.
     if let Some(why) = allowlist.settings.locks.need_upgrade() {
         bail!(why);
     }
     Ok(Outcome::Clean)
+}
+
+struct Run<'a> {
+    args: &'a Args,
+    policy: &'a Verified,
+    receipt: Receipt,
+    lines: Vec<String>,
+    failures: usize,
+}
+
+impl Run<'_> {
+    /// One client's trouble must not hold back another's revocation.
+    fn deploy(&mut self, client: &Client, slots: Vec<Slot>) {
+        let (id, allowlist) = (client.id, &self.policy.allowlist);
+        let os = self.args.machine.os();
+        if client
+            .policy_files
+            .iter()
+            .all(|file| file.paths.on(os).is_none())
+        {
+            let page = format!("{}/teams/{}", allowlist.service_url, allowlist.team);
+            self.lines
+                .push(format!("{id}: no file carries its policy here; see {page}"));
+            return;
+        }
+        if let Err(error) = self.install(id, slots) {
+            self.failures += 1;
+            tell("error", &format!("{id}: {error:#}"));
+        }
+        for (grant, why) in client.left_out(allowlist) {
+            let (alias, release) = (&grant.release.alias, grant.release.id);
+            self.lines.push(format!(
+                "{id}: left out `{alias}` (release {release}): {why}"
+            ));
+        }
+    }
+
+    /// All files are checked first, and the main one goes in last, since it may rely on the others.
+    fn install(&mut self, client: &str, slots: Vec<Slot>) -> anyhow::Result<()> {
+        let mut steps = Vec::new();
+        for slot in slots.into_iter().rev() {
+            steps.extend(plan(slot, self.args, self.policy, &self.receipt)?);
+        }
+        for step in steps {
+            if !self.args.dry_run {
+                step.take(&self.args.machine, &mut self.receipt)?;
+            }
+            let (verb, path) = (step.verb(self.args.dry_run), step.slot.path.display());
+            self.lines.push(format!("{client}: {verb} {path}"));
+            let notes = step.notes.iter();
+            self.lines
+                .extend(notes.map(|note| format!("{client}: note: {note}")));
+        }
+        Ok(())
+    }
+
+    /// A file that could not be replaced keeps the device at its older revision.
+    fn check_in(&self) {
+        let newest = self.policy.version.deployed();
+        let deployed = if self.failures == 0 {
+            Some(newest)
+        } else {
+            let files = self.receipt.files.values();
+            let oldest = files.map(|file| file.version.deployed()).min();
+            oldest.filter(|oldest| *oldest < newest)
+        };
+        self.args
+            .check_in
+            .send(&self.args.source.address, &self.policy.allowlist, deployed);
+    }
 }
 
 fn plan(
@@ -188,7 +205,7 @@ impl Step {
         }
     }
 
-    fn take(self, machine: &Machine, receipt: &mut Receipt) -> anyhow::Result<()> {
+    fn take(&self, machine: &Machine, receipt: &mut Receipt) -> anyhow::Result<()> {
         if let Some(text) = &self.text {
             if let Some(original) = &self.original {
                 machine.keep_copy(&self.slot, original)?;
@@ -208,7 +225,9 @@ impl Step {
             machine.save(receipt)?;
             machine::install(&self.slot.path, text.as_bytes())?;
         }
-        receipt.files.insert(self.slot.name.into(), self.deployed);
+        receipt
+            .files
+            .insert(self.slot.name.into(), self.deployed.clone());
         machine.save(receipt)
     }
 }

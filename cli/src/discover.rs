@@ -260,7 +260,8 @@ impl Tree {
         found
     }
 
-    /// Package managers also read the folders above, so those are looked at as far as the repository goes.
+    /// Package managers also read the folders above, so those are looked at as far as the
+    /// repository goes.
     fn look_above(&mut self, start: &Path) {
         let top = self
             .repository(start)
@@ -339,7 +340,8 @@ impl Tree {
         }
     }
 
-    /// A link named `.vscode` makes any folder a client's. Other links lead to what is searched in its own place.
+    /// A link named `.vscode` makes any folder a client's. Other links lead to what is searched in
+    /// its own place.
     fn follow(&mut self, root: &Root, link: &Path, name: &str) {
         let is_client_folder = |folder: &Path| {
             folder
@@ -350,7 +352,8 @@ impl Tree {
         if link.ancestors().take(LINK_DEPTH).any(is_client_folder)
             && let Ok(target) = link.canonicalize()
         {
-            // The place is part of the key, since one target can be a config in one client's folder and not in another's.
+            // The place is part of the key, since one target can be a config in one client's folder
+            // and not in another's.
             let place = link
                 .ancestors()
                 .take(LINK_DEPTH)

@@ -1,7 +1,9 @@
 //! `mcpolicy doctor`
 
+use crate::snapshot::Version;
 use mcpolicy_policy::allowlist::{Allowlist, Teams};
 use mcpolicy_policy::clients::files::Config;
+use mcpolicy_policy::clients::files::Format;
 use mcpolicy_policy::clients::managed::Hazard;
 use mcpolicy_policy::clients::{Client, Enforced, Os};
 use mcpolicy_policy::finding::Finding;
@@ -9,6 +11,7 @@ use mcpolicy_policy::inventory::Deployed;
 use mcpolicy_policy::judge::{Context, judge_file};
 use mcpolicy_policy::text::secret;
 use serde::Serialize;
+use std::path::Path;
 
 use crate::machine::{self, Machine, Receipt, Slot};
 use crate::snapshot::PolicySource;
@@ -79,48 +82,48 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         problems: Vec::from_iter(allowlist.and_then(|it| it.settings.locks.need_upgrade())),
     });
     diagnoses.retain(|diagnosis| !diagnosis.files.is_empty() || !diagnosis.problems.is_empty());
-    let problems: usize = diagnoses
-        .iter()
-        .map(|diagnosis| diagnosis.problems.len())
-        .sum();
-    match args.format {
-        PlainFormat::Json => crate::print(&format!(
-            "{:#}\n",
-            serde_json::json!({ "revision": allowlist.map(|a| a.revision), "clients": diagnoses })
-        ))?,
-        PlainFormat::Text => {
-            let scope = allowlist.map_or(
-                "with no policy to compare with; set MCPOLICY_URL to check for drift and user-level servers".into(),
-                |allowlist| format!("against `{}` at revision {}", allowlist.team, allowlist.revision),
-            );
-            let lines = diagnoses
-                .iter()
-                .flat_map(Diagnosis::lines)
-                .chain([format!("{}, {scope}", count(problems, "problem"))]);
-            crate::print_lines(&lines.collect::<Vec<_>>())?;
-        }
-    }
+    print(&diagnoses, allowlist, args.format)?;
     if let (true, Ok(Some(policy))) = (args.check_in.report, &policy) {
-        let revisions = diagnoses
-            .iter()
-            .flat_map(|diagnosis| &diagnosis.files)
-            .map(|file| file.revision);
-        let is_of_this_epoch = |revision: &i64| {
-            *revision == policy.version.revision
-                || receipt
-                    .files
-                    .values()
-                    .all(|it| it.version.epoch == policy.version.epoch)
-        };
-        let revision = revisions.min().flatten().filter(is_of_this_epoch);
-        let deployed = revision.map(|revision| Deployed {
-            epoch: policy.version.epoch,
-            revision,
-        });
+        let deployed = oldest_in_force(&diagnoses, &receipt, &policy.version);
         args.check_in
             .send(&args.source.address, &policy.allowlist, deployed);
     }
-    policy.map(|_| Outcome::of(problems > 0))
+    let has_problems = diagnoses.iter().any(|it| !it.problems.is_empty());
+    policy.map(|_| Outcome::of(has_problems))
+}
+
+fn print(
+    diagnoses: &[Diagnosis],
+    allowlist: Option<&Allowlist>,
+    format: PlainFormat,
+) -> anyhow::Result<()> {
+    if let PlainFormat::Json = format {
+        let revision = allowlist.map(|allowlist| allowlist.revision);
+        let report = serde_json::json!({ "revision": revision, "clients": diagnoses });
+        return crate::print(&format!("{report:#}\n"));
+    }
+    let scope = match allowlist {
+        Some(it) => format!("against `{}` at revision {}", it.team, it.revision),
+        None => "with no policy to compare with; set MCPOLICY_URL to check for drift and user-level servers".into(),
+    };
+    let problems = diagnoses.iter().map(|it| it.problems.len()).sum();
+    let mut lines: Vec<_> = diagnoses.iter().flat_map(Diagnosis::lines).collect();
+    lines.push(format!("{}, {scope}", count(problems, "problem")));
+    crate::print_lines(&lines)
+}
+
+/// None if any file's revision is unknown, or is of another epoch.
+fn oldest_in_force(
+    diagnoses: &[Diagnosis],
+    receipt: &Receipt,
+    newest: &Version,
+) -> Option<Deployed> {
+    let files = diagnoses.iter().flat_map(|diagnosis| &diagnosis.files);
+    let revision = files.map(|file| file.revision).min().flatten()?;
+    let epoch = newest.epoch;
+    let is_of_this_epoch =
+        revision == newest.revision || receipt.files.values().all(|it| it.version.epoch == epoch);
+    is_of_this_epoch.then_some(Deployed { epoch, revision })
 }
 
 impl Diagnosis {
@@ -251,51 +254,46 @@ impl Diagnosis {
         client: &'static Client,
         allowlist: &Allowlist,
     ) -> anyhow::Result<()> {
-        let matches_launches = client.enforces(allowlist).version != Enforced::No;
-        let is_seen_by_client =
-            |finding: &Finding| matches_launches && finding.rule.is_seen_by_clients();
         for (path, format) in crate::home::files_of(client)? {
-            let file = TextFile::read(&path).map_err(|error| error.to_string());
-            let judged = file.and_then(|file| {
-                let config =
-                    Config::parse(&file.text, format).map_err(|error| error.located(&file.text))?;
-                let contents = config.contents();
-                let verdict =
-                    judge_file(allowlist, &config, &contents, Context::bare(format.client));
-                let of_servers = contents.servers.iter().zip(&verdict.servers).filter_map(
-                    |(server, verdict)| {
-                        let error = verdict
-                            .findings
-                            .iter()
-                            .filter(|finding| finding.is_error())
-                            .min_by_key(|finding| !is_seen_by_client(finding))?;
-                        let fate = if is_seen_by_client(error) {
-                            "will be blocked"
-                        } else {
-                            "breaks the policy"
-                        };
-                        Some(format!(
-                            "`{}` {fate}: {}",
-                            secret::mask(server.entry.name),
-                            error.problem
-                        ))
-                    },
-                );
-                Ok(verdict
-                    .findings
-                    .iter()
-                    .filter(|finding| finding.is_error())
-                    .map(Finding::message)
-                    .chain(of_servers)
-                    .collect())
-            });
-            self.problems.extend(
-                judged
-                    .unwrap_or_else(|why| vec![why])
-                    .iter()
-                    .map(|problem| format!("`{}`: {problem}", path.display())),
-            );
+            let problems = judge_user_file(&path, format, client, allowlist);
+            for problem in problems.unwrap_or_else(|why| vec![why]) {
+                self.problems
+                    .push(format!("`{}`: {problem}", path.display()));
+            }
         }
         Ok(())
     }
+}
+
+/// The file's own errors, and one for each server.
+fn judge_user_file(
+    path: &Path,
+    format: Format,
+    client: &Client,
+    allowlist: &Allowlist,
+) -> Result<Vec<String>, String> {
+    let text = TextFile::read(path)
+        .map_err(|error| error.to_string())?
+        .text;
+    let config = Config::parse(&text, format).map_err(|error| error.located(&text))?;
+    let contents = config.contents();
+    let verdict = judge_file(allowlist, &config, &contents, Context::bare(format.client));
+    let matches_launches = client.enforces(allowlist).version != Enforced::No;
+    let is_seen = |finding: &Finding| matches_launches && finding.rule.is_seen_by_clients();
+
+    let errors = verdict.findings.iter().filter(|it| it.is_error());
+    let mut problems: Vec<_> = errors.map(Finding::message).collect();
+    for (server, verdict) in contents.servers.iter().zip(&verdict.servers) {
+        let errors = verdict.findings.iter().filter(|it| it.is_error());
+        if let Some(error) = errors.min_by_key(|error| !is_seen(error)) {
+            let fate = if is_seen(error) {
+                "will be blocked"
+            } else {
+                "breaks the policy"
+            };
+            let name = secret::mask(server.entry.name);
+            problems.push(format!("`{name}` {fate}: {}", error.problem));
+        }
+    }
+    Ok(problems)
 }

@@ -1,4 +1,5 @@
-//! What git knows of a folder, read from its files. Running git would run what a repository configures.
+//! What git knows of a folder, read from its files. Running git would run what a repository
+//! configures.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -68,7 +69,8 @@ impl Repository {
         self.commit_of(&self.read("HEAD")?)
     }
 
-    /// Whether the branch that is checked out is the default one of `origin` or, if git has not noted that, a usual one.
+    /// Whether the branch that is checked out is the default one of `origin` or, if git has not
+    /// noted that, a usual one.
     pub fn is_on_default_branch(&self) -> bool {
         let head = self.read("HEAD").unwrap_or_default();
         let branch = head.strip_prefix("ref: refs/heads/");

@@ -1,4 +1,5 @@
-//! The commands that run away from the service: on a developer's machine, in CI, or on a managed device.
+//! The commands that run away from the service: on a developer's machine, in CI, or on a managed
+//! device.
 
 mod audit;
 mod check;
@@ -79,7 +80,8 @@ impl Command {
     }
 }
 
-/// 0 for no errors, 1 for errors found, and 2, with the cause printed, for a command that could not decide.
+/// 0 for no errors, 1 for errors found, and 2, with the cause printed, for a command that could not
+/// decide.
 pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
     match result {
         Ok(Outcome::Clean) => ExitCode::SUCCESS,
@@ -96,7 +98,8 @@ fn tell(label: &str, message: &str) {
     let _ = writeln!(std::io::stderr(), "{label}: {}", printable(message));
 }
 
-/// Writes a command's result. A reader that has gone away, such as `head`, does not change the verdict.
+/// Writes a command's result. A reader that has gone away, such as `head`, does not change the
+/// verdict.
 pub fn print(text: &str) -> anyhow::Result<()> {
     match anstream::stdout().lock().write_all(text.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),

@@ -61,7 +61,8 @@ pub struct Deployed {
     #[serde(flatten)]
     pub version: Version,
     pub document: Members,
-    /// What we have put into the file. Two entries only while a run is under way, or after one was cut off.
+    /// What we have put into the file. Two entries only while a run is under way, or after one was
+    /// cut off.
     pub added: Vec<Members>,
 }
 
@@ -87,7 +88,8 @@ impl Machine {
             .map_or_else(|| absolute.into(), |root| root.join(inside()))
     }
 
-    /// The clients to look after, each with its files for this system. A file that two clients share comes once.
+    /// The clients to look after, each with its files for this system. A file that two clients
+    /// share comes once.
     pub fn clients(&self, settings: Option<&Settings>) -> Vec<(&'static Client, Vec<Slot>)> {
         let is_wanted = |client: &&Client| match self.clients.as_slice() {
             [] => client.has_policy() && settings.is_none_or(|settings| client.is_in_use(settings)),
@@ -156,7 +158,8 @@ impl Machine {
     }
 }
 
-/// Puts a file in place as clients require it, whatever the umask: a regular file, root's, that all can read.
+/// Puts a file in place as clients require it, whatever the umask: a regular file, root's, that all
+/// can read.
 pub fn install(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || {
         path.parent().map_or(Ok(()), create_folder)?;

@@ -155,7 +155,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     Ok(Outcome::of(args.check && (differs || holds_denied)))
 }
 
-/// Names the kept entries that the policy does not allow, and says whether any was revoked or blocked.
+/// Names the kept entries that the policy does not allow, and says whether any was revoked or
+/// blocked.
 fn describe_the_rest(
     config: &Config,
     allowlist: &Allowlist,

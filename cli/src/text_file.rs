@@ -57,7 +57,8 @@ impl TextFile {
         }
     }
 
-    /// Replaces the file with a new text, in its own encoding and with its own permissions. A link keeps pointing at it.
+    /// Replaces the file with a new text, in its own encoding and with its own permissions. A link
+    /// keeps pointing at it.
     pub fn rewrite(&self, path: &Path, text: &str) -> io::Result<()> {
         if self.is_lossy {
             return Err(io::Error::other(
@@ -100,7 +101,8 @@ pub fn readable_by_all() -> Option<Permissions> {
     None
 }
 
-/// Writes a file beside the old one and renames it into place, so that a reader sees one or the other, whole.
+/// Writes a file beside the old one and renames it into place, so that a reader sees one or the
+/// other, whole.
 pub fn replace(
     path: &Path,
     bytes: &[u8],

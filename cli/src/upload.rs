@@ -1,4 +1,5 @@
-//! Sends reports to the service's inventory. A failure is a warning, and never changes how a command ends.
+//! Sends reports to the service's inventory. A failure is a warning, and never changes how a
+//! command ends.
 
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::files::{Config, Format};
@@ -56,7 +57,8 @@ pub fn send(address: &Address, reports: &[Report]) {
 
 #[derive(clap::Args)]
 pub struct CheckIn {
-    /// Tell the service this device's revision and user-level servers; needs a token with the scope `report`
+    /// Tell the service this device's revision and user-level servers; needs a token with the scope
+    /// `report`
     #[arg(long)]
     pub report: bool,
     /// The name to report [default: the host name]

@@ -52,7 +52,8 @@ impl<'t> Excerpts<'t> {
                 .match_indices(&found.value)
                 .map(|(at, value)| found.span.start + at..found.span.start + at + value.len())
                 .collect();
-            // A value that is spelt with escapes is not found as it stands, so its whole field goes.
+            // A value that is spelt with escapes is not found as it stands, so its whole field
+            // goes.
             secrets.extend(
                 places
                     .is_empty()

@@ -9,8 +9,8 @@ use mcpolicy_policy::inventory::{Kind, Report, Sighting};
 use crate::discover::{Tree, slashed};
 use crate::git;
 
-/// One report for each repository that was searched, also if it has no server. `in_ci` is the repository that the
-/// credential or the CI system names.
+/// One report for each repository that was searched, also if it has no server. `in_ci` is the
+/// repository that the credential or the CI system names.
 pub fn reports(
     tree: &Tree,
     team: &Teams,

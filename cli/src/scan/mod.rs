@@ -9,10 +9,12 @@ mod shadows;
 mod text;
 
 use mcpolicy_policy::allowlist::Allowlist;
+use mcpolicy_policy::clients::files::Contents;
 use mcpolicy_policy::clients::files::{Config, Format};
 use mcpolicy_policy::finding::{Finding, Rule};
 use mcpolicy_policy::fix;
 use mcpolicy_policy::inventory::Sighting;
+use mcpolicy_policy::judge::FileVerdict;
 use mcpolicy_policy::judge::{Context, judge_file};
 use mcpolicy_policy::resolve::Resolution;
 use mcpolicy_policy::text::Span;
@@ -30,7 +32,8 @@ pub struct Args {
     search: SearchArgs,
     #[arg(long, value_enum, default_value = "text")]
     format: OutputFormat,
-    /// Move entries to the team's current releases and repair wrong top-level keys, then judge the result
+    /// Move entries to the team's current releases and repair wrong top-level keys, then judge the
+    /// result
     #[arg(long)]
     fix: bool,
     /// Send what was found to the service's inventory, without any secret or variable's value
@@ -104,26 +107,14 @@ impl Scanner<'_> {
             }
         };
         let allowlist = self.allowlist;
-        let needs_name = !allowlist.exemptions.is_empty()
-            || allowlist
-                .grants
-                .iter()
-                .any(|grant| !grant.repositories.is_empty());
-        let clone = (needs_name && self.repository.is_none())
-            .then(|| tree.repository(source.project()))
-            .flatten();
-        let repository = self
-            .repository
-            .as_deref()
-            .or_else(|| clone.as_ref()?.name())
-            .filter(|_| !source.is_user_level);
+        let repository = self.repository_of(source, tree);
         let shadows = |launch: &Resolution| {
             self.shadows
                 .judge(source, format.client, tree, launch, &allowlist.settings)
         };
         let context = Context {
             client: format.client,
-            repository,
+            repository: repository.as_deref(),
             misplaced: false,
             shadows: &shadows,
         };
@@ -156,42 +147,52 @@ impl Scanner<'_> {
                 report,
             );
         }
-        let of_servers =
-            contents
-                .servers
-                .iter()
-                .zip(verdict.servers)
-                .flat_map(|(server, verdict)| {
-                    verdict
-                        .findings
-                        .into_iter()
-                        .map(|finding| (Some(server.entry.name), finding))
-                });
-        let mut findings: Vec<_> = verdict
-            .findings
-            .into_iter()
-            .map(|finding| (None, finding))
-            .chain(of_servers)
-            .collect();
-        if !findings.is_empty() {
-            findings.sort_by_key(|(_, finding)| finding.span.start);
-            let excerpts = match self.args.format {
-                OutputFormat::Text => Excerpts::masked(
-                    &file.text,
-                    &contents,
-                    findings.iter().map(|(_, finding)| finding),
-                ),
-                _ => Excerpts::hidden(&file.text),
-            };
-            findings.into_iter().for_each(|(server, finding)| {
-                report.add(&source.shown, &excerpts, server, finding)
-            });
-        }
+        self.add_findings(source, &file.text, &contents, verdict, report);
         contents
             .includes
             .iter()
             .map(|path| (*path).to_owned())
             .collect()
+    }
+
+    /// Git's files are read only if the policy depends on the name.
+    fn repository_of(&self, source: &Source, tree: &Tree) -> Option<String> {
+        let mut grants = self.allowlist.grants.iter();
+        let matters = !self.allowlist.exemptions.is_empty()
+            || grants.any(|grant| !grant.repositories.is_empty());
+        if source.is_user_level || !matters {
+            return None;
+        }
+        let from_git = || Some(tree.repository(source.project())?.name()?.to_owned());
+        self.repository.clone().or_else(from_git)
+    }
+
+    fn add_findings(
+        &self,
+        source: &Source,
+        text: &str,
+        contents: &Contents,
+        verdict: FileVerdict,
+        report: &mut Report,
+    ) {
+        let mut findings: Vec<_> = verdict.findings.into_iter().map(|it| (None, it)).collect();
+        for (server, verdict) in contents.servers.iter().zip(verdict.servers) {
+            let name = Some(server.entry.name);
+            findings.extend(verdict.findings.into_iter().map(|it| (name, it)));
+        }
+        if findings.is_empty() {
+            return;
+        }
+        findings.sort_by_key(|(_, finding)| finding.span.start);
+        let excerpts = match self.args.format {
+            OutputFormat::Text => {
+                Excerpts::masked(text, contents, findings.iter().map(|(_, it)| it))
+            }
+            _ => Excerpts::hidden(text),
+        };
+        for (server, finding) in findings {
+            report.add(&source.shown, &excerpts, server, finding);
+        }
     }
 
     /// Keeps what a repository's file holds, for `--report`.

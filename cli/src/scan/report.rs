@@ -89,7 +89,8 @@ impl<'a> Report<'a> {
         });
     }
 
-    /// Records changes, and says them on standard error, so that no output format hides what was dropped.
+    /// Records changes, and says them on standard error, so that no output format hides what was
+    /// dropped.
     pub fn add_fixes(&mut self, path: &str, changes: Vec<Change>) {
         for Change { summary, dropped } in changes {
             crate::tell("fixed", &format!("{path}: {summary}"));

@@ -25,7 +25,8 @@ pub fn log(report: &Report) -> Value {
     let rule = |rule: &Rule| json!({ "id": rule.id(), "shortDescription": { "text": rule.summary() }, "defaultConfiguration": { "level": rule.level() }, "properties": { "tags": ["security"] } });
     let mut seen: HashMap<_, usize> = HashMap::new();
     let results = report.findings.iter().map(|found| {
-        // No line or version goes into it, so an alert stays one alert while the file around it changes.
+        // No line or version goes into it, so an alert stays one alert while the file around it
+        // changes.
         let identity = (found.rule, &found.path, &found.server);
         let occurrence = *seen
             .entry(identity)

@@ -25,8 +25,8 @@ pub struct Shadows {
 }
 
 impl Shadows {
-    /// Looks above the project, where package managers search, and below it, since a client that is started in a
-    /// subfolder loads the config above and launches from there.
+    /// Looks above the project, where package managers search, and below it, since a client that is
+    /// started in a subfolder loads the config above and launches from there.
     pub fn judge(
         &self,
         source: &Source,
@@ -67,7 +67,8 @@ impl Shadows {
                     findings.push(shadow::tracked_code(&shown(&path, tree)));
                 }
             } else if shadow::is_read_by(&kind, fetcher, client) {
-                // A developer's own variables are not the repository's doing, and a subfolder's are a subproject's.
+                // A developer's own variables are not the repository's doing, and a subfolder's are
+                // a subproject's.
                 if kind.starts_with(".env")
                     && !(project.starts_with(folder) && is_tracked(tree, &path, &path))
                 {
@@ -97,7 +98,8 @@ impl Shadows {
         findings
     }
 
-    /// Whether git tracks anything under a folder of this name. Outside a repository, one in `folder` counts.
+    /// Whether git tracks anything under a folder of this name. Outside a repository, one in
+    /// `folder` counts.
     fn tracks(&self, tree: &Tree, folder: &Path, name: &str) -> bool {
         let Some(repository) = tree.repository(folder) else {
             return folder.join(name).exists();
@@ -119,7 +121,8 @@ impl Shadows {
     }
 }
 
-/// Whether git tracks a path at or below `top`, or a link on the way to it. Outside a repository, whatever is there counts.
+/// Whether git tracks a path at or below `top`, or a link on the way to it. Outside a repository,
+/// whatever is there counts.
 fn is_tracked(tree: &Tree, top: &Path, path: &Path) -> bool {
     if path.symlink_metadata().is_err() {
         return false;

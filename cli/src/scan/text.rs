@@ -16,7 +16,8 @@ pub fn render(report: &Report) -> String {
     };
     let mut text = String::new();
     for finding in &report.findings {
-        // The position is given apart from the excerpt, which may be cut, so the excerpt's own header stays empty.
+        // The position is given apart from the excerpt, which may be cut, so the excerpt's own
+        // header stays empty.
         let is_empty_header =
             |line: &&str| anstream::adapter::strip_str(line).to_string().trim() == ":::";
         let rendered = renderer.render(&[group(finding)]);

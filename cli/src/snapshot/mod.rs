@@ -1,4 +1,5 @@
-//! Gets a team's signed policy from the service, the cache or a file, and trusts it only once it is verified.
+//! Gets a team's signed policy from the service, the cache or a file, and trusts it only once it is
+//! verified.
 
 mod cache;
 mod verify;
@@ -73,7 +74,8 @@ impl PolicySource {
         let now = time::OffsetDateTime::now_utc().unix_timestamp();
         let team = self.teams()?;
         let pinned = self.key.as_deref().map(read).transpose()?;
-        // A change under test could plant keys in such a cache. With pinned keys it could plant nothing of use.
+        // A change under test could plant keys in such a cache. With pinned keys it could plant
+        // nothing of use.
         let cache = Cache::open(if pinned.is_some() { &[] } else { scanned });
         let accept = |signed: &str, keys: &str| {
             let snapshot = verify::verify(signed, keys, team.as_ref(), now)?;
