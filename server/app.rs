@@ -42,7 +42,8 @@ impl App {
         self.inventory.read(&self.database.pool).await
     }
 
-    /// The last address on the way here that is not a trusted proxy's. Anything before it, the client could have made up.
+    /// The last address on the way here that is not a trusted proxy's. Anything before it, the
+    /// client could have made up.
     pub fn client_address(&self, request: &HttpRequest) -> IpAddr {
         let mut client = request
             .peer_addr()

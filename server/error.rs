@@ -1,4 +1,5 @@
-//! The one error of use cases and handlers. The API sends it as an RFC 9457 problem document, and the UI shows it.
+//! The one error of use cases and handlers. The API sends it as an RFC 9457 problem document, and
+//! the UI shows it.
 
 use std::fmt;
 
@@ -156,7 +157,8 @@ impl From<sqlx::Error> for Error {
             sqlx::Error::Database(_) if code == "58030" => {
                 "the database cannot use its files; check whether its disk is full"
             }
-            // Connection, resources, lock timeout, shutdown, I/O, a standby, and a transaction that stood idle too long.
+            // Connection, resources, lock timeout, shutdown, I/O, a standby, and a transaction that
+            // stood idle too long.
             sqlx::Error::Database(_)
                 if !["08", "53", "55", "57", "58", "25006", "25P03"]
                     .iter()

@@ -1,5 +1,5 @@
-//! The mcpolicy service. Its folders are layers, listed here from the top: each uses only those below it.
-//! `docs/architecture.md` says what belongs in which.
+//! The mcpolicy service. Its folders are layers, listed here from the top: each uses only those
+//! below it. `docs/architecture.md` says what belongs in which.
 #![cfg(feature = "server")]
 
 mod commands;

@@ -1,4 +1,5 @@
-//! CI jobs that prove who they are with the ID token of GitHub Actions or GitLab, and so need no stored secret.
+//! CI jobs that prove who they are with the ID token of GitHub Actions or GitLab, and so need no
+//! stored secret.
 
 use std::sync::Arc;
 
@@ -95,7 +96,8 @@ pub async fn identify(
     catalog: &Catalog,
     token: &str,
 ) -> Result<Actor> {
-    // Unverified claims only choose among the admins' rules, so a token never names an address to call.
+    // Unverified claims only choose among the admins' rules, so a token never names an address to
+    // call.
     let claimed = jsonwebtoken::dangerous::insecure_decode::<JobClaims>(token)
         .map(|data| data.claims)
         .unwrap_or_default();

@@ -1,4 +1,5 @@
-//! What ID tokens say. A claim of an unexpected type counts as absent, since providers differ in the ones that they add.
+//! What ID tokens say. A claim of an unexpected type counts as absent, since providers differ in
+//! the ones that they add.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};

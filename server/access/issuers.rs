@@ -33,7 +33,8 @@ pub struct Discovery {
 #[derive(Default)]
 struct Slot {
     known: Mutex<Option<Arc<Discovery>>>,
-    /// When the last fetch ended, and why it failed. Held during a fetch, so that one serves all who wait.
+    /// When the last fetch ended, and why it failed. Held during a fetch, so that one serves all
+    /// who wait.
     last_fetch: tokio::sync::Mutex<(Time, Option<String>)>,
 }
 

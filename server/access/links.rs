@@ -1,4 +1,5 @@
-//! Links: read-only URLs for one team, for clients that cannot send a credential. Each is shown once and stored as a hash.
+//! Links: read-only URLs for one team, for clients that cannot send a credential. Each is shown
+//! once and stored as a hash.
 
 use std::sync::Arc;
 
@@ -40,7 +41,8 @@ impl From<&Link> for LinkView {
 #[serde(deny_unknown_fields)]
 pub struct NewLink {
     pub name: String,
-    /// Makes it the gallery URL in the team's VS Code policy, where all who read that policy see it. Only for admins.
+    /// Makes it the gallery URL in the team's VS Code policy, where all who read that policy see
+    /// it. Only for admins.
     #[serde(default)]
     pub gallery: bool,
 }

@@ -1,4 +1,5 @@
-//! The use cases that decide who gets in: people, their credentials, and the keys that sign snapshots.
+//! The use cases that decide who gets in: people, their credentials, and the keys that sign
+//! snapshots.
 
 pub mod ci;
 pub mod claims;

@@ -27,7 +27,8 @@ pub struct SsoSettings {
     pub scopes: Option<String>,
     /// The claim that lists a person's groups; `groups` by default.
     pub groups_claim: Option<String>,
-    /// A person gets the highest role and all the teams of their groups. With none of them, they cannot sign in.
+    /// A person gets the highest role and all the teams of their groups. With none of them, they
+    /// cannot sign in.
     pub groups: Vec<GroupRule>,
 }
 
@@ -112,8 +113,8 @@ pub fn switch_off(change: &mut Change) -> Result<()> {
     Ok(())
 }
 
-/// Brings the person's record in line with their groups. A refusal is the inner error, because what it took away from
-/// them must still be committed.
+/// Brings the person's record in line with their groups. A refusal is the inner error, because what
+/// it took away from them must still be committed.
 pub fn admit(
     change: &mut Change,
     sso: &SingleSignOn,

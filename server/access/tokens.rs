@@ -24,8 +24,8 @@ pub struct NewToken {
     pub teams: BTreeSet<String>,
     /// In 90 days by default, and in two years at most.
     pub expires: Option<Time>,
-    /// A service token belongs to no person, and keeps working when its maker is disabled. Only admins make them. A token
-    /// that a service token makes is always one.
+    /// A service token belongs to no person, and keeps working when its maker is disabled. Only
+    /// admins make them. A token that a service token makes is always one.
     #[serde(default)]
     pub service: bool,
 }

@@ -1,5 +1,5 @@
-//! A team's files. Each has an ETag, names its revision in `Mcpolicy-Revision`, and names the servers that its client
-//! cannot express in `Mcpolicy-Left-Out`.
+//! A team's files. Each has an ETag, names its revision in `Mcpolicy-Revision`, and names the
+//! servers that its client cannot express in `Mcpolicy-Left-Out`.
 
 use actix_web::web::{Json, Path, Query};
 use actix_web::{HttpRequest, HttpResponse, get};
@@ -67,7 +67,8 @@ async fn get_snapshot(
     team: Path<String>,
     request: HttpRequest,
 ) -> Result<HttpResponse> {
-    // In this order, so that the date is never later than the last time at which this very state was the newest.
+    // In this order, so that the date is never later than the last time at which this very state
+    // was the newest.
     let (confirmed, served) = (
         caller.app.replica.confirmed(),
         caller.app.replica.last_known(),

@@ -39,8 +39,8 @@ impl Caller {
     }
 }
 
-/// Callers with a kind of right. As a handler's first argument, each refuses the rest before any body is read. The use
-/// case then decides for the teams and records in question.
+/// Callers with a kind of right. As a handler's first argument, each refuses the rest before any
+/// body is read. The use case then decides for the teams and records in question.
 macro_rules! callers {
     ($($name:ident: $require:expr;)*) => {$(
         pub struct $name(pub Caller);

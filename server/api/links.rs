@@ -1,5 +1,5 @@
-//! What a link gives with no credential: the team's `.mcp.json` and its registry. The registry follows its own
-//! specification, so it is not in our OpenAPI document.
+//! What a link gives with no credential: the team's `.mcp.json` and its registry. The registry
+//! follows its own specification, so it is not in our OpenAPI document.
 
 use std::sync::Arc;
 
@@ -67,7 +67,8 @@ async fn registry(request: HttpRequest) -> HttpResponse {
             "this registry is read-only",
         )),
     };
-    // Readers of the generic API look for `error`, and those of the official one for a problem document.
+    // Readers of the generic API look for `error`, and those of the official one for a problem
+    // document.
     let mut response = answer.unwrap_or_else(|Error { status, detail, .. }| {
         let problem =
             json!({ "title": status.canonical_reason(), "status": status.as_u16(), "detail": detail, "error": detail });

@@ -81,8 +81,8 @@ struct ReleasePage {
 
 /// Approve or request launches
 ///
-/// All or none. From an admin they are approved, and from others requested. A repeat only adds missing grants, and is 409
-/// if the launch is revoked or blocked.
+/// All or none. From an admin they are approved, and from others requested. A repeat only adds
+/// missing grants, and is 409 if the launch is revoked or blocked.
 #[utoipa::path(tag = "Releases", request_body = Submission, responses((status = CREATED, body = SubmissionResult)))]
 #[post("/releases")]
 async fn submit_releases(Reporter(caller): Reporter, Body(submission): Body<Submission>) -> Answer {
@@ -194,8 +194,8 @@ fn step_result(caller: &Caller, outcome: Outcome<Committed<Arc<ReleaseRecord>>>)
 
 /// Approve a release
 ///
-/// An approver needs a waiting request that is not their own. An admin also uses this to change a grant's terms and,
-/// with a reason and named teams, to bring back a revoked release.
+/// An approver needs a waiting request that is not their own. An admin also uses this to change a
+/// grant's terms and, with a reason and named teams, to bring back a revoked release.
 #[utoipa::path(tag = "Releases", request_body = Approval, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/approve")]
 async fn approve_release(

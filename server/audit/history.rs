@@ -36,7 +36,8 @@ pub struct Allowed {
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Past {
     pub revision: i64,
-    /// Absent if the team did not exist. In monitor mode it could also run whatever was not blocked or revoked.
+    /// Absent if the team did not exist. In monitor mode it could also run whatever was not blocked
+    /// or revoked.
     pub mode: Option<Mode>,
     pub releases: Vec<Allowed>,
     /// For a date, what was allowed during that day but no longer at its end.
@@ -55,7 +56,8 @@ pub struct Comparison {
     pub changed: Vec<Allowed>,
 }
 
-/// Takes one team's policy back to a revision, and shows each state on the way to `visit`. Other teams' is left in between.
+/// Takes one team's policy back to a revision, and shows each state on the way to `visit`. Other
+/// teams' is left in between.
 async fn rewind(
     pool: &PgPool,
     catalog: &mut Catalog,

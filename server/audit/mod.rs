@@ -181,7 +181,8 @@ pub async fn event(pool: &PgPool, revision: i64, changes: Changes) -> Result<Eve
         .ok_or_else(|| Error::missing(format!("revision {revision}")))
 }
 
-/// Reads the whole of a filtered log a page at a time, so that no query holds the database for long.
+/// Reads the whole of a filtered log a page at a time, so that no query holds the database for
+/// long.
 pub struct Pages {
     pub pool: PgPool,
     pub filter: Filter,

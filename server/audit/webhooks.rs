@@ -1,4 +1,5 @@
-//! Webhooks. A delivery is queued in the change's transaction and sent later, so it never slows or fails the change.
+//! Webhooks. A delivery is queued in the change's transaction and sent later, so it never slows or
+//! fails the change.
 
 use std::collections::BTreeSet;
 

@@ -1,5 +1,6 @@
 //! What the catalog allows each team.
 
+use crate::store::model::Terms;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -58,7 +59,8 @@ pub fn of(catalog: &Catalog, name: &Teams, service_url: &str, now: Time) -> Resu
     Ok(Allowlist::new(policy, now.0))
 }
 
-/// The releases of a server that these teams may run, in the order in which they would take over as current.
+/// The releases of a server that these teams may run, in the order in which they would take over as
+/// current.
 pub fn successors<'c>(
     catalog: &'c Catalog,
     alias: &str,
@@ -104,12 +106,12 @@ fn union(record: &ReleaseRecord, teams: &[&str], now: Time) -> Option<allowlist:
         .filter(|terms| terms.expires.is_none_or(|time| now < time))
         .collect();
     let optional = terms.iter().all(|terms| terms.optional);
-    let end = |terms: &&crate::store::model::Terms| terms.expires.unwrap_or(Time(i64::MAX));
+    let end = |terms: &&Terms| terms.expires.unwrap_or(Time(i64::MAX));
     if terms.iter().any(|terms| terms.repositories.is_empty()) {
         terms.retain(|terms| terms.repositories.is_empty());
     }
-    // A snapshot has one date for a release. Where grants name different repositories it must be the earliest, or one
-    // grant's repositories would outlive it offline.
+    // A snapshot has one date for a release. Where grants name different repositories it must be
+    // the earliest, or one grant's repositories would outlive it offline.
     let is_uniform = terms
         .windows(2)
         .all(|pair| pair[0].repositories == pair[1].repositories);
@@ -135,4 +137,53 @@ fn union(record: &ReleaseRecord, teams: &[&str], now: Time) -> Option<allowlist:
         sunset: record.sunset.map(|time| time.0),
         repositories: repositories.into_iter().collect(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn terms(optional: bool, expires: Option<i64>, repositories: &[&str]) -> Terms {
+        Terms {
+            optional,
+            expires: expires.map(Time),
+            repositories: repositories.iter().map(|name| name.to_string()).collect(),
+        }
+    }
+
+    #[test]
+    fn two_teams_hold_a_release_on_the_wider_terms() {
+        let plain = Terms::default;
+        let optional = || terms(true, None, &[]);
+        let until = |time| terms(false, Some(time), &[]);
+        let only_in = |name, time| terms(false, time, &[name]);
+        for (web, data, together) in [
+            (optional(), plain(), Some(plain())),
+            (optional(), optional(), Some(optional())),
+            (until(200), until(300), Some(until(300))),
+            (until(200), plain(), Some(plain())),
+            (until(50), optional(), Some(optional())),
+            (until(50), until(100), None),
+            (only_in("a", None), until(200), Some(until(200))),
+            (
+                only_in("a", Some(200)),
+                only_in("a", Some(300)),
+                Some(only_in("a", Some(300))),
+            ),
+            (
+                only_in("a", Some(200)),
+                only_in("b", None),
+                Some(terms(false, Some(200), &["a", "b"])),
+            ),
+        ] {
+            let case = format!("{web:?} and {data:?}");
+            let record = ReleaseRecord::example(1, [("web", web), ("data", data)]);
+            let held = union(&record, &["web", "data"], Time(100)).map(|grant| Terms {
+                optional: grant.optional,
+                expires: grant.until.map(Time),
+                repositories: grant.repositories.into_iter().collect(),
+            });
+            assert_eq!(held, together, "{case}");
+        }
+    }
 }

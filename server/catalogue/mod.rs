@@ -1,4 +1,5 @@
-//! The use cases that decide what may run: releases, servers, teams, blocks, exemptions and the settings.
+//! The use cases that decide what may run: releases, servers, teams, blocks, exemptions and the
+//! settings.
 
 pub mod allowlists;
 pub mod blocks;

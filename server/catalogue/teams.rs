@@ -87,7 +87,8 @@ pub fn edit(change: &mut Change, slug: &str, edit: &TeamEdit) -> Result<Arc<Team
     change.get(slug)
 }
 
-/// Takes the team out of everything that names it, so that a later team with this slug inherits nothing.
+/// Takes the team out of everything that names it, so that a later team with this slug inherits
+/// nothing.
 pub fn delete(change: &mut Change, slug: &str) -> Result<()> {
     change.actor.require_admin()?;
     if slug == ORG {

@@ -1,4 +1,5 @@
-//! A change in the making. Use cases are plain functions over it, so a preview is a change that is never committed.
+//! A change in the making. Use cases are plain functions over it, so a preview is a change that is
+//! never committed.
 
 mod actor;
 mod principal;

@@ -1,4 +1,5 @@
-//! Whom the two-person rule holds responsible. A principal is a person's id or, for a token that no person made, its own.
+//! Whom the two-person rule holds responsible. A principal is a person's id or, for a token that no
+//! person made, its own.
 
 use std::collections::BTreeSet;
 

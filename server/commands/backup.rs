@@ -1,6 +1,7 @@
 //! `mcpolicy backup`
 //!
-//! A backup is JSON Lines: a header, then one `[table, row]` for each row, then the SHA-256 of all that.
+//! A backup is JSON Lines: a header, then one `[table, row]` for each row, then the SHA-256 of all
+//! that.
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};

@@ -57,7 +57,8 @@ async fn listen(app: &App) -> Result<()> {
     let mut listener = PgListener::connect_with(&app.database.pool).await?;
     listener.listen(CHANNEL).await?;
     loop {
-        // No notification tells of a change made before listening began, or while `try_recv` reconnected.
+        // No notification tells of a change made before listening began, or while `try_recv`
+        // reconnected.
         app.replica.refresh().await?;
         listener.try_recv().await?;
         while listener.next_buffered().is_some() {}

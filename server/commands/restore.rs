@@ -163,8 +163,8 @@ async fn fill(
         batch.extend([if batch.is_empty() { "" } else { "," }, row.get()]);
     }
     insert(connection, table, batch).await?;
-    // Scanners and devices refuse to go back, unless the epoch is later than any that they have seen. The time is, even
-    // when one backup is restored twice.
+    // Scanners and devices refuse to go back, unless the epoch is later than any that they have
+    // seen. The time is, even when one backup is restored twice.
     sqlx::query!(
         "WITH renewed AS (UPDATE instance SET epoch = greatest(epoch + 1, $1))
          UPDATE inventory SET generation = DEFAULT, sequence = (SELECT coalesce(max(sequence), 0) FROM reporters)",

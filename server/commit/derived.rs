@@ -1,5 +1,8 @@
 //! Keeps up the records that follow from the others.
 
+use crate::runtime::clock::Time;
+use crate::store::Catalog;
+use crate::store::model::Terms;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcpolicy_policy::allowlist::ORG;
@@ -13,83 +16,98 @@ pub fn is_derived(kind: &str) -> bool {
 }
 
 pub fn note(change: &mut Change) {
-    let (mut teams, mut listings) = (BTreeSet::new(), BTreeMap::<String, Listing>::new());
-    for record in change.affected_releases() {
-        let [had, has] = [change.before, change].map(|catalog| {
-            let record = catalog
-                .releases
-                .get(&record.id)
-                .filter(|record| !catalog.is_blocked(record.id));
-            let grants = record.into_iter().flat_map(|it| {
-                it.grants
-                    .iter()
-                    .map(|(team, grant)| (team, (&grant.terms, it.sunset)))
+    let mut moved = Moved::default();
+    moved.by_releases(change);
+    moved.by_servers(change);
+    moved.by_teams_and_settings(change);
+    moved.store(change);
+}
+
+/// The teams whose policy, and the servers whose listing, a change has altered.
+#[derive(Default)]
+struct Moved {
+    teams: BTreeSet<String>,
+    listings: BTreeMap<String, Listing>,
+}
+
+impl Moved {
+    fn by_releases(&mut self, change: &Change) {
+        for record in change.affected_releases() {
+            let [had, has] = [change.before, change].map(|it| grants_in_force(it, record.id));
+            let teams = had.keys().chain(has.keys()).copied();
+            let differs = |team: &&String| had.get(team) != has.get(team);
+            self.teams.extend(teams.filter(differs).cloned());
+            if had != has {
+                let lost = had.keys().filter(|team| !has.contains_key(*team));
+                let listing = self.listings.entry(record.alias.clone()).or_default();
+                listing
+                    .former_grants
+                    .extend(lost.map(|team| (record.id, (*team).clone())));
+            }
+            let old = change.before.releases.get(&record.id);
+            let was_revoked = old.is_some_and(|old| old.state == State::Revoked);
+            if was_revoked != (record.state == State::Revoked) {
+                self.teams.insert(ORG.into());
+            }
+        }
+    }
+
+    fn by_servers(&mut self, change: &Change) {
+        for (old, new) in change.edited::<Server>() {
+            self.teams.extend(new.moved_since(old).cloned());
+            if (&old.details, &old.current) != (&new.details, &new.current) {
+                let former = Some(old.registry_name()).filter(|name| *name != new.registry_name());
+                let listing = self.listings.entry(new.alias.clone()).or_default();
+                listing.former_names.extend(former);
+            }
+        }
+    }
+
+    fn by_teams_and_settings(&mut self, change: &Change) {
+        for (old, new) in change.edited::<Team>() {
+            if (old.mode, &old.gallery_url) != (new.mode, &new.gallery_url) {
+                self.teams.insert(new.slug.clone());
+            }
+        }
+        if change.touches::<BlockRecord>() || change.touches::<Organisation>() {
+            self.teams.insert(ORG.into());
+        }
+    }
+
+    fn store(self, change: &mut Change) {
+        let (updated, revision) = (change.now, change.head.revision);
+        for (alias, mut listing) in self.listings {
+            if let Some(old) = change.listings.get(&alias) {
+                listing
+                    .former_names
+                    .extend(old.former_names.iter().cloned());
+                listing
+                    .former_grants
+                    .extend(old.former_grants.iter().cloned());
+            }
+            change.put(Listing {
+                alias,
+                updated,
+                ..listing
             });
-            grants.collect::<BTreeMap<_, _>>()
-        });
-        teams.extend(
-            had.keys()
-                .chain(has.keys())
-                .filter(|team| had.get(*team) != has.get(*team))
-                .map(|team| (*team).clone()),
-        );
-        if had != has {
-            let lost = had
-                .keys()
-                .filter(|team| !has.contains_key(*team))
-                .map(|team| (record.id, (*team).clone()));
-            listings
-                .entry(record.alias.clone())
-                .or_default()
-                .former_grants
-                .extend(lost);
         }
-        let was_revoked = change
-            .before
-            .releases
-            .get(&record.id)
-            .is_some_and(|old| old.state == State::Revoked);
-        teams.extend((was_revoked != (record.state == State::Revoked)).then(|| ORG.into()));
-    }
-    for (old, new) in change.edited::<Server>() {
-        teams.extend(new.moved_since(old).cloned());
-        if (&old.details, &old.current) != (&new.details, &new.current) {
-            let former = Some(old.registry_name()).filter(|name| *name != new.registry_name());
-            listings
-                .entry(new.alias.clone())
-                .or_default()
-                .former_names
-                .extend(former);
+        for team in self.teams {
+            change.put(Freshness { team, revision });
         }
     }
-    let edited = change.edited::<Team>();
-    teams.extend(
-        edited
-            .filter(|(old, new)| (old.mode, &old.gallery_url) != (new.mode, &new.gallery_url))
-            .map(|(it, _)| it.slug.clone()),
-    );
-    if change.touches::<BlockRecord>() || change.touches::<Organisation>() {
-        teams.insert(ORG.into());
-    }
-    for (alias, mut listing) in listings {
-        if let Some(old) = change.listings.get(&alias) {
-            listing
-                .former_names
-                .extend(old.former_names.iter().cloned());
-            listing
-                .former_grants
-                .extend(old.former_grants.iter().cloned());
-        }
-        change.put(Listing {
-            alias,
-            updated: change.now,
-            ..listing
-        });
-    }
-    teams.into_iter().for_each(|team| {
-        change.put(Freshness {
-            team,
-            revision: change.head.revision,
-        })
-    });
+}
+
+/// Each team's terms for a release, with its sunset.
+fn grants_in_force(catalog: &Catalog, release: i64) -> BTreeMap<&String, (&Terms, Option<Time>)> {
+    let Some(record) = catalog
+        .releases
+        .get(&release)
+        .filter(|_| !catalog.is_blocked(release))
+    else {
+        return BTreeMap::new();
+    };
+    let grants = record.grants.iter();
+    grants
+        .map(|(team, grant)| (team, (&grant.terms, record.sunset)))
+        .collect()
 }

@@ -38,7 +38,8 @@ pub fn seal(change: Change, edits: &[Edit]) -> (Catalog, Event) {
     (catalog, event)
 }
 
-/// What the log's filters find the event by. A team's history is read from the events that name it or `org`.
+/// What the log's filters find the event by. A team's history is read from the events that name it
+/// or `org`.
 fn subjects(change: &Change, edits: &[&Edit]) -> BTreeSet<String> {
     let mut subjects: BTreeSet<_> = edits
         .iter()

@@ -29,7 +29,8 @@ fn keep_an_admin(change: &Change) -> Result<()> {
     Ok(())
 }
 
-/// A bad policy file locks people out, so a change that would lead to one is refused. Taking away never is.
+/// A bad policy file locks people out, so a change that would lead to one is refused. Taking away
+/// never is.
 fn keep_files_valid(change: &Change) -> Result<()> {
     let are_settings_new = change.touches::<Organisation>();
     let mut widened: BTreeSet<_> = are_settings_new

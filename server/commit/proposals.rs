@@ -1,5 +1,7 @@
-//! The two-person rule for everything but approvals, which have requests. While it is on, a change that would get
-//! around it is held as a proposal until another admin confirms it.
+//! The two-person rule for everything but approvals, which have requests. While it is on, a change
+//! that would get around it is held as a proposal until another admin confirms it.
+
+use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::Mode;
 use mcpolicy_policy::audit::Edit;
@@ -49,40 +51,48 @@ pub fn is_needed(change: &Change) -> bool {
         && loosens(change)
 }
 
+/// Whether a change lets more run, or lets more people decide, other than by an approval.
 fn loosens(change: &Change) -> bool {
-    let is_monitored =
-        |team: Option<&std::sync::Arc<Team>>| team.is_some_and(|team| team.mode == Mode::Monitor);
-    let decides_for_more = |before: Option<&Person>, after: &Person| {
-        let before = before.filter(|person| !person.disabled && person.role >= after.role);
-        after.role >= Role::Approver
-            && !after.disabled
-            && before.is_none_or(|before| {
-                before.role != Role::Admin && !after.approves.is_subset(&before.approves)
-            })
-    };
-    change
+    let changes_settings = change
         .touched::<Organisation>()
-        .any(|(before, after)| before.map(|b| &b.0) != after.map(|a| &a.0))
-        || change
-            .touched::<SingleSignOn>()
-            .any(|(_, after)| after.is_some())
+        .any(|(before, after)| before.map(|it| &it.0) != after.map(|it| &it.0));
+    let sets_sign_on = change
+        .touched::<SingleSignOn>()
+        .any(|(_, after)| after.is_some());
+    let is_monitored = |team: Option<&Arc<Team>>| team.is_some_and(|it| it.mode == Mode::Monitor);
+    let stops_enforcing = change
+        .touched::<Team>()
+        .any(|(before, after)| is_monitored(after) && !is_monitored(before));
+    let exempts = change
+        .touched::<Exemption>()
+        .any(|(_, after)| after.is_some());
+    let lifts_block = change.removed::<BlockRecord>().next().is_some();
+    let lifts_revocation = change
+        .edited::<ReleaseRecord>()
+        .any(|(before, after)| before.state == State::Revoked && after.state != State::Revoked);
+    let empowers = change.touched::<Person>().any(|(before, after)| {
+        after.is_some_and(|after| decides_for_more(before.map(Arc::as_ref), after))
+    });
+    changes_settings
+        || sets_sign_on
         || change.touches::<Source>()
-        || change
-            .touched::<Team>()
-            .any(|(before, after)| is_monitored(after) && !is_monitored(before))
-        || change
-            .touched::<Exemption>()
-            .any(|(_, after)| after.is_some())
-        || change
-            .touched::<BlockRecord>()
-            .any(|(_, after)| after.is_none())
-        || change
-            .touched::<Person>()
-            .any(|(before, after)| after.is_some_and(|a| decides_for_more(before.map(|b| &**b), a)))
-        || change.touched::<ReleaseRecord>().any(|(before, after)| {
-            before.is_some_and(|record| record.state == State::Revoked)
-                && after.is_some_and(|r| r.state != State::Revoked)
-        })
+        || stops_enforcing
+        || exempts
+        || lifts_block
+        || lifts_revocation
+        || empowers
+}
+
+fn decides_for_more(before: Option<&Person>, after: &Person) -> bool {
+    if after.disabled || after.role < Role::Approver {
+        return false;
+    }
+    match before {
+        Some(before) if !before.disabled && before.role >= after.role => {
+            before.role != Role::Admin && !after.approves.is_subset(&before.approves)
+        }
+        _ => true,
+    }
 }
 
 /// The change that stores `held` as a proposal.
@@ -151,4 +161,78 @@ pub fn discard(change: &mut Change, id: i64) -> Result<()> {
         ),
     );
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Catalog;
+    use crate::store::Record;
+
+    fn loosens_from<R: Record>(before: Option<R>, after: R) -> bool {
+        let mut catalog = Catalog::default();
+        catalog.set(after.key(), before);
+        let mut change = Change::new(&catalog, &Actor::System("test"));
+        change.put(after);
+        loosens(&change)
+    }
+
+    #[test]
+    fn a_person_needs_a_second_admin_only_to_decide_for_more() {
+        use Role::*;
+        let person = |role, approves: &[&str]| Person {
+            role,
+            approves: approves.iter().map(|team| team.to_string()).collect(),
+            ..Person::default()
+        };
+        let disabled = |person| Person {
+            disabled: true,
+            ..person
+        };
+        for (before, after, is_held) in [
+            (None, person(Member, &[]), false),
+            (None, person(Auditor, &[]), false),
+            (None, person(Approver, &["web"]), true),
+            (Some(person(Member, &[])), person(Admin, &[]), true),
+            (
+                Some(person(Approver, &["web"])),
+                person(Approver, &["data"]),
+                true,
+            ),
+            (
+                Some(person(Approver, &["web", "data"])),
+                person(Approver, &["web"]),
+                false,
+            ),
+            (Some(person(Admin, &[])), person(Approver, &["web"]), false),
+            (
+                Some(person(Admin, &[])),
+                disabled(person(Admin, &[])),
+                false,
+            ),
+            (Some(disabled(person(Admin, &[]))), person(Admin, &[]), true),
+        ] {
+            let case = format!("{before:?} to {after:?}");
+            assert_eq!(loosens_from(before, after), is_held, "{case}");
+        }
+    }
+
+    #[test]
+    fn a_team_needs_a_second_admin_only_to_enter_monitor_mode() {
+        use Mode::*;
+        let team = |mode| Team {
+            mode,
+            ..Team::default()
+        };
+        for (before, after, is_held) in [
+            (None, Enforce, false),
+            (None, Monitor, true),
+            (Some(Enforce), Monitor, true),
+            (Some(Monitor), Monitor, false),
+            (Some(Monitor), Enforce, false),
+        ] {
+            let held = loosens_from(before.map(team), team(after));
+            assert_eq!(held, is_held, "{before:?} to {after:?}");
+        }
+    }
 }

@@ -18,7 +18,8 @@ use crate::store::{Catalog, tables};
 
 /// How long reads go on without word from the database.
 const GRACE: i64 = 15 * MINUTE;
-/// How long a change waits for its turn, and then for the database. It outlasts a lock that a frozen replica holds.
+/// How long a change waits for its turn, and then for the database. It outlasts a lock that a
+/// frozen replica holds.
 const PATIENCE: Duration = Duration::from_secs(45);
 
 pub struct Replica {
@@ -26,7 +27,8 @@ pub struct Replica {
     served: ArcSwap<Served>,
     /// When the database last showed the served state to be the newest.
     confirmed: AtomicI64,
-    /// Keeps this replica's writers from each holding a connection while they wait for the row lock.
+    /// Keeps this replica's writers from each holding a connection while they wait for the row
+    /// lock.
     writer: tokio::sync::Mutex<()>,
     public_url: Arc<str>,
 }
@@ -101,8 +103,8 @@ impl Replica {
         Ok(())
     }
 
-    /// Runs a use case on the newest state and commits all that it did, with its audit event, or nothing. It returns
-    /// once this replica serves the result.
+    /// Runs a use case on the newest state and commits all that it did, with its audit event, or
+    /// nothing. It returns once this replica serves the result.
     pub async fn change<T>(
         &self,
         actor: &Actor,

@@ -58,8 +58,8 @@ pub struct Query {
 #[derive(Default, Serialize, Deserialize)]
 struct Cursor(String, String, String);
 
-/// Each release's version: its package's, or else its place among the server's. A later release of the same one gets a
-/// suffix. Releases are never deleted, so none of this ever changes.
+/// Each release's version: its package's, or else its place among the server's. A later release of
+/// the same one gets a suffix. Releases are never deleted, so none of this ever changes.
 fn versions<'c>(
     catalog: &'c Catalog,
     alias: &str,

@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 use crate::runtime::clock::{HOUR, Time};
 use crate::store::Catalog;
 
-/// The date of a snapshot of a state that was last confirmed at this time. Every replica arrives at the same one, and so at
-/// the same bytes.
+/// The date of a snapshot of a state that was last confirmed at this time. Every replica arrives at
+/// the same one, and so at the same bytes.
 pub fn issue_time(catalog: &Catalog, confirmed: Time) -> Time {
     Time(confirmed.0 - confirmed.0.rem_euclid(HOUR)).max(catalog.head.changed_at)
 }

@@ -16,7 +16,8 @@ use crate::runtime::text;
 /// One team's allowlist and files.
 pub struct View {
     pub allowlist: Allowlist,
-    /// When something in it runs out. That takes effect on time even if the database is away and cannot record it.
+    /// When something in it runs out. That takes effect on time even if the database is away and
+    /// cannot record it.
     until: Option<Time>,
     files: Cache<Key, Download>,
     pub(super) registry: OnceLock<Registry>,

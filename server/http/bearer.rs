@@ -82,7 +82,8 @@ async fn identify(app: &App, request: &HttpRequest, served: &Served) -> Result<A
             "the token is unknown, or has been deleted",
         )),
         None => {
-            // The UI's download links lead here. A cookie only ever reads, so another site can forge no change with it.
+            // The UI's download links lead here. A cookie only ever reads, so another site can
+            // forge no change with it.
             let is_read = request.method() == Method::GET;
             let sign_in = if is_read {
                 sign_in::of_request(app, served, request).await?

@@ -1,4 +1,5 @@
-//! The log and the metrics of requests. Both name a request by its route and never by its path, which may hold a link's key.
+//! The log and the metrics of requests. Both name a request by its route and never by its path,
+//! which may hold a link's key.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};

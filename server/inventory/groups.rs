@@ -16,7 +16,8 @@ use crate::runtime::clock::{DAY, Time};
 
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Group<'i> {
-    /// A package URL, a URL, `command:` and a program's name, or `file:` and a rule that files themselves break.
+    /// A package URL, a URL, `command:` and a program's name, or `file:` and a rule that files
+    /// themselves break.
     pub subject: &'i str,
     /// As written; `""` where none is.
     pub versions: BTreeSet<&'i str>,

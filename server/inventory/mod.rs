@@ -1,4 +1,5 @@
-//! What repositories and devices have reported. Like the policy, it is stored in PostgreSQL and read from memory.
+//! What repositories and devices have reported. Like the policy, it is stored in PostgreSQL and
+//! read from memory.
 
 pub mod fleet;
 pub mod groups;
@@ -19,7 +20,8 @@ use crate::change::Actor;
 use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
 
-/// A repository or a device. Stored as it is serialised here, so add fields with defaults and rename none.
+/// A repository or a device. Stored as it is serialised here, so add fields with defaults and
+/// rename none.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Reporter {
     pub kind: Kind,

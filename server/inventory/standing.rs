@@ -1,4 +1,5 @@
-//! How a reported entry stands under today's policy. A report has no values, so this goes by digests and names.
+//! How a reported entry stands under today's policy. A report has no values, so this goes by
+//! digests and names.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
@@ -171,7 +172,8 @@ impl Standings {
                 .any(|block| covers(&block.coverage, sighting))
     }
 
-    /// The fingerprint by which an entry could be exempted; none if no exemption would make it pass.
+    /// The fingerprint by which an entry could be exempted; none if no exemption would make it
+    /// pass.
     pub fn exemptable<'s>(&self, sighting: &'s Sighting) -> Option<&'s String> {
         sighting
             .digests

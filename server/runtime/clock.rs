@@ -1,4 +1,5 @@
-//! Time to the second. It is stored and sent as RFC 3339, and a date alone means the start of that day in UTC.
+//! Time to the second. It is stored and sent as RFC 3339, and a date alone means the start of that
+//! day in UTC.
 
 use std::fmt;
 use std::str::FromStr;

@@ -7,7 +7,8 @@ use serde_json::Value as Json;
 
 use crate::error::{Error, Result};
 
-/// Each takes over a hundred bytes once it is parsed, so the size of the body alone does not bound the memory.
+/// Each takes over a hundred bytes once it is parsed, so the size of the body alone does not bound
+/// the memory.
 const VALUES: usize = 1_000_000;
 
 /// An empty text counts as an empty object, so that a step that needs nothing needs no body.

@@ -1,4 +1,5 @@
-//! Calls to the addresses that an admin has set. None follows a redirect to another host, so a credential stays with its own.
+//! Calls to the addresses that an admin has set. None follows a redirect to another host, so a
+//! credential stays with its own.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -12,7 +13,8 @@ use crate::error::{Error, Result};
 
 pub const ANSWER_BYTES: usize = 4 << 20;
 
-/// Built on first use: most instances never call out, and loading certificates would slow each start.
+/// Built on first use: most instances never call out, and loading certificates would slow each
+/// start.
 #[derive(Default)]
 pub struct Outbound {
     client: OnceLock<Result<Client, String>>,
@@ -44,7 +46,8 @@ impl Outbound {
         self.request(Method::POST, address)
     }
 
-    /// A request that is safe to repeat. It follows redirects within the origin, and backs off when told to.
+    /// A request that is safe to repeat. It follows redirects within the origin, and backs off when
+    /// told to.
     pub async fn query(
         &self,
         method: Method,
@@ -118,7 +121,8 @@ impl Call {
     }
 }
 
-/// The body of a successful answer. A large one takes a while to parse, so that happens off the serving threads.
+/// The body of a successful answer. A large one takes a while to parse, so that happens off the
+/// serving threads.
 pub async fn json<T: DeserializeOwned + Send + 'static>(
     response: Response,
     limit: usize,

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// It is stored as the value itself, but `Debug` never shows it, and reading it takes a call that a reviewer can find.
+/// It is stored as the value itself, but `Debug` never shows it, and reading it takes a call that a
+/// reviewer can find.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Secret<T = String>(T);

@@ -37,7 +37,8 @@ records! {
     freshness: Freshness = "freshness", String = |freshness| freshness.team.clone();
 }
 
-/// The kinds that verdicts and files depend on. They hold no credential, so the audit log has them whole.
+/// The kinds that verdicts and files depend on. They hold no credential, so the audit log has them
+/// whole.
 pub const POLICY_KINDS: [&str; 6] = [
     Organisation::KIND,
     Team::KIND,

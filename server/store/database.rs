@@ -14,8 +14,8 @@ use super::Format;
 
 pub static MIGRATOR: Migrator = sqlx::migrate!();
 
-/// The embedded database has one connection: never use the pool while holding a transaction, and never hold one across
-/// a network call.
+/// The embedded database has one connection: never use the pool while holding a transaction, and
+/// never hold one across a network call.
 #[derive(Clone)]
 pub struct Database {
     pub pool: PgPool,
@@ -93,8 +93,8 @@ impl Database {
         !matches!(self.engine, Engine::Server)
     }
 
-    /// A transaction that takes a lock which other replicas wait for. If this replica freezes or is cut off, the database
-    /// ends it, where TCP would take hours to.
+    /// A transaction that takes a lock which other replicas wait for. If this replica freezes or is
+    /// cut off, the database ends it, where TCP would take hours to.
     pub async fn begin_exclusive(&self) -> sqlx::Result<PgTransaction<'static>> {
         if self.is_embedded() {
             return self.pool.begin().await;

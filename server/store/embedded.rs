@@ -23,8 +23,8 @@ pub async fn start(folder: &Path) -> anyhow::Result<(Engine, PgPool)> {
         .create(folder)
         .with_context(|| format!("cannot create `{}`", folder.display()))?;
 
-    // The engine has no authentication, so only a private folder guards its socket. A fresh one, because a socket left
-    // by a crash would block the start.
+    // The engine has no authentication, so only a private folder guards its socket. A fresh one,
+    // because a socket left by a crash would block the start.
     let mut private = tempfile::Builder::new();
     #[cfg(unix)]
     private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
@@ -51,7 +51,8 @@ pub async fn start(folder: &Path) -> anyhow::Result<(Engine, PgPool)> {
         .max_lifetime(None)
         .test_before_acquire(false)
         .acquire_timeout(Duration::from_secs(30))
-        // Each SQL error leaks some of the engine's stack, until every query fails. Reconnecting cures that.
+        // Each SQL error leaks some of the engine's stack, until every query fails. Reconnecting
+        // cures that.
         .after_release(|connection, _| {
             Box::pin(async { Ok(sqlx::query("SELECT 1").execute(connection).await.is_ok()) })
         })

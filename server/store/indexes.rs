@@ -1,4 +1,5 @@
-//! The indexes that keep look-ups quick in a large catalog, and how each kind of record keeps them up.
+//! The indexes that keep look-ups quick in a large catalog, and how each kind of record keeps them
+//! up.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};

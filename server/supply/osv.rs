@@ -45,7 +45,8 @@ fn query(package: &Package) -> Option<Json> {
     )
 }
 
-/// The ids of each package's advisories. All or none, so that a failure never looks like a clean result.
+/// The ids of each package's advisories. All or none, so that a failure never looks like a clean
+/// result.
 pub async fn advisories(
     outbound: &Outbound,
     endpoint: &Source,

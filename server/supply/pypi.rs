@@ -1,4 +1,5 @@
-//! A Python index: the simple API in its JSON form (PEP 691), and the JSON API for what that leaves out.
+//! A Python index: the simple API in its JSON form (PEP 691), and the JSON API for what that leaves
+//! out.
 
 use std::collections::BTreeMap;
 

@@ -22,7 +22,8 @@ pub const SERVERS: usize = 50;
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct Review {
     pub alias: String,
-    /// As `POST /releases` takes it, with references for credentials and, where an index says which, exact versions.
+    /// As `POST /releases` takes it, with references for credentials and, where an index says
+    /// which, exact versions.
     #[schema(value_type = Object)]
     pub entry: Json,
     /// What must change before it can be submitted.
@@ -83,7 +84,8 @@ pub fn read(
         .collect())
 }
 
-/// Whatever a release cannot carry, such as a written-out credential, is left out and named in the notes.
+/// Whatever a release cannot carry, such as a written-out credential, is left out and named in the
+/// notes.
 pub fn pasted(
     catalog: &Catalog,
     allowlist: Option<&Allowlist>,
@@ -131,7 +133,8 @@ fn known_alias(allowlist: &Allowlist, launch: &Resolution) -> Option<String> {
     aliases.all(|alias| alias == first).then(|| first.clone())
 }
 
-/// Adds what the indexes say, and writes the exact version or digest that a tag or range stands for now.
+/// Adds what the indexes say, and writes the exact version or digest that a tag or range stands for
+/// now.
 pub async fn consult_indexes(outbound: &Outbound, catalog: &Catalog, reviews: &mut [&mut Review]) {
     let lookups = Lookups::of(
         outbound,

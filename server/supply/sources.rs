@@ -1,4 +1,5 @@
-//! The package indexes, advisory endpoint and upstream registry that an admin has set. None is set by default.
+//! The package indexes, advisory endpoint and upstream registry that an admin has set. None is set
+//! by default.
 
 use std::sync::Arc;
 
@@ -21,7 +22,8 @@ use crate::store::model::{Action, Credential, Source, SourceKind, Stamp};
 pub struct NewSource {
     pub kind: SourceKind,
     pub url: String,
-    /// For an image registry that mirrors another, the host in the images' names. By default, that of `url`.
+    /// For an image registry that mirrors another, the host in the images' names. By default, that
+    /// of `url`.
     pub images: Option<String>,
     /// For an image registry whose tokens come from another host, that host's address.
     pub token_url: Option<String>,
@@ -148,7 +150,8 @@ pub fn remove(change: &mut Change, id: i64) -> Result<()> {
 }
 
 impl Source {
-    /// An address below this one. Each segment is escaped, so that no name from a request can lead elsewhere.
+    /// An address below this one. Each segment is escaped, so that no name from a request can lead
+    /// elsewhere.
     pub(super) fn at<'s>(
         &self,
         segments: impl IntoIterator<Item = &'s str>,

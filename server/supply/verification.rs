@@ -1,4 +1,5 @@
-//! Holds what is requested or approved to what the indexes say: that it exists, and that it is old enough.
+//! Holds what is requested or approved to what the indexes say: that it exists, and that it is old
+//! enough.
 
 use std::sync::Arc;
 
@@ -26,7 +27,8 @@ pub fn advancing(change: &Change) -> Vec<Arc<ReleaseRecord>> {
         .collect()
 }
 
-/// Records what the indexes said of a release's packages, and refuses one that does not exist or is too young.
+/// Records what the indexes said of a release's packages, and refuses one that does not exist or is
+/// too young.
 pub fn hold(
     change: &mut Change,
     record: &ReleaseRecord,

@@ -1,4 +1,5 @@
-//! Paste a snippet, see what it would run and what is wrong with it, fix it, and approve it or ask for it.
+//! Paste a snippet, see what it would run and what is wrong with it, fix it, and approve it or ask
+//! for it.
 
 use std::sync::Arc;
 
@@ -193,7 +194,8 @@ impl Page<'_> {
         self.any(|launch| Pin::of(launch) == Pin::Command)
     }
 
-    /// `org` is everyone, so while there is a choice it is ticked only for a new release of what everyone already has.
+    /// `org` is everyone, so while there is a choice it is ticked only for a new release of what
+    /// everyone already has.
     fn ticked_teams(&self) -> Vec<String> {
         let chosen = self.v.chosen_team();
         if chosen != ORG || self.teams.len() == 1 {

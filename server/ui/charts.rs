@@ -1,4 +1,5 @@
-//! The overview's two small charts. They are SVG with no inline style, which the pages' policy forbids.
+//! The overview's two small charts. They are SVG with no inline style, which the pages' policy
+//! forbids.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,5 @@
-//! Reading forms, and drawing their fields so that they keep what was typed and show their own errors.
+//! Reading forms, and drawing their fields so that they keep what was typed and show their own
+//! errors.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;

@@ -1,7 +1,7 @@
 //! The pages. They are rendered here and work without scripts.
 //!
-//! A page is a `show` function and, if it has forms, an `act` function. Forms post to their own page, so that one which
-//! fails is shown again with its error and with what was typed.
+//! A page is a `show` function and, if it has forms, an `act` function. Forms post to their own
+//! page, so that one which fails is shown again with its error and with what was typed.
 
 mod account;
 mod add;
@@ -9,6 +9,7 @@ mod assets;
 mod audit;
 mod blocks;
 mod charts;
+mod concerns;
 mod developer;
 mod exemptions;
 mod form;

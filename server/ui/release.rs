@@ -1,4 +1,5 @@
-//! One release: what it runs, how it differs from the approved one, and the steps that can be taken.
+//! One release: what it runs, how it differs from the approved one, and the steps that can be
+//! taken.
 
 use std::sync::Arc;
 

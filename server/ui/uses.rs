@@ -1,4 +1,5 @@
-//! Who has something, who would break, and who was exposed: the whole list, and the summary that a step shows.
+//! Who has something, who would break, and who was exposed: the whole list, and the summary that a
+//! step shows.
 
 use askama::Template;
 use mcpolicy_policy::inventory::Kind;

@@ -61,7 +61,8 @@ pub enum Done {
 }
 
 impl Done {
-    /// Goes on from a change that is in force. One that waits for a second admin leads to the page that lists those.
+    /// Goes on from a change that is in force. One that waits for a second admin leads to the page
+    /// that lists those.
     pub fn after<T>(outcome: Outcome<T>, then: impl FnOnce(T) -> Self) -> Self {
         match outcome {
             Outcome::Done(done) => then(done),

@@ -1,4 +1,5 @@
-//! Work that takes more than one use case: it calls another service, or tries a change out, before it commits.
+//! Work that takes more than one use case: it calls another service, or tries a change out, before
+//! it commits.
 
 pub mod policy_file;
 pub mod sign_on;

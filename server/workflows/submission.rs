@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::supply::lookup::{Lookups, Purpose};
 use crate::supply::verification::{advancing, hold};
 
-/// Commits a use case that may request or approve releases. It is tried out first, so that the indexes are asked only
-/// about what the actor may submit, and never while the database is locked.
+/// Commits a use case that may request or approve releases. It is tried out first, so that the
+/// indexes are asked only about what the actor may submit, and never while the database is locked.
 pub async fn commit<T>(
     app: &App,
     actor: &Actor,

@@ -23,7 +23,8 @@ struct Delivery {
     attempts: i32,
 }
 
-/// Starts the deliveries that are due. Claiming one moves its time past the longest call, so no two replicas send it.
+/// Starts the deliveries that are due. Claiming one moves its time past the longest call, so no two
+/// replicas send it.
 pub async fn deliver_due(app: &'static App) -> Result<()> {
     let due = sqlx::query_as!(
         Delivery,

@@ -235,7 +235,8 @@ fn a_list_near_copilots_size_limit(client: &Client) {
             )
             .is(200);
     }
-    // With a parameter there is no Windows spelling, so the file is as full on Linux as it can be anywhere.
+    // With a parameter there is no Windows spelling, so the file is as full on Linux as it can be
+    // anywhere.
     let fill = |at: usize, size: usize| {
         service
             .submit(

@@ -56,8 +56,8 @@ fn the_openapi_file_is_up_to_date() {
         .fails(405, "GET, POST");
 }
 
-/// The snapshot is the table of rights. Each write aims at the team `web` and must not succeed by accident, so its body is
-/// valid only as far as it takes to reach the check of rights.
+/// The snapshot is the table of rights. Each write aims at the team `web` and must not succeed by
+/// accident, so its body is valid only as far as it takes to reach the check of rights.
 #[test]
 fn every_role_against_every_route() {
     let service = Service::start();

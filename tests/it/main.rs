@@ -1,5 +1,6 @@
-//! The real binary, through HTTP and its commands, on a real database: the embedded one, or the server in
-//! `TEST_DATABASE_URL`. Ignored tests need that server, the real AI clients or outside files; `.ci/run` includes them.
+//! The real binary, through HTTP and its commands, on a real database: the embedded one, or the
+//! server in `TEST_DATABASE_URL`. Ignored tests need that server, the real AI clients or outside
+//! files; `.ci/run` includes them.
 
 #![expect(
     clippy::unwrap_used,
@@ -21,6 +22,7 @@ mod durability;
 mod growth;
 mod identity;
 mod inventory;
+mod layers;
 mod pins;
 mod policy_file;
 mod pulling;

@@ -4,7 +4,8 @@ use crate::support::*;
 
 const INDEX: &str = "https://packages.example.net/";
 
-/// The rules that a scan reports of a repository with the team's config for a client, and these files.
+/// The rules that a scan reports of a repository with the team's config for a client, and these
+/// files.
 fn rules(
     reader: &Api,
     client: &str,

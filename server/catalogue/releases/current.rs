@@ -1,5 +1,5 @@
-//! Which of a server's allowed releases goes into configs. Clients match exact arguments and fleets update slowly, so it
-//! moves only when it is promoted, or when the current one goes.
+//! Which of a server's allowed releases goes into configs. Clients match exact arguments and fleets
+//! update slowly, so it moves only when it is promoted, or when the current one goes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -109,4 +109,51 @@ fn settled(catalog: &Catalog, server: &Server) -> BTreeMap<String, i64> {
         );
     }
     current
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::model::Terms;
+
+    type Current<'a> = &'a [(&'a str, i64)];
+
+    #[test]
+    fn the_current_release_moves_only_when_it_has_gone() {
+        // The holders of releases 1, 2 and so on; what was current; what is then.
+        let cases: [(&[&[&str]], Current, Current); 9] = [
+            (&[&[ORG]], &[], &[(ORG, 1)]),
+            (&[&[ORG], &[ORG]], &[(ORG, 1)], &[(ORG, 1)]),
+            (&[&[], &[ORG], &[ORG]], &[(ORG, 1)], &[(ORG, 3)]),
+            (&[&[]], &[(ORG, 1)], &[]),
+            (&[&["web"]], &[], &[("web", 1)]),
+            (&[&[ORG], &["web"]], &[(ORG, 1)], &[(ORG, 1)]),
+            (&[&[], &["web"]], &[(ORG, 1)], &[("web", 2)]),
+            (&[&["web"], &[ORG]], &[("web", 1)], &[(ORG, 2), ("web", 1)]),
+            (&[&[], &[ORG]], &[(ORG, 2), ("web", 1)], &[(ORG, 2)]),
+        ];
+        let owned = |current: Current| {
+            current
+                .iter()
+                .map(|(team, id)| (team.to_string(), *id))
+                .collect()
+        };
+        for (holders, before, after) in cases {
+            let mut catalog = Catalog::default();
+            for (id, teams) in (1..).zip(holders) {
+                let grants = teams.iter().map(|team| (*team, Terms::default()));
+                catalog.set(id, Some(ReleaseRecord::example(id, grants)));
+            }
+            let server = Server {
+                alias: "notes".into(),
+                current: owned(before),
+                ..Server::default()
+            };
+            assert_eq!(
+                settled(&catalog, &server),
+                owned(after),
+                "{holders:?} from {before:?}"
+            );
+        }
+    }
 }

@@ -31,9 +31,9 @@ const WAITING_PER_TEAM: usize = 20;
 #[serde(deny_unknown_fields)]
 pub struct Submission {
     pub teams: BTreeSet<String>,
-    /// Entries as in `.mcp.json`, by alias. An entry may also have `title`, `description`, `tools`, `deniedTools`,
-    /// `sandbox`, `timeout`, `startupTimeout`, `oauth`, `secret` and `public`. A `server.json` stands for its
-    /// first package or remote.
+    /// Entries as in `.mcp.json`, by alias. An entry may also have `title`, `description`, `tools`,
+    /// `deniedTools`, `sandbox`, `timeout`, `startupTimeout`, `oauth`, `secret` and `public`. A
+    /// `server.json` stands for its first package or remote.
     #[serde(rename = "mcpServers")]
     #[schema(value_type = std::collections::BTreeMap<String, Object>)]
     pub servers: IndexMap<String, Json>,

@@ -9,8 +9,8 @@ use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::store::model::{AlertKind, ReleaseRecord};
 
-/// The same launch at the newer version, for the teams that hold the old one. It is a request even from an admin, so that
-/// it is looked at before it is approved.
+/// The same launch at the newer version, for the teams that hold the old one. It is a request even
+/// from an admin, so that it is looked at before it is approved.
 pub fn request(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>> {
     let old = view::visible(change, change.actor, id)?;
     let newer = change

@@ -53,7 +53,8 @@ pub struct Person {
     pub generation: i64,
     /// The issuer and subject of their single sign-on.
     pub identity: Option<(String, String)>,
-    /// Who has had a link to set their password while the two-person rule was on, and so could act as them.
+    /// Who has had a link to set their password while the two-person rule was on, and so could act
+    /// as them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub invited_by: BTreeSet<i64>,
     /// The hash of their password.
@@ -100,7 +101,8 @@ pub struct Token {
     pub teams: BTreeSet<String>,
     /// For a personal token, the person whose rights cap it and with whom it ends.
     pub owner: Option<i64>,
-    /// The person who made it or, failing that, the first token of its line. The two-person rule goes by this.
+    /// The person who made it or, failing that, the first token of its line. The two-person rule
+    /// goes by this.
     pub maker: i64,
     pub expires: Time,
     pub made: Stamp,

@@ -1,4 +1,5 @@
-//! Records that follow from the others and say when they last changed. They stay out of the audit log.
+//! Records that follow from the others and say when they last changed. They stay out of the audit
+//! log.
 
 use std::collections::BTreeSet;
 

@@ -1,11 +1,14 @@
-//! The records, as they are stored and as the audit log shows them. The log is never rewritten, so every shape that was
-//! once released must stay readable: add fields with defaults, and rename none.
+//! The records, as they are stored and as the audit log shows them. The log is never rewritten, so
+//! every shape that was once released must stay readable: add fields with defaults, and rename
+//! none.
 //!
 //! A top-level field named `secret` is kept out of the audit log.
 
 mod access;
 mod action;
 mod derived;
+#[cfg(test)]
+mod examples;
 mod policy;
 mod supply;
 

@@ -163,11 +163,13 @@ pub struct ReleaseRecord {
     pub entered: Stamp,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sunset: Option<Time>,
-    /// By team. Empty unless the state allows it. Behind a pointer, since a map makes room for eleven at once.
+    /// By team. Empty unless the state allows it. Behind a pointer, since a map makes room for
+    /// eleven at once.
     pub grants: BTreeMap<String, Arc<GrantRecord>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<Request>,
-    /// What the indexes said of its packages when they were first asked. A package that is not here is unverified.
+    /// What the indexes said of its packages when they were first asked. A package that is not here
+    /// is unverified.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub provenance: Vec<Provenance>,
 }

@@ -1,4 +1,5 @@
-//! Makes the policy match a file, through the same use cases, and so under the same rules, as every other change.
+//! Makes the policy match a file, through the same use cases, and so under the same rules, as every
+//! other change.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -250,7 +251,8 @@ fn match_server(
             match_standing(change, id, release, reason),
         )?;
     }
-    // A team for which the file names no current release follows `org`, if the file names one for that.
+    // A team for which the file names no current release follows `org`, if the file names one for
+    // that.
     let followers = change
         .servers
         .get(alias)

@@ -27,7 +27,8 @@ const FORMAT: &str = "mcpolicy-policy-1";
 pub struct PolicyFile {
     /// `mcpolicy-policy-1`
     format: String,
-    /// A digest of the policy as it was exported. Without it, the file can only fill an instance that has no policy yet.
+    /// A digest of the policy as it was exported. Without it, the file can only fill an instance
+    /// that has no policy yet.
     #[serde(default)]
     base: Option<String>,
     #[schema(value_type = Object)]

@@ -86,7 +86,8 @@ pub async fn watch(app: &App) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// An advisory that has been seen before blocks nothing, so a block that an admin has lifted stays lifted.
+/// An advisory that has been seen before blocks nothing, so a block that an admin has lifted stays
+/// lifted.
 fn is_new_malware(catalog: &crate::store::Catalog, record: &ReleaseRecord, alert: &Alert) -> bool {
     alert.id.starts_with("MAL-")
         && !catalog

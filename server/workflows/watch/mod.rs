@@ -50,7 +50,8 @@ impl Job {
     /// Runs it if it is due and no other replica has taken the turn.
     pub async fn run_if_due(self, app: &App) -> Result<()> {
         let served = app.replica.last_known();
-        // An older replica could not store what it finds, and must not take the turn of one that can.
+        // An older replica could not store what it finds, and must not take the turn of one that
+        // can.
         if !self.is_set_up(&served) || served.head.format.is_newer() {
             return Ok(());
         }
@@ -131,7 +132,8 @@ pub async fn run_now(app: &App) -> Result<()> {
     Ok(())
 }
 
-/// So that what has just been approved does not wait an hour for its advisories. A failure only costs that.
+/// So that what has just been approved does not wait an hour for its advisories. A failure only
+/// costs that.
 pub async fn hasten_advisories(app: &App) {
     if Job::Advisories.is_set_up(&app.replica.last_known()) {
         let soon = sqlx::query!(
@@ -150,7 +152,8 @@ fn held(catalog: &Catalog) -> impl Iterator<Item = &Arc<ReleaseRecord>> {
         .filter(|record| !record.grants.is_empty())
 }
 
-/// Replaces those of a release's alerts that have just been looked into, and announces the new ones.
+/// Replaces those of a release's alerts that have just been looked into, and announces the new
+/// ones.
 fn replace(
     change: &mut Change,
     record: &ReleaseRecord,

@@ -33,7 +33,8 @@ pub struct Mock {
 }
 
 impl Mock {
-    /// `answer` gives a status and a body. The status may go on with header lines, as in `"302\r\nlocation: …"`.
+    /// `answer` gives a status and a body. The status may go on with header lines, as in
+    /// `"302\r\nlocation: …"`.
     pub fn start(answer: impl Fn(&Received) -> (String, String) + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self {
