@@ -1,8 +1,8 @@
 //! The audit log's hash chain, which the service writes and anyone with an export can verify.
 
+use crate::text::sha256;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
-use sha2::{Digest, Sha256};
 
 // The hash covers exactly these fields, so one more would be a forgery. Only the records in
 // `changes` can grow.
@@ -56,7 +56,7 @@ impl Event {
         let fields = json!([
             previous, revision, at, actor, action, summary, reason, subjects, changes
         ]);
-        format!("{:x}", Sha256::digest(fields.to_string()))
+        sha256(fields.to_string())
     }
 }
 

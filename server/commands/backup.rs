@@ -49,7 +49,7 @@ pub(super) fn schema() -> i64 {
 }
 
 pub(super) fn trailer(digest: Sha256) -> String {
-    format!("{{\"sha256\":\"{:x}\"}}", digest.finalize())
+    format!("{{\"sha256\":\"{}\"}}", hex::encode(digest.finalize()))
 }
 
 pub async fn run(Args { file, database }: Args) -> anyhow::Result<()> {

@@ -1,5 +1,6 @@
 //! A rendered file with its headers, ready to be sent any number of times.
 
+use mcpolicy_policy::text::short_sha256;
 use std::io::{Cursor, Write};
 
 use actix_web::http::header::{self, HeaderName, HeaderValue};
@@ -7,7 +8,6 @@ use actix_web::web::Bytes;
 use actix_web::{HttpRequest, HttpResponse};
 use mcpolicy_policy::allowlist::Grant;
 use mcpolicy_policy::clients::LeftOut;
-use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 
@@ -63,7 +63,7 @@ impl Download {
             ));
         }
         Ok(Self {
-            etag: value(format!("\"{:.32x}\"", Sha256::digest(&bytes)))?,
+            etag: value(format!("\"{}\"", short_sha256(&bytes)))?,
             bytes: bytes.into(),
             headers,
         })

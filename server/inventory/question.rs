@@ -22,7 +22,7 @@ pub enum Question {
     BreaksIfEnforced(String),
     BreaksIfRetired(i64),
     BreaksIfRevoked(i64),
-    BreaksIfBlocked(Coverage),
+    BreaksIfBlocked(Box<Coverage>),
     /// Who has or had this release's code, pinned or not, in any branch.
     ExposedToRelease(i64),
     ExposedToBlock(i64),
@@ -79,7 +79,10 @@ impl TryFrom<QuestionQuery> for Question {
             enforce.map(Self::BreaksIfEnforced),
             retire.map(Self::BreaksIfRetired),
             revoke.map(Self::BreaksIfRevoked),
-            coverage.transpose()?.map(Self::BreaksIfBlocked),
+            coverage
+                .transpose()?
+                .map(Box::new)
+                .map(Self::BreaksIfBlocked),
             release.map(Self::ExposedToRelease),
             block.map(Self::ExposedToBlock),
         ];
@@ -172,7 +175,7 @@ impl Question {
             }
             Self::BreaksIfBlocked(coverage) => (
                 format!("Who breaks if `{coverage}` is blocked"),
-                covered_by(coverage.clone()),
+                covered_by(Coverage::clone(coverage)),
             ),
             Self::ExposedToRelease(id) => {
                 let record = view::visible(standings, actor, *id)?;

@@ -1,9 +1,9 @@
 //! An image registry, per the OCI distribution specification.
 
 use mcpolicy_policy::resolve::package::Package;
+use mcpolicy_policy::text::sha256;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value as Json;
-use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::lookup::{Miss, Purpose, Versions, present};
@@ -92,7 +92,7 @@ impl Repository<'_> {
             publisher: note("vendor").or_else(|| note("authors")),
             licence: note("licenses"),
             source: note("source"),
-            ..with_digest(format!("sha256:{:x}", Sha256::digest(&bytes)))
+            ..with_digest(format!("sha256:{}", sha256(&bytes)))
         })
     }
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use mcpolicy_policy::finding::Rule;
 use mcpolicy_policy::text::printable;
+use mcpolicy_policy::text::short_sha256;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::report::Report;
 
@@ -32,10 +32,7 @@ pub fn log(report: &Report) -> Value {
             .entry(identity)
             .and_modify(|count| *count += 1)
             .or_default();
-        let fingerprint = format!(
-            "{:.32x}",
-            Sha256::digest(json!([identity, occurrence]).to_string())
-        );
+        let fingerprint = short_sha256(json!([identity, occurrence]).to_string());
         // Square brackets would make a link in a viewer, and braces a placeholder.
         let text = printable(&found.message)
             .replace('[', r"\[")

@@ -1,5 +1,6 @@
 //! The last verified snapshot of each team, and the newest revision seen from each instance.
 
+use mcpolicy_policy::text::short_sha256;
 use std::path::PathBuf;
 
 use anyhow::ensure;
@@ -7,7 +8,6 @@ use mcpolicy_policy::allowlist::snapshot::Snapshot;
 use mcpolicy_policy::inventory::Deployed;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 #[derive(PartialEq, Eq, Serialize, Deserialize)]
 pub struct Saved {
@@ -87,7 +87,7 @@ impl Cache {
         self.0
             .as_ref()
             .ok()
-            .map(|folder| folder.join(format!("{kind}-{:.32x}.json", Sha256::digest(name))))
+            .map(|folder| folder.join(format!("{kind}-{}.json", short_sha256(name))))
     }
 
     fn read<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Option<T> {

@@ -14,7 +14,10 @@ use crate::text::{Span, command_line, template};
 pub(super) fn words<'a>(entry: &Entry<'a>, context: Context) -> Vec<Cow<'a, str>> {
     let read = |text: &'a str| match context.misplaced {
         true => template::replace(text, |reference| {
-            Some(format!("${{{}}}", reference.name)).filter(|_| reference.default.is_none())
+            reference
+                .default
+                .is_none()
+                .then(|| format!("${{{}}}", reference.name))
         }),
         false => context.client.dialect.read(text),
     };

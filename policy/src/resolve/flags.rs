@@ -78,8 +78,7 @@ impl Grammar {
             for (index, letter) in word.text.char_indices().skip(1).take(32) {
                 let after = &word.text[index + letter.len_utf8()..];
                 name = format!("-{letter}").into();
-                attached =
-                    Some(after.strip_prefix('=').unwrap_or(after)).filter(|_| !after.is_empty());
+                attached = (!after.is_empty()).then(|| after.strip_prefix('=').unwrap_or(after));
                 if after.is_empty() || after.starts_with('=') || (self.takes_value)(&name) {
                     break;
                 }
