@@ -51,8 +51,22 @@ pub fn web_link(field: &str, text: &str) -> Result<String> {
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.filter(|url| url.password().is_none() && url.as_str().len() <= 2048);
-    url.map(String::from)
-        .ok_or_else(|| Error::invalid(field, "write an `https://` address with no password in it"))
+    let url = url.ok_or_else(|| {
+        Error::invalid(field, "write an `https://` address with no password in it")
+    })?;
+    // A path is left alone, since a document's id looks like a key.
+    let parts = [Some(url.username()), url.query(), url.fragment()];
+    if parts
+        .iter()
+        .flatten()
+        .any(|part| !secret::find("", part).is_empty())
+    {
+        return Err(Error::invalid(
+            field,
+            "the address holds a credential; remove it, and rotate it if it is real",
+        ));
+    }
+    Ok(url.into())
 }
 
 /// Names in backticks, for a message.

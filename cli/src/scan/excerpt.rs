@@ -43,23 +43,36 @@ impl<'t> Excerpts<'t> {
             .iter()
             .flat_map(|server| server.entry.secrets())
             .collect();
-        let mut secrets = Vec::new();
+        let known = secret::Known::new(of_entries.iter().map(|found| &*found.value));
+        let mut secrets: Vec<_> = known.anywhere(text).collect();
         for found in &of_entries {
             let source = text
                 .get(found.span.start..found.span.end)
                 .unwrap_or_default();
-            let places: Vec<_> = source
-                .match_indices(&found.value)
-                .map(|(at, value)| found.span.start + at..found.span.start + at + value.len())
-                .collect();
             // A value that is spelt with escapes is not found as it stands, so its whole field
             // goes.
-            secrets.extend(
-                places
-                    .is_empty()
-                    .then_some(found.span.start..found.span.end),
-            );
-            secrets.extend(places);
+            if !source.contains(&found.value) {
+                secrets.push(found.span.start..found.span.end);
+            }
+        }
+        for server in &contents.servers {
+            let entry = &server.entry;
+            let words = entry
+                .argv
+                .iter()
+                .chain(&entry.urls)
+                .map(|it| (it.value, it.span));
+            let pairs = entry
+                .env
+                .iter()
+                .chain(&entry.headers)
+                .map(|it| (&*it.value, it.span));
+            for (value, span) in words.chain(pairs) {
+                let source = text.get(span.start..span.end).unwrap_or_default();
+                if known.anywhere(value).count() > known.anywhere(source).count() {
+                    secrets.push(span.start..span.end);
+                }
+            }
         }
         let starts: std::collections::HashSet<_> =
             of_entries.iter().map(|found| found.span.start).collect();

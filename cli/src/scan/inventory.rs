@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use mcpolicy_policy::allowlist::Teams;
 use mcpolicy_policy::inventory::{Kind, Report, Sighting};
 
-use crate::discover::{Tree, slashed};
+use crate::find_configs::{Tree, slashed};
 use crate::git;
 
 /// One report for each repository that was searched, also if it has no server. `in_ci` is the

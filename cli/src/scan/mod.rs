@@ -20,7 +20,7 @@ use mcpolicy_policy::resolve::Resolution;
 use mcpolicy_policy::text::Span;
 
 use crate::Outcome;
-use crate::discover::{SearchArgs, Source, Tree};
+use crate::find_configs::{SearchArgs, Source, Tree};
 use crate::snapshot::PolicySource;
 use crate::text_file::TextFile;
 use excerpt::Excerpts;

@@ -11,7 +11,7 @@ use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::judge::shadow::{self, Shadow};
 use mcpolicy_policy::resolve::Resolution;
 
-use crate::discover::{Source, Tree, slashed};
+use crate::find_configs::{Source, Tree, slashed};
 use crate::text_file::TextFile;
 
 /// Findings for one entry; past a few, more say nothing new.

@@ -3,10 +3,11 @@
 mod help;
 mod rule;
 
+pub(crate) use help::BLANK;
 pub use help::Help;
 pub use rule::{Level, Rule};
 
-use crate::text::Span;
+use crate::text::{Span, secret};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
@@ -64,6 +65,13 @@ impl Finding {
         match &self.help {
             Some(Help::TrustIndex(address)) => Some(address),
             Some(Help::Request { .. }) | None => None,
+        }
+    }
+
+    pub(crate) fn conceal(&mut self, known: &secret::Known) {
+        self.problem = known.replace(&self.problem, secret::MASK).into();
+        if let Some(help) = &mut self.help {
+            help.conceal(known);
         }
     }
 

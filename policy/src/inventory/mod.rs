@@ -6,18 +6,17 @@ mod launch;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::allowlist::Teams;
 use crate::clients::files::Contents;
-use crate::finding::{Finding, Level, Rule};
+use crate::finding::{BLANK, Finding, Level, Rule};
 use crate::judge::{Context, FileVerdict};
 use crate::read::entry::Entry;
 use crate::release::{Identity, Release, fingerprint};
 use crate::resolve::index::index_name;
 use crate::resolve::package::{Package, is_hex};
 use crate::resolve::{self, Taint, Target, without_cmd};
-use crate::text::{secret, template};
+use crate::text::{secret, short_sha256, template};
 use launch::{launch, subject};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -127,18 +126,14 @@ pub struct Digests {
     pub entry: Option<String>,
 }
 
-fn digest(text: &str) -> String {
-    format!("{:.32x}", Sha256::digest(text))
-}
-
 /// The [`Digests::words`] of the entries that are this release.
 pub fn words_digest(release: &Release) -> String {
-    digest(&release.launch().words().collect::<Vec<_>>().join("\0"))
+    short_sha256(release.launch().words().collect::<Vec<_>>().join("\0"))
 }
 
 /// The [`Digests::core`] of the entries that start this release in any spelling.
 pub fn core_digest(release: &Release) -> String {
-    digest(&release.identity().core)
+    short_sha256(&release.identity().core)
 }
 
 fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
@@ -211,11 +206,17 @@ impl Sighting {
             .zip(&verdict.servers);
         let launches = judged.filter(|(entry, _)| !entry.argv.is_empty() || !entry.urls.is_empty());
         launches
-            .map(|(entry, verdict)| Self::of(path, entry, &verdict.findings, context))
+            .map(|(entry, own)| Self::of(path, entry, &own.findings, &verdict.secrets, context))
             .collect()
     }
 
-    fn of(path: &str, entry: &Entry, findings: &[Finding], context: Context) -> Self {
+    fn of(
+        path: &str,
+        entry: &Entry,
+        findings: &[Finding],
+        in_file: &secret::Known,
+        context: Context,
+    ) -> Self {
         let (resolution, secrets) = (resolve::entry(entry), entry.secrets());
         let words: Vec<_> = match entry.url() {
             Some(url) => vec![url.value],
@@ -223,9 +224,10 @@ impl Sighting {
         };
         let words = without_cmd(&words).unwrap_or(&words);
         let clean = |text: &str| {
-            short(&secrets.iter().fold(text.to_owned(), |text, it| {
-                text.replace(&it.value, "${TOKEN}")
-            }))
+            let text = secrets
+                .iter()
+                .fold(text.to_owned(), |text, it| text.replace(&it.value, BLANK));
+            short(&secret::replace(&text, &in_file.in_value(&text), BLANK))
         };
         let (launch, subject) = (
             launch(words, &resolution),
@@ -249,7 +251,8 @@ impl Sighting {
             let mut words = entry.argv.iter().chain(&entry.urls);
             words.any(|word| word.value.contains(secret))
         };
-        let has_secret_word = secrets.iter().any(|it| is_in_launch(&it.value));
+        let has_secret_word = secrets.iter().any(|it| is_in_launch(&it.value))
+            || words.iter().any(|word| !in_file.in_value(word).is_empty());
         let pairs = entry.env.iter().chain(&entry.headers);
         let written = secrets.iter().map(|found| match &*found.label {
             "" => &*found.field,
@@ -297,8 +300,8 @@ impl Sighting {
                 .any(|finding| untrusted_index(finding).is_none()),
             rules: distinct(findings.iter().map(|finding| finding.rule)),
             digests: (!has_secret_word).then(|| Digests {
-                words: digest(&words.join("\0")),
-                core: digest(&Identity::of_entry(entry, &resolution).core),
+                words: short_sha256(words.join("\0")),
+                core: short_sha256(&Identity::of_entry(entry, &resolution).core),
                 entry: secrets.is_empty().then(|| fingerprint(entry)),
             }),
         }
@@ -317,7 +320,13 @@ mod tests {
             Node::from(json),
             Context::bare(&crate::clients::portable::CLIENT),
         );
-        Sighting::of("", &read_entry("", Span::default(), &node), &[], context)
+        Sighting::of(
+            "",
+            &read_entry("", Span::default(), &node),
+            &[],
+            &Default::default(),
+            context,
+        )
     }
 
     fn of_line(line: &str) -> Sighting {

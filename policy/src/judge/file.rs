@@ -11,6 +11,8 @@ pub struct FileVerdict<'p> {
     pub findings: Vec<Finding>,
     /// One for each of the contents' servers.
     pub servers: Vec<Verdict<'p>>,
+    /// The credentials that the servers have written out.
+    pub secrets: secret::Known,
 }
 
 pub fn judge_file<'p>(
@@ -57,8 +59,40 @@ pub fn judge_file<'p>(
             },
         )
     });
-    FileVerdict {
+    let mut verdict = FileVerdict {
         findings,
         servers: servers.collect(),
+        secrets: secret::Known::default(),
+    };
+    verdict.conceal_repeats(allowlist, contents);
+    verdict
+}
+
+impl FileVerdict<'_> {
+    /// One server's credential may stand in another's entry, where nothing marks it.
+    fn conceal_repeats(&mut self, allowlist: &Allowlist, contents: &Contents) {
+        let has_secret = |verdict: &Verdict| {
+            verdict
+                .findings
+                .iter()
+                .any(|it| it.rule == Rule::HardcodedSecret)
+        };
+        let servers = contents.servers.iter().zip(&self.servers);
+        let secrets: Vec<_> = servers
+            .filter(|(_, verdict)| has_secret(verdict))
+            .flat_map(|(server, _)| server.entry.secrets())
+            .filter(|found| !allowlist.is_public(&found.value))
+            .collect();
+        if secrets.is_empty() {
+            return;
+        }
+        self.secrets = secret::Known::new(secrets.iter().map(|found| &*found.value));
+        let of_servers = self.servers.iter_mut().flat_map(|it| &mut it.findings);
+        for finding in of_servers.chain(&mut self.findings) {
+            // These name only a field, and a password such as `password` would garble them.
+            if finding.rule != Rule::HardcodedSecret {
+                finding.conceal(&self.secrets);
+            }
+        }
     }
 }

@@ -5,11 +5,11 @@ use serde_json::json;
 use super::Context;
 use super::launch::{launch_span, words, written};
 use crate::allowlist::{Allowlist, Grant, Teams};
-use crate::finding::{Finding, Help, Rule};
+use crate::finding::{BLANK, Finding, Help, Rule};
 use crate::read::entry::{Entry, Pair, Text};
 use crate::resolve::package::Package;
 use crate::resolve::{Resolution, Taint, Target, split_command, without_cmd};
-use crate::text::{Span, secret, template};
+use crate::text::{Span, secret};
 
 /// The allowed release that an entry most nearly is: of the same artifact, or a local program under
 /// its alias.
@@ -206,13 +206,13 @@ fn difference(entry: &Entry, grant: &Grant, context: Context) -> (Span, String) 
 /// The form for asking for this entry, filled in with all but its credentials.
 fn request_help(entry: &Entry, team: &Teams) -> Help {
     let clean = |label: &str, text: &str| {
-        secret::replace(text, &secret::find(label, text), "${SECRET}").into_owned()
+        secret::replace(text, &secret::find(label, text), BLANK).into_owned()
     };
     let pairs = |pairs: &[Pair]| -> serde_json::Value {
-        let value = |pair: &Pair| {
-            clean(pair.name, &pair.value).replace("${SECRET}", &template::reference_to(pair.name))
-        };
-        pairs.iter().map(|pair| (pair.name, value(pair))).collect()
+        pairs
+            .iter()
+            .map(|pair| (pair.name, clean(pair.name, &pair.value)))
+            .collect()
     };
     let mut server = match entry.url() {
         Some(url) => {
@@ -230,7 +230,7 @@ fn request_help(entry: &Entry, team: &Teams) -> Help {
     if let Some(members) = server.as_object_mut() {
         members.retain(|_, value| !value.is_null() && *value != json!({}) && *value != json!([]));
     }
-    let snippet = json!({ secret::mask(entry.name): server }).to_string();
+    let snippet = json!({ secret::mask(entry.name): server });
     Help::Request {
         team: team.to_string(),
         snippet,

@@ -43,3 +43,17 @@ pub fn command_line<S: AsRef<str>>(argv: &[S]) -> String {
     }
     line
 }
+
+/// JSON text with some of its characters spelt as `\uXXXX`.
+pub fn escape_json(text: &str, is_unsafe: impl Fn(char) -> bool) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) {
+            let units = c.encode_utf16(&mut [0; 2]).to_vec();
+            escaped.extend(units.iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}

@@ -1,173 +1,31 @@
 //! Finds credentials that are written out, by the name they are given and by their shape.
 
+mod known;
+mod login;
 mod names;
+mod slots;
 mod values;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub use known::Known;
 pub use names::is_secret_name;
+pub(crate) use names::words;
+pub use slots::{Slot, slots};
 pub use values::is_placeholder;
 
-use super::template;
-use names::is_identifier_name;
-use values::{has_vendor_shape, is_credential, looks_random};
+use values::has_vendor_shape;
 
 /// What stands for a secret in any output.
 pub const MASK: &str = "********";
 
-/// The secret in a value that a credential's name introduces: a reference's default, or the value
-/// less its scheme.
-fn in_credential(value: &str, offset: usize, found: &mut Vec<Range<usize>>) {
-    let is_scheme = |word: &str| {
-        ["bearer", "basic", "token", "apikey", "bot"]
-            .iter()
-            .any(|s| word.eq_ignore_ascii_case(s))
-    };
-    let bare = value
-        .trim_start()
-        .split_once(' ')
-        .filter(|(word, _)| is_scheme(word))
-        .map_or(value, |(_, rest)| rest);
-    let bare = bare.trim_start();
-    let offset = offset + value.len() - bare.len();
-    // A `$` inside a password starts no reference.
-    let is_meant = |r: &template::Reference| r.spelling != template::Spelling::Bare || r.start == 0;
-    let mut references = template::references(bare).filter(is_meant).peekable();
-    if references.peek().is_none() && is_credential(bare.trim_end()) {
-        found.push(offset..offset + bare.trim_end().len());
-    }
-    for reference in references {
-        if let Some(default) = reference.default.filter(|default| is_credential(default)) {
-            found.push(offset + reference.end - 1 - default.len()..offset + reference.end - 1);
-        }
-    }
-}
-
-fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
-}
-
-/// The value that `after` assigns to the word before it: `=v`, `: v`, `": "v"`, `:-v}`, or ` v`
-/// after a flag.
-fn assigned(after: &str, is_flag: bool) -> Option<Range<usize>> {
-    let closed = after.trim_start_matches(['\\', '"', '\'']);
-    let spaced = closed.trim_start();
-    let separated = match spaced
-        .strip_prefix(":-")
-        .or_else(|| spaced.strip_prefix(['=', ':']))
-    {
-        Some(rest) => rest.trim_start(),
-        None if is_flag && (spaced.len() < closed.len() || spaced.starts_with(',')) => {
-            spaced.trim_start_matches([',', ' '])
-        }
-        None => return None,
-    };
-    let value = separated.trim_start_matches(['\\', '"', '\'']);
-    let quote = separated[..separated.len() - value.len()]
-        .chars()
-        .next_back();
-    if quote.is_none() && value.starts_with(['-', '{', '[']) && !value.starts_with("{env:") {
-        return None;
-    }
-    let scheme = ["bearer ", "basic ", "token "].iter().find(|s| {
-        value
-            .get(..s.len())
-            .is_some_and(|v| v.eq_ignore_ascii_case(s))
-    });
-    let from = scheme.map_or(0, |scheme| scheme.len());
-    let rest = &value[from..value.floor_char_boundary(super::bounds::STRING_BYTES)];
-    let length = match (
-        quote,
-        template::references(rest)
-            .next()
-            .filter(|reference| reference.start == 0),
-    ) {
-        (Some(quote), _) => rest
-            .find(quote)
-            .map(|end| rest[..end].trim_end_matches('\\').len()),
-        (None, Some(reference)) => Some(reference.end),
-        (None, None) if rest.starts_with('<') => rest.find('>').map(|end| end + 1),
-        (None, None) => rest.find(|c: char| {
-            c.is_whitespace() || matches!(c, '"' | '\'' | '&' | ';' | ',' | '}' | '\\')
-        }),
-    };
-    let start = after.len() - value.len();
-    Some(start..start + from + length.unwrap_or(rest.len()))
-}
-
-/// The password, or a lone token, in the user part that follows `://`.
-fn in_user_part(after: &str, offset: usize, found: &mut Vec<Range<usize>>) {
-    let authority = &after[..after
-        .find(|c: char| c.is_whitespace() || matches!(c, '/' | '"'))
-        .unwrap_or(after.len())];
-    let Some((user, _)) = authority.rsplit_once('@') else {
-        return;
-    };
-    let outside_references =
-        |at: &usize| !template::references(user).any(|r| r.start <= *at && *at < r.end);
-    match user
-        .match_indices(':')
-        .map(|(at, _)| at)
-        .take(8)
-        .find(outside_references)
-    {
-        Some(colon) => in_credential(&user[colon + 1..], offset + colon + 1, found),
-        None if user.len() >= 24 => in_credential(user, offset, found),
-        None => {}
-    }
-}
-
-/// Secrets in a value, given the name of its variable, header or flag if it has one. Also reads the
-/// URLs, JSON, flags and assignments inside it. The ranges are in order and do not overlap.
+/// The secrets in a value, as [`slots`] finds them. The ranges are in order and do not overlap.
 pub fn find(name: &str, text: &str) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
-    if !name.is_empty() && text.len() >= 4 && !text.starts_with("{\"") && is_secret_name(name) {
-        in_credential(text, 0, &mut found);
-    }
-    let bytes = text.as_bytes();
-    let (mut start, mut judged, mut previous) = (0, 0, name);
-    while start < bytes.len() {
-        let end = start
-            + bytes[start..]
-                .iter()
-                .take_while(|byte| is_word_byte(**byte))
-                .count();
-        if end == start {
-            start += 1;
-            continue;
-        }
-        let (word, after) = (&text[start..end], &text[end..]);
-        if has_vendor_shape(word)
-            || (word.split(['-', '_', '.']).any(looks_random) && !is_identifier_name(previous))
-        {
-            found.push(start..end);
-        } else if let Some(address) = after.strip_prefix("://") {
-            in_user_part(address, end + 3, &mut found);
-        } else if start >= judged && !after.is_empty() && !text[..start].ends_with('/') {
-            let is_scheme = word == "Bearer";
-            let may_assign = word.starts_with("--")
-                || is_scheme
-                || after
-                    .trim_start_matches(['\\', '"', '\'', ' '])
-                    .starts_with([':', '=']);
-            if may_assign
-                && is_secret_name(word)
-                && let Some(value) = assigned(after, word.starts_with("--") || is_scheme)
-            {
-                in_credential(&after[value.clone()], end + value.start, &mut found);
-                judged = end + value.end;
-            }
-        }
-        (start, previous) = (end, word);
-    }
-    if let Some(start) = text
-        .find("PRIVATE KEY-----")
-        .filter(|start| text.len() > start + 80)
-    {
-        found.push(start..text.len());
-    }
-    merge(found)
+    let secrets = slots(name, text)
+        .into_iter()
+        .filter(|slot| !slot.is_placeholder);
+    merge(secrets.map(|slot| slot.range).collect())
 }
 
 /// Secrets in a comment. Prose such as "password: see the vault" is none, so a value must be quoted
@@ -227,6 +85,25 @@ mod tests {
         for (name, text, secret) in [
             ("PGPASSWORD", "hunter2!", "hunter2!"),
             ("DB_PW", "hunter4hunter", "hunter4hunter"),
+            ("POSTGRES_PASSWORD", "83920174", "83920174"),
+            ("", "--password=83920174", "83920174"),
+            ("", "postgres://a:83920174@h/db", "83920174"),
+            ("MYSQL_DSN", "root:Tr0ub4dor@tcp(db:3306)/app", "Tr0ub4dor"),
+            ("", "root:swordfish@tcp(db:3306)/app", "swordfish"),
+            ("", "root:swordfish@db:3306/app", "swordfish"),
+            ("", "scott/Tr0ub4dor@db", "Tr0ub4dor"),
+            ("ORACLE_CONNECTION", "scott/tiger@db", "tiger"),
+            ("", "jdbc:oracle:thin:scott/tiger@//db:1521/app", "tiger"),
+            ("", "postgres://a:pw/x@h/db", "pw/x"),
+            (
+                "AWS_SECRET_ACCESS_KEY",
+                "/aXt9EXAMPLE/K7mQ/bPxRf",
+                "/aXt9EXAMPLE/K7mQ/bPxRf",
+            ),
+            ("PASSWORD_DB", "swordfish", "swordfish"),
+            ("SECRET_KEY_BASE", "0f3a9c1e7b", "0f3a9c1e7b"),
+            ("API_KEY_PRIMARY", "abc123def", "abc123def"),
+            ("API_KEY_BILLING", "abc123def", "abc123def"),
             ("DB_PASS", "pa$word9", "pa$word9"),
             ("Authorization", "Bearer abc123def", "abc123def"),
             ("API_KEY", "${API_KEY:-abc123def}", "abc123def"),
@@ -280,6 +157,21 @@ mod tests {
             ("API_KEY", "%API_KEY%"),
             ("Authorization", "Bearer <token>"),
             ("MAX_TOKENS", "64000"),
+            ("MAX_TOKEN", "1000000"),
+            ("AUTH_DB", "admin"),
+            ("TOKEN_ENCODING", "cl100k_base"),
+            ("TOKEN_LIMIT", "200000"),
+            ("SECRET_MANAGER_PROJECT", "billing2024"),
+            ("API_KEY_HEADER", "X-Api-Key"),
+            ("SSH_KEY", "/Users/Dev/Keys/DeployKey"),
+            ("", "github:Example/Web3Tools@v1.2"),
+            ("", "Example/Web3Tools@main"),
+            ("", "npm:notes2mcp@1.0.0"),
+            ("", "@example/notes-mcp@beta"),
+            ("", "https://h.example:8443/@example/notes"),
+            ("", "ssh://git@h.example:2222/a/b.git"),
+            ("", "git@h.example:a/b.git"),
+            ("", "mailto:someone@example.com"),
             ("TOKEN_FILE", "token.txt"),
             ("SSH_KEY", "~/.ssh/id_ed25519"),
             ("JIRA_PROJECT_KEY", "PAYMENTS"),

@@ -59,7 +59,7 @@ const HARMLESS_KEYS: &[&str] = &[
 ];
 
 /// The lower-case words of `GITHUB_TOKEN`, `--api-key` or `mysqlPassword`.
-pub(super) fn words(name: &str) -> Vec<String> {
+pub(crate) fn words(name: &str) -> Vec<String> {
     let mut words = vec![String::new()];
     let mut previous = ' ';
     for c in name.chars().take(128) {
@@ -76,40 +76,111 @@ pub(super) fn words(name: &str) -> Vec<String> {
     words
 }
 
-/// Whether a variable, header, flag or key of this name holds a credential. The last word decides,
-/// so `TOKEN_FILE` and `MAX_TOKENS` do not.
-pub fn is_secret_name(name: &str) -> bool {
-    let mut words = words(name);
-    let qualifies = |word: &String| {
-        word.bytes().all(|byte| byte.is_ascii_digit())
-            || [
-                "value",
-                "prod",
-                "production",
-                "dev",
-                "staging",
-                "test",
-                "base64",
-                "b64",
-            ]
-            .contains(&word.as_str())
-    };
-    while words.len() > 1 && words.last().is_some_and(qualifies) {
-        words.pop();
-    }
-    match words.as_slice() {
-        [first, ..]
-            if ["no", "use", "skip", "disable", "enable", "require"].contains(&first.as_str()) =>
-        {
-            false
-        }
-        [.., kind, last] if last == "key" && HARMLESS_KEYS.contains(&kind.as_str()) => false,
-        [.., last] => {
-            SECRET_WORDS.contains(&last.as_str())
-                || SECRET_ENDINGS.iter().any(|end| last.ends_with(end))
-        }
+/// What may follow any credential's name: `API_KEY_PROD`.
+const SUFFIXES: &[&str] = &[
+    "value",
+    "prod",
+    "production",
+    "dev",
+    "staging",
+    "test",
+    "base64",
+    "b64",
+];
+
+/// What may follow an unmistakable name and say which one it is: `PASSWORD_DB`, but not `AUTH_DB`.
+const QUALIFIERS: &str = "db database base primary secondary admin root main backup read write ro rw \
+    readonly old new live sandbox local qa uat eu us hex raw plain string mysql postgres redis mongo";
+
+/// A last word which shows that the value is about a credential and is none: `TOKEN_FILE`.
+const DESCRIPTORS: &str = "file files path dir directory url uri endpoint id ids name names type \
+    header prefix env var variable mode method source provider arn ref command cmd helper location \
+    store project region version model encoding scope scopes audience issuer user username";
+
+fn has_word(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|other| other == word)
+}
+
+fn is_password_word(word: &str) -> bool {
+    has_word("pass pwd pw passphrase secret", word)
+        || word.ends_with("password")
+        || word.ends_with("passwd")
+}
+
+/// Whether these words end in a name that only a credential has.
+fn ends_unmistakably(words: &[String]) -> bool {
+    match words {
+        [.., kind, key] if key == "key" => has_word("api secret access private", kind),
+        [.., last] => SECRET_ENDINGS.iter().any(|end| last.ends_with(end)),
         [] => false,
     }
+}
+
+/// What a name says about its value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Naming {
+    Plain,
+    /// A credential's name with more after it, such as `API_KEY_BILLING`. The value's look decides.
+    Suspect,
+    /// A token or key. A short number there is a count.
+    Token,
+    /// A password, which may well be a number.
+    Password,
+}
+
+impl Naming {
+    /// The last word decides, so `TOKEN_FILE` and `MAX_TOKENS` are plain.
+    pub fn of(name: &str) -> Self {
+        let all = words(name);
+        let words = without_suffixes(&all);
+        match words {
+            [] => Self::Plain,
+            [first, ..] if has_word("no use skip disable enable require", first) => Self::Plain,
+            [.., kind, last] if last == "key" && HARMLESS_KEYS.contains(&kind.as_str()) => {
+                Self::Plain
+            }
+            [.., last] if is_password_word(last) => Self::Password,
+            [.., last] if SECRET_WORDS.contains(&last.as_str()) || ends_unmistakably(words) => {
+                Self::Token
+            }
+            [.., last] if has_word(DESCRIPTORS, last) => Self::Plain,
+            _ if (1..words.len()).any(|end| ends_unmistakably(&words[..end])) => Self::Suspect,
+            _ => Self::Plain,
+        }
+    }
+
+    pub fn is_secret(self) -> bool {
+        matches!(self, Self::Token | Self::Password)
+    }
+}
+
+fn without_suffixes(mut words: &[String]) -> &[String] {
+    let is_suffix =
+        |word: &str| word.bytes().all(|byte| byte.is_ascii_digit()) || SUFFIXES.contains(&word);
+    while let [rest @ .., last] = words
+        && !rest.is_empty()
+        && is_suffix(last)
+    {
+        words = rest;
+    }
+    let qualifiers = words
+        .iter()
+        .rev()
+        .take_while(|word| is_suffix(word) || has_word(QUALIFIERS, word));
+    let stem = &words[..words.len() - qualifiers.count()];
+    if ends_unmistakably(stem) { stem } else { words }
+}
+
+/// Whether a variable, header, flag or key of this name holds a credential.
+pub fn is_secret_name(name: &str) -> bool {
+    Naming::of(name).is_secret()
+}
+
+/// Whether the name says that its value is a database's address.
+pub(super) fn is_connection_name(name: &str) -> bool {
+    words(name)
+        .iter()
+        .any(|word| has_word("dsn conn connect connection connstr", word))
 }
 
 /// Whether the name says that its value identifies something, so that a random look is no cause for

@@ -1,6 +1,6 @@
 //! What a value's own look says: a vendor's credential, a placeholder, a path or a setting.
 
-use super::names::{is_secret_name, words};
+use super::names::{Naming, is_secret_name, words};
 
 /// Prefixes by which vendors mark their credentials.
 const PREFIXES: &[&str] = &[
@@ -152,27 +152,37 @@ fn is_label(value: &str) -> bool {
 }
 
 fn is_path(value: &str) -> bool {
-    let is_file = [
-        ".pem", ".json", ".key", ".p12", ".pfx", ".txt", ".p8", ".crt",
-    ]
-    .iter()
-    .any(|end| value.ends_with(end));
-    let is_rooted = ["/", "./", "../", "~", ".\\"]
-        .iter()
-        .any(|start| value.starts_with(start));
+    const EXTENSIONS: &str = ".pem .json .key .p12 .pfx .txt .p8 .crt .db .sqlite";
+    let is_file = EXTENSIONS.split(' ').any(|end| value.ends_with(end));
+    // One key in base64 out of 64 starts with a slash. A top folder is a word.
+    let has_top_folder = value.strip_prefix('/').is_some_and(|rest| {
+        let top = rest.split('/').next().unwrap_or_default();
+        !top.chars()
+            .skip(1)
+            .any(|c| c.is_ascii_uppercase() || "!#%&*?@^".contains(c))
+    });
+    let is_rooted = has_top_folder
+        || ["./", "../", "~", ".\\"]
+            .iter()
+            .any(|start| value.starts_with(start));
     is_file
         || value.get(1..3) == Some(":\\")
         || (is_rooted && !value.split('/').any(looks_random) && !value.contains(['+', '=']))
 }
 
 /// Whether a value, given a credential's name, really is one.
-pub(super) fn is_credential(value: &str) -> bool {
-    let is_number = value.len() < 16
-        && value
-            .bytes()
-            .all(|byte| byte.is_ascii_digit() || byte == b'.');
+pub(super) fn is_credential(value: &str, naming: Naming) -> bool {
+    let is_number = value
+        .bytes()
+        .all(|byte| byte.is_ascii_digit() || byte == b'.');
+    let fits_name = match naming {
+        Naming::Plain => false,
+        Naming::Suspect => looks_made_up(value),
+        Naming::Token => !is_number || value.len() >= 12,
+        Naming::Password => !is_number || !value.contains('.'),
+    };
     value.len() >= 4
-        && !is_number
+        && fits_name
         && !value.contains("://")
         && !value.starts_with("$(")
         && !SETTING_WORDS
@@ -180,6 +190,17 @@ pub(super) fn is_credential(value: &str) -> bool {
             .any(|word| value.eq_ignore_ascii_case(word))
         && !is_path(value)
         && !is_placeholder(value)
+}
+
+/// Whether it mixes letters and digits as a password does, and as `us-east-1` or `cl100k_base` does
+/// not.
+pub(super) fn looks_made_up(value: &str) -> bool {
+    let is_mixed = |run: &str| {
+        run.len() >= 7
+            && run.contains(|c: char| c.is_ascii_digit())
+            && run.contains(char::is_alphabetic)
+    };
+    !value.contains(' ') && value.split(['-', '_', '.', '/', ':', ',']).any(is_mixed)
 }
 
 /// A run of letters and digits that changes between upper case, lower case and digits as no word

@@ -1,0 +1,67 @@
+//! The password in an address: `postgres://app:…@db`, `root:…@tcp(db)/app` or `scott/…@db`.
+
+use std::ops::Range;
+
+use super::values::looks_made_up;
+use crate::text::{bounds, template};
+
+fn first_word(text: &str) -> &str {
+    let text = &text[..text.floor_char_boundary(bounds::STRING_BYTES / 16)];
+    text.split(|c: char| c.is_whitespace() || c == '"')
+        .next()
+        .unwrap_or_default()
+}
+
+/// The password, or a lone token, in the user part that follows `://`.
+pub fn in_url(after_scheme: &str) -> Option<Range<usize>> {
+    let end = after_scheme.find(|c: char| c.is_whitespace() || matches!(c, '/' | '"'));
+    let authority = &after_scheme[..end.unwrap_or(after_scheme.len())];
+    let user = match authority.rsplit_once('@') {
+        Some((user, _)) => user,
+        // What follows the colon is no port, so it is a password with a slash in it.
+        None if has_odd_port(authority) => first_word(after_scheme).rsplit_once('@')?.0,
+        None => return None,
+    };
+    let is_outside_references =
+        |at: &usize| !template::references(user).any(|r| (r.start..r.end).contains(at));
+    let mut colons = user.match_indices(':').map(|(at, _)| at).take(8);
+    match colons.find(is_outside_references) {
+        Some(colon) => Some(colon + 1..user.len()),
+        None => (user.len() >= 24).then_some(0..user.len()),
+    }
+}
+
+fn has_odd_port(authority: &str) -> bool {
+    let is_port = |text: &str| {
+        !text.is_empty() && text.len() <= 5 && text.bytes().all(|b| b.is_ascii_digit())
+    };
+    let after_colon = authority.split_once(':').map(|(_, rest)| rest);
+    !authority.contains(['[', '$', '{', '<']) && after_colon.is_some_and(|text| !is_port(text))
+}
+
+/// The password in `:…@host` or `/…@host`, which follows a user's name. Images, packages and
+/// repositories are written in the same way, so the name, the host or the password must show it.
+pub fn without_scheme(after_user: &str, is_connection: bool) -> Option<Range<usize>> {
+    let (password, host) = first_word(after_user.strip_prefix([':', '/'])?).rsplit_once('@')?;
+    let is_version = host
+        .trim_start_matches(['v', '^', '~'])
+        .starts_with(|c: char| c.is_ascii_digit())
+        && host.split('.').count() < 4;
+    let is_revision =
+        ["latest", "main", "master", "next", "HEAD"].contains(&host) || host.starts_with("sha256:");
+    let has_port = host
+        .split('/')
+        .next()
+        .and_then(|it| it.split_once(':'))
+        .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let is_server = has_port
+        || ["tcp(", "unix(", "/"]
+            .iter()
+            .any(|start| host.starts_with(start));
+    let is_password = looks_made_up(password) && password.contains(char::is_uppercase);
+    // In `jdbc:oracle:thin:scott/…@db`, only the last name is the user's.
+    let is_whole = !password.contains(['/', '=']) && !password.ends_with(':');
+    let is_login =
+        is_whole && !is_version && !is_revision && (is_connection || is_server || is_password);
+    is_login.then_some(1..1 + password.len())
+}
