@@ -1,5 +1,6 @@
 //! `mcpolicy pull`
 
+use mcpolicy_policy::release::SharedSecret;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -275,6 +276,12 @@ fn describe_needs(config: &Config, selection: &Selection, lines: &mut Vec<String
         lines.push("Set these variables where the client starts:".into());
         lines.extend(needs);
     }
+    let releases = selection.entries.iter().map(|(grant, _)| &*grant.release);
+    lines.extend(
+        SharedSecret::among(releases)
+            .iter()
+            .map(|shared| format!("warning: {shared}")),
+    );
     let has_sandbox = selection
         .entries
         .iter()

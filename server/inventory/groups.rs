@@ -1,5 +1,6 @@
 //! The inventory by package or URL, and what can be done to whole groups.
 
+use mcpolicy_policy::text::{secret, template};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use mcpolicy_policy::inventory::{Kind, Sighting};
@@ -181,11 +182,11 @@ pub fn snippet(entries: &[(&Reporter, &Sighting)]) -> Result<String> {
         .into_values()
         .filter_map(|launches| launches.into_values().max_by_key(|(count, _)| *count))
     {
-        let reference = |name: &String| {
-            (
-                name.clone(),
-                mcpolicy_policy::text::template::reference_to(name),
-            )
+        // The review names a variable for this server where a header has a placeholder.
+        let is_remote = matches!(it.launch.as_slice(), [url] if url.contains("://"));
+        let reference = |name: &String| match is_remote && secret::is_secret_name(name) {
+            true => (name.clone(), "<secret>".to_owned()),
+            false => (name.clone(), template::reference_to(name)),
         };
         let values = Json::from_iter(it.variables.iter().map(reference));
         let entry = match it.launch.as_slice() {

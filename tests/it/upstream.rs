@@ -74,7 +74,7 @@ fn a_server_json_becomes_the_entries_that_it_describes() {
             &both[1]["entry"]["headers"]["Authorization"],
             &both[1]["problems"][0]["field"]
         ),
-        (&json!("Bearer ${API_KEY}"), &json!("url"))
+        (&json!("Bearer ${NOTES_API_KEY}"), &json!("url"))
     );
 
     let image = json!({

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::{RUNTIMES, Runtime};
-use crate::release::locate;
+use crate::release::{locate, naming};
 use crate::resolve::package::{Ecosystem, Package};
 use crate::text::{secret, template};
 
@@ -54,6 +54,7 @@ pub fn entries(
         match entry {
             Err(why) => refusals.push(why),
             Ok(mut entry) => {
+                name_secrets_for(name, &mut entry);
                 let mut name = name.to_owned();
                 for key in ["title", "description"]
                     .into_iter()
@@ -84,6 +85,35 @@ pub fn entries(
             refusals.join("; ")
         )),
     }
+}
+
+/// Publishers call their inputs `{api_key}` or `{token}`, and two servers must not share one.
+fn name_secrets_for(server: &str, entry: &mut Json) {
+    let mut listed: Vec<String> = items(entry, "secret")
+        .filter_map(Json::as_str)
+        .map(str::to_owned)
+        .collect();
+    let is_secret = |name: &str| secret::is_secret_name(name) || listed.iter().any(|it| it == name);
+    let mut pending = vec![&mut *entry];
+    while let Some(json) = pending.pop() {
+        match json {
+            Json::Array(items) => pending.extend(items),
+            Json::Object(members) => pending.extend(members.values_mut()),
+            Json::String(text) => {
+                let renamed = template::replace(text, |reference| {
+                    let name = naming::for_variable(server, reference.name);
+                    let spelt = &text[reference.start..reference.end];
+                    is_secret(reference.name).then(|| spelt.replacen(reference.name, &name, 1))
+                });
+                *text = renamed.into_owned();
+            }
+            _ => {}
+        }
+    }
+    for name in &mut listed {
+        *name = naming::for_variable(server, name);
+    }
+    entry["secret"] = listed.into();
 }
 
 fn remote(remote: &Json) -> Result<Json, String> {

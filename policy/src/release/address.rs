@@ -43,7 +43,7 @@ pub(super) fn canonical(text: &str) -> Result<String, String> {
     require_tls(&url)?;
     if !url.username().is_empty() || url.password().is_some() {
         return Err(
-            "the URL has a user part; send credentials in a header such as `Authorization: Bearer ${TOKEN}`".into()
+            "the URL has a user part; send credentials in a header such as `Authorization: Bearer ${NAME}`".into()
         );
     }
     let host = url

@@ -1,12 +1,10 @@
 //! When two launches are the same one, spelt differently.
 
-use sha2::{Digest, Sha256};
-
 use super::Launch;
 use crate::read::Role;
 use crate::read::entry::Entry;
 use crate::resolve::{Resolution, Target, without_cmd};
-use crate::text::template;
+use crate::text::{sha256, template};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
@@ -78,6 +76,13 @@ impl Identity {
         rest.extend(values.map(|(name, value)| {
             format!("{}={}", name.to_ascii_uppercase(), template::shape(value))
         }));
+        // A container gets a bare `-e NAME` from the user, whether or not `env` says so.
+        for (_, name) in &resolution.container_variables {
+            let assignment = format!("{}=", name.to_ascii_uppercase());
+            if !name.contains('=') && !rest.iter().any(|part| part.starts_with(&assignment)) {
+                rest.push(assignment + "${}");
+            }
+        }
         rest.sort();
         let full = format!("{core}{SEPARATOR}{SEPARATOR}{}", rest.join("\0"));
         Self { core, full }
@@ -163,5 +168,5 @@ pub fn fingerprint(entry: &Entry) -> String {
         sent,
         extras
     ]);
-    format!("{:x}", Sha256::digest(parts.to_string()))
+    sha256(parts.to_string())
 }

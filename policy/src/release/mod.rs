@@ -5,8 +5,10 @@ mod address;
 mod draft;
 mod identity;
 pub mod limits;
-mod portable;
+pub(crate) mod naming;
 mod repin;
+mod shared_secrets;
+mod to_entry;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
@@ -17,6 +19,7 @@ pub use draft::{Draft, Problem, suggest_alias};
 pub use identity::{Identity, fingerprint};
 pub use limits::{Limits, OAuth, Sandbox};
 pub use repin::{locate, repin};
+pub use shared_secrets::SharedSecret;
 
 use crate::resolve::package::Ecosystem;
 use crate::resolve::{self, Resolution, Taint, Target};
@@ -188,7 +191,8 @@ pub struct Spec {
     /// The references that hold a credential.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub secrets: BTreeSet<String>,
-    /// Fixed values that look like credentials, which the approver marked as public.
+    /// Fixed values that look like credentials or placeholders, which the approver marked as
+    /// public.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub public: BTreeSet<String>,
 }

@@ -107,6 +107,13 @@ fn apply(resolver: &mut Resolver, flag: &Flag) {
         }
         "-i" | "--interactive" | "--rm" | "--init" | "-q" | "--quiet" | "--name" | "--pull"
         | "-l" | "--label" => {}
+        "--env" => {
+            resolver
+                .found
+                .container_variables
+                .push((flag.at, value.into()));
+            resolver.found.options.push(option);
+        }
         "--entrypoint" => resolver.risk(option, "replaces the image's program"),
         "--env-file" => resolver.risk(option, "reads variables that are not reviewed"),
         "--privileged" | "--use-api-socket" | "--cap-add" | "--device" | "--security-opt"

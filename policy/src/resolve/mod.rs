@@ -102,6 +102,8 @@ pub struct Resolution {
     /// The launcher's options that change what runs or what it may do, in a form that ignores
     /// spelling.
     pub options: Vec<String>,
+    /// Each `NAME` or `NAME=value` that a container is given, with its position in argv.
+    pub container_variables: Vec<(Option<usize>, String)>,
     /// Positions in argv where a parameter may stand.
     pub open: Vec<usize>,
     /// Whether the working directory supplies the code.

@@ -47,7 +47,7 @@ fn a_refusal_names_the_field_and_the_remedy() {
         (line("'${RUNNER}' a@1.0.0"), "command", "may stand only"),
         (line("node '${SCRIPT}'"), "args[0]", "may stand only"),
         (
-            line(&format!("docker run -i -e 'K=${{V}}' a@{DIGEST}")),
+            line(&format!("docker run -i -e '${{K}}=v' a@{DIGEST}")),
             "args[3]",
             "may stand only",
         ),

@@ -27,9 +27,13 @@ pub fn with(mut entry: Value, more: Value) -> Value {
 }
 
 pub fn draft(entry: &Value) -> Draft {
+    draft_as("", entry)
+}
+
+pub fn draft_as(alias: &str, entry: &Value) -> Draft {
     let trusted_indexes = ["https://index.example.com/npm".into()];
     Draft::new(
-        &read_entry("", Span::default(), &Node::from(entry)),
+        &read_entry(alias, Span::default(), &Node::from(entry)),
         &trusted_indexes,
     )
 }

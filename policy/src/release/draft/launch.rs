@@ -6,6 +6,7 @@ use crate::read::document::Node;
 use crate::read::entry::{Entry, Pair};
 use crate::release::{Launch, OAuth, Transport, Values, address};
 use crate::resolve::{self};
+use crate::text::template;
 use crate::text::{Span, bounds};
 
 impl Reader<'_, '_> {
@@ -32,10 +33,9 @@ impl Reader<'_, '_> {
                     "a command has the type `stdio`, and no headers or OAuth settings",
                 );
             }
-            return Launch::Stdio {
-                argv: self.argv(),
-                env: self.values("env", &entry.env),
-            };
+            let (mut argv, mut env) = (self.argv(), self.values("env", &entry.env));
+            self.declare_container_variables(&mut argv, &mut env);
+            return Launch::Stdio { argv, env };
         };
         if !entry.env.is_empty() {
             self.problem("env", "a remote server has no environment; use `headers`");
@@ -116,7 +116,7 @@ impl Reader<'_, '_> {
             let json = serde_json::json!({ "command": argv.first(), "args": argv.get(1..) });
             let node = Node::from(&json);
             let apart = Entry::read("", Span::default(), &node, Vocabulary::COMMON);
-            self.refuse_secrets(&apart);
+            self.learn_secrets(&apart);
             argv = self.templates(&apart);
         }
         // Otherwise an export of the release would be read as another one.
@@ -140,6 +140,40 @@ impl Reader<'_, '_> {
             );
         }
         argv
+    }
+
+    /// `docker run -e NAME` passes on a variable of the client's, so users must be asked for it.
+    /// `-e NAME=${X}` is respelt that way, since a reference may not stand among the flags.
+    fn declare_container_variables(&mut self, argv: &mut [String], env: &mut Values) {
+        let launch = resolve::command(argv.iter().map(String::as_str), []);
+        for (at, written) in launch.container_variables {
+            match (written.split_once('='), at) {
+                (None, _)
+                    if template::is_variable_name(&written) && !env.contains_key(&written) =>
+                {
+                    let reference = self.template(
+                        &format!("env.{written}"),
+                        &written,
+                        &format!("${{{written}}}"),
+                    );
+                    self.notes.push(format!("`-e {written}` passes on a variable that users supply, so `env` now names it"));
+                    env.insert(written, reference);
+                }
+                (Some((name, value)), Some(at))
+                    if template::is_variable_name(name)
+                        && template::has_reference(value)
+                        && !env.contains_key(name) =>
+                {
+                    let value = self.template(&format!("env.{name}"), name, value);
+                    argv[at].truncate(argv[at].len() - written.len() + name.len());
+                    self.notes.push(format!(
+                        "the value of `-e {name}` was moved to `env`, where clients can fill it in"
+                    ));
+                    env.insert(name.into(), value);
+                }
+                _ => {}
+            }
+        }
     }
 
     fn values(&mut self, group: &str, pairs: &[Pair]) -> Values {

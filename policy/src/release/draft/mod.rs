@@ -2,13 +2,15 @@
 //! of approving it.
 
 mod alias;
+mod blanks;
 mod checks;
 mod launch;
 mod limits;
 mod templates;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 pub use alias::suggest_alias;
@@ -50,6 +52,7 @@ pub struct Draft {
 }
 
 impl Draft {
+    /// The entry's name is the alias, for which variables are named.
     pub fn new(entry: &Entry, trusted_indexes: &[String]) -> Self {
         let mut reader = Reader {
             entry,
@@ -57,11 +60,13 @@ impl Draft {
             notes: Vec::new(),
             secrets: BTreeSet::new(),
             public: BTreeSet::new(),
+            known: secret::Known::default(),
+            made_up: HashMap::new(),
         };
         for (key, flaw) in &entry.flaws {
             reader.problem(key, flaw.message());
         }
-        reader.refuse_secrets(entry);
+        reader.learn_secrets(entry);
         let launch = reader.launch();
         let limits = reader.limits(&launch);
         let resolution = launch.resolve();
@@ -98,9 +103,14 @@ struct Reader<'e, 'a> {
     notes: Vec<String>,
     secrets: BTreeSet<String>,
     public: BTreeSet<String>,
+    /// The credentials that are written out.
+    known: secret::Known,
+    /// By the name of a variable that was made up, the texts that it and its numbered twins
+    /// replace.
+    made_up: HashMap<String, IndexSet<String>>,
 }
 
-fn argument_field(index: usize) -> String {
+pub(super) fn argument_field(index: usize) -> String {
     index
         .checked_sub(1)
         .map_or("command".into(), |index| format!("args[{index}]"))

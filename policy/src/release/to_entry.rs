@@ -1,5 +1,6 @@
 //! A spec as the entry that would be submitted to get it.
 
+use super::draft::argument_field;
 use serde_json::{Map, Value as Json, json};
 
 use super::{Launch, Spec};
@@ -67,15 +68,32 @@ impl Spec {
         );
         let mut entry = Json::from(entry);
         if !self.public.is_empty() {
-            let node = Node::from(&entry);
-            let found = Entry::read("", Span::default(), &node, Vocabulary::COMMON).secrets();
-            let fields: Vec<_> = found
-                .into_iter()
-                .filter(|s| self.public.contains(&s.value))
-                .map(|s| s.field)
-                .collect();
-            entry["public"] = fields.into();
+            entry["public"] = self.public_fields(&entry).into();
         }
         entry
+    }
+
+    fn public_fields(&self, entry: &Json) -> Vec<String> {
+        let group = if self.launch.url().is_some() {
+            "headers"
+        } else {
+            "env"
+        };
+        let arguments = self.launch.argv().iter().enumerate();
+        let arguments = arguments.map(|(at, word)| (argument_field(at), word.as_str()));
+        let values = self.launch.values().iter();
+        let values = values.map(|(name, value)| (format!("{group}.{name}"), value.as_str()));
+        let url = self.launch.url().map(|url| ("url".to_owned(), url));
+        let mut texts: Vec<_> = arguments.chain(url).chain(values).collect();
+        texts.retain(|(_, text)| self.public.iter().any(|value| text.contains(value)));
+        let mut fields: Vec<_> = texts.into_iter().map(|(field, _)| field).collect();
+
+        let node = Node::from(entry);
+        for found in Entry::read("", Span::default(), &node, Vocabulary::COMMON).secrets() {
+            if self.public.contains(&found.value) && !fields.contains(&found.field) {
+                fields.push(found.field);
+            }
+        }
+        fields
     }
 }
