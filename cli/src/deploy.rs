@@ -2,6 +2,8 @@
 
 use anyhow::{Context, anyhow, bail};
 use mcpolicy_policy::clients::Client;
+use mcpolicy_policy::judge::forbidden_definitions;
+use mcpolicy_policy::text::secret;
 
 use crate::machine::{self, Deployed, Machine, Receipt, Slot};
 use crate::snapshot::{PolicySource, Verified};
@@ -35,12 +37,21 @@ struct Step {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
-    let policy = args.source.load(&[])?;
-    let allowlist = &policy.allowlist;
+    let mut policy = args.source.load(&[])?;
+    let _turn = (!args.dry_run)
+        .then(|| args.machine.wait_for_turn())
+        .transpose()?;
     let receipt = args.machine.receipt()?;
-    for deployed in receipt.files.values() {
-        policy.version.require_at_least(&deployed.version)?;
+    if let Some(why) = &receipt.damage {
+        // It must not hold back a revocation.
+        tell("warning", &format!("{why}, so this run starts a new one"));
     }
+    if receipt.require_no_newer_than(&policy.version).is_err() {
+        // Another run may have fetched later, and taken its turn first.
+        policy = args.source.load(&[])?;
+        receipt.require_no_newer_than(&policy.version)?;
+    }
+    let allowlist = &policy.allowlist;
     let mut run = Run {
         args,
         policy: &policy,
@@ -158,9 +169,13 @@ fn plan(
         return Ok(None);
     }
     let old = existing.as_ref().map_or("", |file| &file.text);
+    let ours: Vec<_> = earlier.iter().chain([&document]).collect();
+    let forbidden = forbidden_definitions(&policy.allowlist, slot.file, old, &ours);
+    let parts = forbidden.iter().map(|it| it.part.clone());
+    let to_remove: Vec<_> = earlier.iter().cloned().chain(parts).collect();
     let new = slot
         .file
-        .install(old, earlier, &document)
+        .install(old, &to_remove, &document)
         .map_err(|why| anyhow!(why))
         .with_context(shown)?;
     let is_same = slot.file.check(old).is_ok() && slot.file.read(old) == slot.file.read(&new.text);
@@ -175,10 +190,12 @@ fn plan(
         .kept
         .iter()
         .map(|key| format!("what others wrote under `{key}` stays in force"));
-    let (notes, original) = (
-        replaced.chain(kept).collect(),
-        (!new.replaced.is_empty()).then(|| old.to_owned()),
-    );
+    let removed = forbidden.iter().map(|it| {
+        let (name, rule, copy) = (secret::mask(&it.name), it.rule.id(), copy.display());
+        format!("this removes the server `{name}` ({rule}), which others defined; the old file goes to {copy}")
+    });
+    let notes = replaced.chain(removed).chain(kept).collect();
+    let original = (!new.replaced.is_empty() || !forbidden.is_empty()).then(|| old.to_owned());
     let is_sound = existing.is_some_and(|file| file.mark.is_none())
         && machine::access_problem(&slot.path).is_none();
     let deployed = Deployed {

@@ -8,7 +8,7 @@ use mcpolicy_policy::clients::managed::Hazard;
 use mcpolicy_policy::clients::{Client, Enforced, Os};
 use mcpolicy_policy::finding::Finding;
 use mcpolicy_policy::inventory::Deployed;
-use mcpolicy_policy::judge::{Context, judge_file};
+use mcpolicy_policy::judge::{Context, forbidden_definitions, judge_file};
 use mcpolicy_policy::text::secret;
 use serde::Serialize;
 use std::path::Path;
@@ -79,7 +79,16 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     diagnoses.push(Diagnosis {
         client: "mcpolicy",
         files: Vec::new(),
-        problems: Vec::from_iter(allowlist.and_then(|it| it.settings.locks.need_upgrade())),
+        problems: allowlist
+            .and_then(|it| it.settings.locks.need_upgrade())
+            .into_iter()
+            .chain(
+                receipt
+                    .damage
+                    .iter()
+                    .map(|why| format!("{why}; run `mcpolicy deploy`")),
+            )
+            .collect(),
     });
     diagnoses.retain(|diagnosis| !diagnosis.files.is_empty() || !diagnosis.problems.is_empty());
     print(&diagnoses, allowlist, args.format)?;
@@ -183,6 +192,13 @@ impl Diagnosis {
                 .into_iter()
                 .flatten()
                 .for_each(&mut report);
+                let forbidden = allowlist.map(|it| forbidden_definitions(it, file, &text, &[]));
+                for server in forbidden.into_iter().flatten() {
+                    let (name, rule) = (secret::mask(&server.name), server.rule.id());
+                    report(format!(
+                        "it defines the server `{name}` ({rule}); run `mcpolicy deploy`"
+                    ));
+                }
                 let added = deployed.map_or(&[][..], |deployed| &deployed.added);
                 let as_deployed =
                     deployed.filter(|deployed| file.holds(&text, added, &deployed.document));

@@ -110,7 +110,7 @@ impl Repository {
     /// Those at or below a path.
     pub fn tracked_under(&self, path: &Path) -> Option<impl Iterator<Item = &str>> {
         let tracked = self.tracked()?;
-        let prefix = crate::discover::slashed(path.strip_prefix(&self.root).ok()?);
+        let prefix = crate::find_configs::slashed(path.strip_prefix(&self.root).ok()?);
         let start = tracked.partition_point(|other| *other < prefix);
         let length = tracked[start..].partition_point(|other| other.starts_with(&prefix));
         let is_below = move |other: &&str| {

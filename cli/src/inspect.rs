@@ -7,7 +7,7 @@ use mcpolicy_policy::resolve::{self, Summary, Taint, Target};
 use mcpolicy_policy::text::{Lines, secret};
 use serde::Serialize;
 
-use crate::discover::SearchArgs;
+use crate::find_configs::SearchArgs;
 use crate::{Outcome, PlainFormat, count};
 
 #[derive(clap::Args)]

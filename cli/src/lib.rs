@@ -4,8 +4,8 @@
 mod audit;
 mod check;
 mod deploy;
-mod discover;
 mod doctor;
+mod find_configs;
 mod git;
 mod home;
 mod inspect;

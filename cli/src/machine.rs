@@ -1,6 +1,7 @@
 //! Where managed files are on a machine, and the receipt of what `deploy` put there.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,7 @@ use mcpolicy_policy::clients::{self, Client, Os, PerOs};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::Version;
-use crate::text_file::{self, TextFile};
+use crate::text_file::{self};
 
 const RECEIPT: PerOs<&str> = PerOs {
     linux: "/var/lib/mcpolicy/deployed.json",
@@ -53,6 +54,16 @@ pub struct Slot {
 pub struct Receipt {
     /// By the path that the client knows.
     pub files: BTreeMap<String, Deployed>,
+    /// Why the one on the machine could not be used, such as a power cut that left it empty.
+    #[serde(skip)]
+    pub damage: Option<String>,
+}
+
+impl Receipt {
+    pub fn require_no_newer_than(&self, version: &Version) -> anyhow::Result<()> {
+        let mut files = self.files.values();
+        files.try_for_each(|deployed| version.require_at_least(&deployed.version))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -122,16 +133,30 @@ impl Machine {
 
     pub fn receipt(&self) -> anyhow::Result<Receipt> {
         let path = self.path(RECEIPT.on(self.os()));
-        let context = || {
-            format!(
-                "cannot read `{}`, the record of earlier runs",
-                path.display()
-            )
+        let name = format!("`{}`, the record of earlier runs,", path.display());
+        match std::fs::read(&path) {
+            Ok(bytes) => Ok(serde_json::from_slice(&bytes).unwrap_or_else(|_| Receipt {
+                damage: Some(format!("{name} is empty or damaged")),
+                ..Receipt::default()
+            })),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Receipt::default()),
+            Err(error) => Err(error).context(format!("{name} cannot be read")),
+        }
+    }
+
+    /// Keeps other runs out until the file is dropped.
+    pub fn wait_for_turn(&self) -> anyhow::Result<File> {
+        let path = self.path(RECEIPT.on(self.os())).with_extension("lock");
+        let mut options = File::options();
+        // A user who could open it could hold up every run.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut lock = || {
+            path.parent().map_or(Ok(()), create_folder)?;
+            let file = options.create(true).append(true).open(&path)?;
+            file.lock().map(|()| file)
         };
-        let file = TextFile::read_if_present(&path).with_context(context)?;
-        file.map_or(Ok(Receipt::default()), |file| {
-            serde_json::from_str(&file.text).with_context(context)
-        })
+        lock().map_err(|error| cannot_write(&path, &error))
     }
 
     /// Where a file goes before someone else's policy in it is replaced.
@@ -171,14 +196,16 @@ pub fn install(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
             text_file::readable_by_all().map_or(Ok(()), |mode| file.set_permissions(mode))
         })
     };
-    write().map_err(|error| {
-        let hint = if error.kind() == io::ErrorKind::PermissionDenied {
-            "; run as root or an administrator"
-        } else {
-            ""
-        };
-        anyhow::anyhow!("cannot write `{}`: {error}{hint}", path.display())
-    })
+    write().map_err(|error| cannot_write(path, &error))
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> anyhow::Error {
+    let hint = if error.kind() == io::ErrorKind::PermissionDenied {
+        "; run as root or an administrator"
+    } else {
+        ""
+    };
+    anyhow::anyhow!("cannot write `{}`: {error}{hint}", path.display())
 }
 
 fn create_folder(folder: &Path) -> io::Result<()> {
@@ -186,7 +213,7 @@ fn create_folder(folder: &Path) -> io::Result<()> {
         return Ok(());
     }
     folder.parent().map_or(Ok(()), create_folder)?;
-    std::fs::create_dir(folder)?;
+    std::fs::create_dir_all(folder)?;
     #[cfg(unix)]
     std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
     Ok(())

@@ -36,6 +36,9 @@ pub struct ApplyArgs {
     /// Approve versions that are younger than the minimum age too
     #[arg(long)]
     accept_young: bool,
+    /// Approve versions even if an index or the OSV endpoint fails; needs `--reason`
+    #[arg(long, requires = "reason")]
+    accept_unverified: bool,
     /// For the audit log
     #[arg(long, default_value = "", hide_default_value = true)]
     reason: String,
@@ -46,6 +49,8 @@ pub struct ApplyArgs {
 #[derive(Deserialize)]
 struct Plan {
     steps: Vec<String>,
+    #[serde(default)]
+    warnings: Vec<String>,
     needs_confirmation: bool,
     base: String,
 }
@@ -76,6 +81,7 @@ pub fn apply(args: &ApplyArgs) -> anyhow::Result<Outcome> {
         let request = service
             .api(Method::POST, "/policy")?
             .query(&[("dry_run", dry_run), ("accept_young", args.accept_young)])
+            .query(&[("accept_unverified", args.accept_unverified.then_some(true))])
             .query(&[("reason", &args.reason)]);
         Ok(serde_json::from_str(&service.send(
             request.json(&body).timeout(Duration::from_secs(300)),
@@ -97,6 +103,9 @@ pub fn apply(args: &ApplyArgs) -> anyhow::Result<Outcome> {
             .then(|| "It will wait for a second admin.".into()),
     );
     print_lines(&lines)?;
+    plan.warnings
+        .iter()
+        .for_each(|it| crate::tell("warning", it));
     if args.dry_run {
         return Ok(Outcome::Clean);
     }

@@ -7,7 +7,7 @@ use mcpolicy_policy::inventory::{Deployed, Kind, Report, Sighting};
 use mcpolicy_policy::judge::{Context, judge_file};
 use reqwest::Method;
 
-use crate::discover::slashed;
+use crate::find_configs::slashed;
 use crate::service::{Address, Failure};
 use crate::text_file::TextFile;
 use crate::{count, tell};

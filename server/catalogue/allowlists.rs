@@ -51,6 +51,7 @@ pub fn of(catalog: &Catalog, name: &Teams, service_url: &str, now: Time) -> Resu
         exemptions: catalog.policy_exemptions().clone(),
         settings: catalog.settings(),
         service_url: service_url.into(),
+        formerly: catalog.formerly(name),
         gallery_url: teams
             .iter()
             .chain(catalog.teams.get(ORG))

@@ -3,6 +3,8 @@
 use crate::runtime::clock::Time;
 use crate::store::Catalog;
 use crate::store::model::Terms;
+use crate::store::model::{Footprint, ReleaseRecord};
+use mcpolicy_policy::allowlist::{Formerly, Mode};
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcpolicy_policy::allowlist::ORG;
@@ -12,7 +14,7 @@ use crate::store::Record;
 use crate::store::model::{BlockRecord, Freshness, Listing, Organisation, Server, State, Team};
 
 pub fn is_derived(kind: &str) -> bool {
-    [Listing::KIND, Freshness::KIND].contains(&kind)
+    [Listing::KIND, Freshness::KIND, Footprint::KIND].contains(&kind)
 }
 
 pub fn note(change: &mut Change) {
@@ -21,6 +23,42 @@ pub fn note(change: &mut Change) {
     moved.by_servers(change);
     moved.by_teams_and_settings(change);
     moved.store(change);
+    note_footprints(change);
+}
+
+/// Remembers what managed settings lose by this change.
+fn note_footprints(change: &mut Change) {
+    let before = change.before;
+    let mut lost = BTreeMap::<String, Formerly>::new();
+    for (old, new) in change.edited::<Team>() {
+        // Every team starts out enforced, but nobody ships a policy that allows nothing.
+        let was_in_use = before
+            .granted_to(&old.slug)
+            .chain(before.granted_to(ORG))
+            .next()
+            .is_some();
+        let formerly = lost.entry(old.slug.clone()).or_default();
+        formerly.was_enforced =
+            was_in_use && (old.mode, new.mode) == (Mode::Enforce, Mode::Monitor);
+        formerly.had_gallery = old.gallery_url.is_some() && new.gallery_url.is_none();
+    }
+    let everyones = lost.entry(ORG.into()).or_default();
+    let mut releases = change.edited::<ReleaseRecord>();
+    everyones.had_denials = change.removed::<BlockRecord>().next().is_some()
+        || releases.any(|(old, _)| old.state == State::Revoked);
+    drop(releases);
+    if change.touches::<Organisation>() {
+        everyones.add_settings(&before.settings());
+    }
+    for (team, mut formerly) in lost {
+        if formerly != Formerly::default() {
+            change
+                .footprints
+                .get(&team)
+                .inspect(|old| formerly.add(&old.formerly));
+            change.put(Footprint { team, formerly });
+        }
+    }
 }
 
 /// The teams whose policy, and the servers whose listing, a change has altered.

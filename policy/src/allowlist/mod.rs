@@ -1,11 +1,13 @@
 //! A team's policy at one revision, and the indexes by which it answers quickly.
 
 pub mod block;
+mod formerly;
 mod repository;
 pub mod settings;
 pub mod snapshot;
 mod teams;
 
+pub use formerly::Formerly;
 pub use repository::{names_repository, repository_name};
 pub use teams::{ORG, Teams};
 
@@ -125,6 +127,9 @@ pub struct Policy {
     pub service_url: String,
     /// The registry that VS Code's gallery should list.
     pub gallery_url: Option<String>,
+    /// Only the service's downloads need it, so no snapshot has it.
+    #[serde(skip)]
+    pub formerly: Formerly,
 }
 
 /// A date as people read it.

@@ -252,7 +252,7 @@ pub fn github_private(org: &Allowlist, teams: &[&Allowlist]) -> Result<Vec<Outpu
     let mut default = MANAGED_SETTINGS.document(org, Os::Windows);
     default.shift_remove(DENIED);
     // A team cannot lift or impose a list that the default does not mark as overridable.
-    let teams = if org.is_enforced() { teams } else { Vec::new() };
+    let (teams, unserved): (Vec<_>, Vec<_>) = teams.into_iter().partition(|_| org.is_enforced());
     if org.is_enforced() {
         default.insert(ALLOWED.into(), json!({ "overridable": allowed(org) }));
     }
@@ -268,10 +268,29 @@ pub fn github_private(org: &Allowlist, teams: &[&Allowlist]) -> Result<Vec<Outpu
         output("copilot/team-mappings.json".into(), mappings)?,
     ];
     for team in teams {
-        files.push(output(
-            format!("copilot/teams/{}", file_of(team)),
-            json!({ ALLOWED: allowed(team) }),
-        )?);
+        // A team that says nothing would get the default's list.
+        let list = if team.is_enforced() {
+            allowed(team)
+        } else {
+            "unmanaged".into()
+        };
+        let name = format!("copilot/teams/{}", file_of(team));
+        files.push(output(name, json!({ ALLOWED: list }))?);
     }
+    files.extend(note_on_unserved(&unserved));
     Ok(files)
+}
+
+fn note_on_unserved(teams: &[&Allowlist]) -> Option<Output> {
+    let enforced = teams.iter().filter(|team| team.is_enforced());
+    let names: Vec<_> = enforced.map(|team| team.team.as_str()).collect();
+    let text = format!(
+        "While `org` is in monitor mode, this tree enforces nothing, also for: {}.\nGive those teams their own file, by `mcpolicy deploy` or MDM.\n",
+        names.join(", ")
+    );
+    (!names.is_empty()).then(|| Output {
+        name: "NOT-ENFORCED.txt".into(),
+        place: "nowhere; read it first".into(),
+        bytes: text.into_bytes(),
+    })
 }

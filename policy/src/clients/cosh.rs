@@ -3,9 +3,9 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::PerOs;
-use super::interface::managed::PolicyFile;
+use super::interface::managed::{Definitions, PolicyFile};
 use super::interface::{Client, ConfigOptions, Layout, LeftOut, USUAL};
-use super::shared::defined;
+use super::shared::by_name;
 use super::shared::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
 use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
@@ -78,9 +78,13 @@ static SYSTEM_DEFAULTS: PolicyFile = PolicyFile {
     content: |allowlist, _| {
         Map::from_iter([(
             "mcp".into(),
-            json!({ "servers": defined::servers(&CLIENT, allowlist) }),
+            json!({ "servers": by_name::servers(&CLIENT, allowlist) }),
         )])
     },
     owned: &["mcp.servers.*"],
+    definitions: Some(Definitions {
+        homes: &[&["mcp", "servers"]],
+        has_allowlist: false,
+    }),
     ..PolicyFile::JSON
 };

@@ -5,10 +5,10 @@ use serde_json::{Map, Value as Json, json};
 
 use super::PerOs;
 use super::interface::Enforced::{No, Partly};
-use super::interface::managed::{PolicyFile, require_types};
-use super::interface::mdm::Mdm;
+use super::interface::managed::{Definitions, PolicyFile, require_types};
+use super::interface::mdm::{Mdm, is_forbidden_in_xml};
 use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL};
-use super::shared::defined;
+use super::shared::by_name;
 use super::shared::write::{Builder, oauth};
 use crate::allowlist::Allowlist;
 use crate::read::Meaning;
@@ -37,7 +37,7 @@ pub static CLIENT: Client = Client {
     matches_names: true,
     write,
     top_level_keys: tool_switches,
-    admits: defined::admits,
+    admits: by_name::admits,
     policy_files: &[&MANAGED],
     enforcement: Enforcement {
         version: Partly,
@@ -55,6 +55,13 @@ pub static CLIENT: Client = Client {
 
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
     let entry = Builder::new(release, Dialect::OpenCode)?;
+    let launch = release.launch();
+    let mut texts = launch
+        .words()
+        .chain(launch.values().values().map(String::as_str));
+    if texts.any(|text| text.contains(is_forbidden_in_xml)) {
+        return Err("it has a character that no macOS profile can hold");
+    }
     let words = entry.words();
     let entry = match release.launch().url() {
         Some(_) => entry.with("type", "remote").target("url"),
@@ -107,6 +114,10 @@ static MANAGED: PolicyFile = PolicyFile {
     },
     content,
     owned: &["mcp.servers.*"],
+    definitions: Some(Definitions {
+        homes: &[&["mcp", "servers"], &["mcp"]],
+        has_allowlist: true,
+    }),
     finish: |file| require_types(file, "object: mcp mcp.servers; array: policies"),
     mdm: Some(Mdm {
         domain: "ai.opencode.managed",
@@ -121,13 +132,13 @@ fn content(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
     if !allowlist.is_enforced() {
         return Map::from_iter([(
             "policies".into(),
-            defined::denied_names(allowlist)
+            by_name::denied_names(allowlist)
                 .iter()
                 .map(|name| statement(name, "deny"))
                 .collect(),
         )]);
     }
-    let servers = defined::servers(&CLIENT, allowlist);
+    let servers = by_name::servers(&CLIENT, allowlist);
     let policies = [statement("*", "deny")]
         .into_iter()
         .chain(servers.keys().map(|name| statement(name, "allow")))

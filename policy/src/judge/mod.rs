@@ -1,6 +1,7 @@
 //! The one decision, for the API, the UI and the scanner.
 
 mod artifact;
+mod definitions;
 mod denial;
 pub(crate) mod environment;
 mod file;
@@ -11,6 +12,7 @@ mod miss;
 pub mod shadow;
 
 pub use artifact::{judge_package, judge_url};
+pub use definitions::{Forbidden, forbidden_definitions};
 pub use file::{FileVerdict, judge_file};
 
 use crate::allowlist::{Allowlist, Grant, date, names_repository};
@@ -124,14 +126,11 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
 fn judge_secrets(allowlist: &Allowlist, entry: &Entry, findings: &mut Vec<Finding>) {
     let mut secrets = entry.secrets();
     secrets.retain(|found| !allowlist.is_public(&found.value));
-    secrets.sort_by_key(|found| std::cmp::Reverse(found.value.len()));
-    for found in &secrets {
-        for finding in findings
+    if !secrets.is_empty() {
+        let known = secret::Known::new(secrets.iter().map(|found| &*found.value));
+        findings
             .iter_mut()
-            .filter(|finding| finding.problem.contains(&found.value))
-        {
-            finding.problem = finding.problem.replace(&found.value, secret::MASK);
-        }
+            .for_each(|finding| finding.conceal(&known));
     }
     secrets.sort_by_key(|found| found.span.start);
     secrets.dedup_by(|a, b| a.field == b.field);

@@ -5,6 +5,7 @@ mod conformance;
 mod fixing;
 mod judging;
 mod outputs;
+mod profiles;
 mod properties;
 mod resolving;
 mod secrets;

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use mcpolicy_policy::allowlist::Formerly;
 use serde::{Deserialize, Serialize};
 
 use crate::runtime::clock::Time;
@@ -22,4 +23,12 @@ pub struct Listing {
 pub struct Freshness {
     pub team: String,
     pub revision: i64,
+}
+
+/// What one team's managed settings once held. That of `org` counts for every team, but for its
+/// mode.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Footprint {
+    pub team: String,
+    pub formerly: Formerly,
 }

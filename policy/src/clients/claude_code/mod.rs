@@ -115,6 +115,8 @@ pub static MANAGED_SETTINGS: PolicyFile = PolicyFile {
         domain: "com.anthropic.claudecode",
         registry_key: Some(r"SOFTWARE\Policies\ClaudeCode"),
         values: |file, _, os| match os {
+            // One value holds the whole policy, and the company may have its own there.
+            Os::Windows if *file == json!({}) => Map::new(),
             Os::Windows => Map::from_iter([("Settings".into(), file.to_string().into())]),
             _ => file.as_object().cloned().unwrap_or_default(),
         },

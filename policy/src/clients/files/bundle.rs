@@ -69,17 +69,7 @@ pub fn files(
 }
 
 fn config(client: &Client, allowlist: &Allowlist) -> Output {
-    let project = client
-        .project_file
-        .map(|path| format!("`{path}` in a project"));
-    let user = client
-        .user_file
-        .map(|paths| format!("`~/{}`", paths.on(Os::Macos)));
-    let place = project
-        .into_iter()
-        .chain(user)
-        .collect::<Vec<_>>()
-        .join(", or ");
+    let place = client.config_place();
     let text = client
         .select(allowlist, &[], ConfigOptions::default())
         .map(|selection| client.render(&selection))

@@ -7,11 +7,11 @@ use serde_json::{Map, Value as Json, json};
 use crate::allowlist::Allowlist;
 use crate::clients::PerOs;
 use crate::clients::interface::Enforced::{No, Partly, Yes};
-use crate::clients::interface::managed::{Hazard, PolicyFile, require_types};
+use crate::clients::interface::managed::{Definitions, Hazard, PolicyFile, require_types};
 use crate::clients::interface::{
     Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL,
 };
-use crate::clients::shared::defined;
+use crate::clients::shared::by_name;
 use crate::clients::shared::write::{Builder, oauth, some};
 use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
@@ -61,7 +61,7 @@ pub static CLIENT: Client = Client {
     matches_names: true,
     loads_dotenv: true,
     write,
-    admits: defined::admits,
+    admits: by_name::admits,
     policy_files: &[&SYSTEM_SETTINGS, &TOOL_POLICY],
     enforcement: Enforcement {
         version: Partly,
@@ -106,6 +106,10 @@ static SYSTEM_SETTINGS: PolicyFile = PolicyFile {
     },
     content,
     owned: &["mcp.allowed", "mcpServers.*"],
+    definitions: Some(Definitions {
+        homes: &[&["mcpServers"]],
+        has_allowlist: true,
+    }),
     allows_comments: true,
     hazards: &[
         OPEN_FOLDER,
@@ -125,9 +129,9 @@ static SYSTEM_SETTINGS: PolicyFile = PolicyFile {
 
 fn content(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
     let (mut mcp, mut servers) = (Map::new(), Map::new());
-    let mut excluded = defined::denied_names(allowlist);
+    let mut excluded = by_name::denied_names(allowlist);
     if allowlist.is_enforced() {
-        servers = defined::servers(&CLIENT, allowlist);
+        servers = by_name::servers(&CLIENT, allowlist);
         if servers.is_empty() {
             // An empty list allows everything. The name is defined and excluded, so that nobody can
             // take it.

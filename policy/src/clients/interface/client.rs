@@ -141,6 +141,16 @@ pub struct Selection<'p> {
 }
 
 impl Client {
+    /// Where its config goes, in words.
+    pub fn config_place(&self) -> String {
+        let project = self
+            .project_file
+            .map(|path| format!("`{path}` in a project"));
+        let user = self
+            .user_file
+            .map(|paths| format!("`~/{}`", paths.on(Os::Macos)));
+        Vec::from_iter(project.into_iter().chain(user)).join(", or ")
+    }
     /// Whether the organisation uses it.
     pub fn is_in_use(&self, settings: &Settings) -> bool {
         settings

@@ -38,6 +38,14 @@ pub struct PolicyFile {
     /// Whether it is left out while it has nothing to say.
     pub is_optional: bool,
     pub(crate) mdm: Option<Mdm>,
+    pub(crate) definitions: Option<Definitions>,
+}
+
+/// Where a policy file defines servers, which then start for every user.
+pub(crate) struct Definitions {
+    pub homes: &'static [&'static [&'static str]],
+    /// Whether an enforced policy keeps those that it does not name from starting.
+    pub has_allowlist: bool,
 }
 
 /// Something else on a machine that can void a policy file.
@@ -85,6 +93,7 @@ impl PolicyFile {
         hazards: &[],
         is_optional: false,
         mdm: None,
+        definitions: None,
     };
 
     /// Our keys over the admins' extra ones.
@@ -248,7 +257,7 @@ pub fn outputs(client: &Client, allowlist: &Allowlist, os: Os) -> Result<Vec<Out
         profiles.extend(
             file.mdm
                 .as_ref()
-                .and_then(|mdm| mdm.output(file, &document, &text, os)),
+                .and_then(|mdm| mdm.output(file, allowlist, &document, &text, os)),
         );
         if let Some(path) = file.paths.on(os) {
             let owner = if os == Os::Windows {

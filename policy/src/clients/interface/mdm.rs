@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use serde_json::{Map, Value as Json, json};
-use sha2::{Digest, Sha256};
 
 use super::Os;
 use super::managed::{Output, PolicyFile};
+use crate::allowlist::Allowlist;
+use crate::text::{escape_json, sha256};
 
 pub(crate) type Values = Map<String, Json>;
 
@@ -20,7 +21,14 @@ pub(crate) struct Mdm {
 }
 
 impl Mdm {
-    pub fn output(&self, file: &PolicyFile, document: &Json, text: &str, os: Os) -> Option<Output> {
+    pub fn output(
+        &self,
+        file: &PolicyFile,
+        allowlist: &Allowlist,
+        document: &Json,
+        text: &str,
+        os: Os,
+    ) -> Option<Output> {
         let stem = file.name.split('.').next().unwrap_or_default();
         let values = || (self.values)(document, text, os);
         let (extension, place, bytes) = match os {
@@ -34,8 +42,10 @@ impl Mdm {
                 let key = self.registry_key?;
                 (
                     "reg",
-                    format!("Group Policy or Intune, for `HKLM\\{key}`"),
-                    registry_file(key, &values(), file.owned),
+                    format!(
+                        "Group Policy or Intune, for `HKLM\\{key}`, where each value replaces one of the same name"
+                    ),
+                    registry_file(key, &values(), &self.former_values(file, allowlist)),
                 )
             }
         };
@@ -51,6 +61,13 @@ impl Mdm {
         })
     }
 
+    fn former_values(&self, file: &PolicyFile, allowlist: &Allowlist) -> Values {
+        let document = file.document(&allowlist.with_every_former_key(), Os::Windows);
+        let sealed = file.seal(document.clone());
+        let (document, text) = sealed.unwrap_or((document.into(), String::new()));
+        (self.values)(&document, &text, Os::Windows)
+    }
+
     fn profile(&self, stem: &str, values: Values) -> Vec<u8> {
         // Stable identifiers make a new profile replace the old one.
         let payload = |kind: &str, suffix: &str| {
@@ -59,7 +76,7 @@ impl Mdm {
                 self.domain,
                 stem.replace('_', "-")
             );
-            let hex = format!("{:X}", Sha256::digest(&id));
+            let hex = sha256(&id).to_uppercase();
             let uuid = format!(
                 "{}-{}-8{}-8{}-{}",
                 &hex[..8],
@@ -86,6 +103,11 @@ impl Mdm {
     }
 }
 
+/// No XML can hold these, even as references. Lists stand in a profile as JSON, which can.
+pub(crate) fn is_forbidden_in_xml(c: char) -> bool {
+    matches!(c, '\u{fffe}' | '\u{ffff}') || (c < ' ' && !matches!(c, '\t' | '\n' | '\r'))
+}
+
 fn property(json: &Json) -> plist::Value {
     match json {
         Json::Null => "".into(),
@@ -94,18 +116,18 @@ fn property(json: &Json) -> plist::Value {
             || number.as_f64().unwrap_or_default().into(),
             plist::Value::from,
         ),
-        Json::String(text) => text.as_str().into(),
+        Json::String(text) => escape_json(text, is_forbidden_in_xml).into(),
         Json::Array(items) => plist::Value::Array(items.iter().map(property).collect()),
         Json::Object(members) => plist::Value::Dictionary(
             members
                 .iter()
-                .map(|(key, value)| (key.clone(), property(value)))
+                .map(|(key, value)| (escape_json(key, is_forbidden_in_xml), property(value)))
                 .collect(),
         ),
     }
 }
 
-fn registry_file(key: &str, values: &Values, owned: &[&str]) -> Vec<u8> {
+fn registry_file(key: &str, values: &Values, former: &Values) -> Vec<u8> {
     let quoted = |text: &str| {
         format!(
             "\"{}\"",
@@ -117,8 +139,8 @@ fn registry_file(key: &str, values: &Values, owned: &[&str]) -> Vec<u8> {
     let mut text = format!(
         "\u{feff}Windows Registry Editor Version 5.00\r\n\r\n[HKEY_LOCAL_MACHINE\\{key}]\r\n"
     );
-    // An import adds to what is there, so a list that is gone has to be deleted by name.
-    for name in owned.iter().filter(|name| !values.contains_key(**name)) {
+    // An import adds to what is there, so a value that is gone has to be deleted by name.
+    for name in former.keys().filter(|name| !values.contains_key(*name)) {
         let _ = write!(text, "{}=-\r\n", quoted(name));
     }
     for (name, value) in values {

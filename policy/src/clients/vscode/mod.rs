@@ -18,8 +18,8 @@ use crate::clients::{PerOs, copilot};
 use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
 use crate::release::Release;
-use crate::text::command_line;
 use crate::text::template::{self, Dialect, Spelling};
+use crate::text::{command_line, escape_json};
 
 const fn layout(
     paths: &'static [&'static str],
@@ -200,11 +200,10 @@ pub fn install(release: &Release, options: ConfigOptions) -> Install {
     let mut server = Map::from_iter([("name".into(), release.alias.as_str().into())]);
     server.extend(entry.as_object().cloned().unwrap_or_default());
     server.extend(inputs_of([&entry].into_iter()));
-    // Some versions decode the link twice, and no two shells quote an apostrophe alike.
-    let text = Json::from(server)
-        .to_string()
-        .replace('%', r"\u0025")
-        .replace('\'', r"\u0027");
+    // Some versions decode the link twice, no two shells quote an apostrophe alike, and PowerShell
+    // takes `’` for one.
+    let is_unsafe = |c: char| matches!(c, '%' | '\'') || !c.is_ascii();
+    let text = escape_json(&Json::from(server).to_string(), is_unsafe);
     Install {
         link: format!(
             "vscode:mcp/install?{}",
@@ -237,7 +236,14 @@ static POLICY_JSON: PolicyFile = PolicyFile {
     mdm: Some(Mdm {
         domain: "com.microsoft.VSCode",
         registry_key: Some(r"SOFTWARE\Policies\Microsoft\VSCode"),
-        values: |file, _, _| file.as_object().cloned().unwrap_or_default(),
+        values: |file, _, _| {
+            let mut values = file.as_object().cloned().unwrap_or_default();
+            // With no allowlist of ours, this would lift the company's own access level.
+            if file["ChatMCP"] == "all" && !values.contains_key("ChatAllowedMcpServers") {
+                values.shift_remove("ChatMCP");
+            }
+            values
+        },
     }),
     ..PolicyFile::JSON
 };
