@@ -84,10 +84,10 @@ impl From<&BlockRecord> for BlockView {
 
 /// The releases that a block would take away: those that are held or waited for.
 pub fn hits<'c>(catalog: &'c Catalog, coverage: &Coverage) -> Vec<&'c Arc<ReleaseRecord>> {
-    let is_live = |record: &&Arc<ReleaseRecord>| {
-        !record.grants.is_empty() || record.waiting().next().is_some()
-    };
-    catalog.covered_by(coverage).filter(is_live).collect()
+    catalog
+        .covered_by(coverage)
+        .filter(|it| it.is_live())
+        .collect()
 }
 
 /// Never refused to an admin: not for a missing reason, and not for a repeat.
@@ -127,5 +127,29 @@ pub fn lift(change: &mut Change, id: i64, reason: &str) -> Result<()> {
         Action::BlockLifted,
         format!("lifted the block of `{}`", record.block.coverage),
     );
+    let freed: Vec<_> = change.covered_by(&record.block.coverage).cloned().collect();
+    for release in freed {
+        if let Some(note) = superseded_by_older(change, &release) {
+            change.log_step(Action::BlockLifted, note);
+        }
+    }
     Ok(())
+}
+
+/// Configs moved to another release when this one was blocked, and do not move back by themselves.
+fn superseded_by_older(catalog: &Catalog, record: &ReleaseRecord) -> Option<String> {
+    let current = |team: &String| catalog.current(&record.alias, &[team]);
+    let older = record
+        .grants
+        .keys()
+        .filter_map(current)
+        .find(|id| *id < record.id);
+    let older = catalog
+        .releases
+        .get(&older.filter(|_| !catalog.is_blocked(record.id))?)?;
+    Some(format!(
+        "configs stay on {} until {} is promoted",
+        older.label(),
+        record.label()
+    ))
 }

@@ -90,6 +90,32 @@ pub fn describe(change: &mut Change, alias: &str, details: &Details) -> Result<A
     change.update::<Server>(alias, |server| server.details = details)
 }
 
+/// Takes over the details that come with a submission, and leaves the rest as they are.
+pub fn fill_in(change: &mut Change, alias: &str, given: &Details) -> Result<()> {
+    let (old, given) = (change.get::<Server>(alias)?, checked(given)?);
+    let mut details = old.details.clone();
+    for (field, text) in [
+        (&mut details.title, given.title),
+        (&mut details.description, given.description),
+        (&mut details.owner, given.owner),
+        (&mut details.registry_name, given.registry_name),
+    ] {
+        if !text.is_empty() {
+            *field = text;
+        }
+    }
+    if details == old.details {
+        return Ok(());
+    }
+    if may_describe(change, change.actor, alias) {
+        return describe(change, alias, &details).map(drop);
+    }
+    change.tell(format!(
+        "`{alias}` keeps its title, description and owner; an admin can change them on its page"
+    ));
+    Ok(())
+}
+
 /// A server with the releases that an actor may see, newest first.
 pub struct Listed<'c> {
     pub server: &'c Server,
@@ -156,7 +182,9 @@ pub fn search<'c>(
             record.grants.contains_key(team)
                 || record.grants.contains_key(mcpolicy_policy::allowlist::ORG)
         };
-        search.state.is_none_or(|state| record.state == state)
+        search
+            .state
+            .is_none_or(|state| view::standing(actor, record).0 == state)
             && search.team.as_ref().is_none_or(holds)
     };
     let rest = catalog.servers.range((

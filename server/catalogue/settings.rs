@@ -34,10 +34,10 @@ pub fn merged(settings: &Settings, patch: &Map<String, Json>) -> Result<Settings
 pub fn replace(change: &mut Change, settings: Settings) -> Result<Arc<Settings>> {
     change.actor.require_admin()?;
     let (old, new) = (change.settings(), Arc::new(checked_settings(settings)?));
-    if new.second_person && !old.second_person && change.admins().count() < 2 {
+    if new.second_person && !old.second_person && change.admins_who_can_sign_in().count() < 2 {
         return Err(Error::invalid(
             "second_person",
-            "this needs two admins, or nobody could confirm a change; add another first",
+            "this needs two admins who have signed in, or nobody could confirm a change; add another first",
         ));
     }
     let (before, after) = (members(&old)?, members(&new)?);

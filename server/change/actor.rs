@@ -43,7 +43,7 @@ impl Person {
 }
 
 impl Token {
-    fn is_admin(&self) -> bool {
+    pub fn is_admin(&self) -> bool {
         self.scopes.contains(&TokenScope::Admin) && (self.teams.is_empty() || self.names(ORG))
     }
 
@@ -53,14 +53,14 @@ impl Token {
 
     fn may(&self, usage: Use, team: &str) -> bool {
         let has = |scope| self.scopes.contains(&scope);
+        let approves = has(TokenScope::Approve) || has(TokenScope::Admin);
         self.is_admin()
             || match usage {
                 Use::Read => team == ORG || self.names(team),
                 Use::Report => {
-                    (has(TokenScope::Report) || has(TokenScope::Admin))
-                        && (team == ORG || self.names(team))
+                    (has(TokenScope::Report) || approves) && (team == ORG || self.names(team))
                 }
-                Use::Approve => has(TokenScope::Admin) && self.names(team),
+                Use::Approve => approves && self.names(team),
             }
     }
 }

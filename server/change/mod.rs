@@ -25,6 +25,8 @@ pub struct Change<'a> {
     pub reason: String,
     /// Set when a second admin has agreed to it.
     pub is_confirmed: bool,
+    /// What the actor should know besides what was done, such as which part was not.
+    pub notes: Vec<String>,
     steps: Vec<Step>,
     touched: indexmap::IndexSet<(String, String)>,
 }
@@ -59,6 +61,7 @@ impl<'a> Change<'a> {
             now,
             reason,
             is_confirmed: false,
+            notes: Vec::new(),
             steps,
             touched,
         }
@@ -95,6 +98,10 @@ impl<'a> Change<'a> {
     /// Says what was done. The first step names the audit event.
     pub fn log_step(&mut self, action: Action, summary: String) {
         self.steps.push(Step { action, summary });
+    }
+
+    pub fn tell(&mut self, note: String) {
+        self.notes.push(note);
     }
 
     pub fn steps(&self) -> &[Step] {

@@ -201,11 +201,12 @@ fn gaining_teams<'c>(change: &'c Change) -> impl Iterator<Item = &'c ReleaseReco
         .touched::<ReleaseRecord>()
         .filter_map(|(before, after)| {
             let after = after?;
-            let gains = before.is_none_or(|before| {
-                let is_granted_anew = |team: &String| !before.grants.contains_key(team);
-                after.grants.keys().any(is_granted_anew)
-                    || !after.teams().is_subset(&before.teams())
-            });
+            let gains = after.is_live()
+                && before.is_none_or(|before| {
+                    let is_granted_anew = |team: &String| !before.grants.contains_key(team);
+                    after.grants.keys().any(is_granted_anew)
+                        || !after.teams().is_subset(&before.teams())
+                });
             gains.then_some(&**after)
         })
 }

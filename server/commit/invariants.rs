@@ -1,29 +1,43 @@
 //! What holds after every change, whichever use case made it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::{ORG, Teams};
 use mcpolicy_policy::clients::{self, Os, managed};
 
 use crate::catalogue::{allowlists, releases};
-use crate::change::Change;
+use crate::change::{Actor, Change};
 use crate::error::{Error, Result};
-use crate::store::model::{Organisation, Person};
+use crate::store::model::{Action, Organisation, Person};
 
 pub fn uphold(change: &mut Change) -> Result<()> {
     releases::current::settle(change)?;
     super::constraints::check(change)?;
-    keep_an_admin(change)?;
+    keep_enough_admins(change)?;
     keep_files_valid(change)
 }
 
-fn keep_an_admin(change: &Change) -> Result<()> {
-    let lost_one = change
-        .touched::<Person>()
-        .any(|(before, _)| before.is_some_and(|person| person.is_active_admin()));
-    if lost_one && change.admins().next().is_none() {
+/// With no admin, or with one under the two-person rule, nobody could put things right.
+fn keep_enough_admins(change: &Change) -> Result<()> {
+    let is_lost = |(before, after): (&Arc<Person>, &Arc<Person>)| {
+        before.is_active_admin() && !after.is_active_admin()
+    };
+    // After a restore that leaves no admin, `serve` prints a set-up link.
+    if !change.edited().any(is_lost) || change.action() == Some(Action::InstanceRestored) {
+        return Ok(());
+    }
+    let [had, has] = [change.before, change].map(|it| it.admins_who_can_sign_in().count());
+    if change.admins().next().is_none() || (has == 0 && had > 0) {
         return Err(Error::conflict(
-            "this is the last admin; make someone else an admin first",
+            "this is the last admin who can sign in; make someone else an admin first",
+        ));
+    }
+    // The identity provider, which can take an admin away, can also bring another.
+    let is_by_hand = !matches!(change.actor, Actor::System(_));
+    if change.settings().second_person && is_by_hand && has < 2 && has < had {
+        return Err(Error::conflict(
+            "the two-person rule needs two admins, or nobody could confirm a change; add another first, if need be with `mcpolicy recover` on the server",
         ));
     }
     Ok(())

@@ -9,4 +9,4 @@ pub mod proposals;
 mod replica;
 
 pub use outcome::{Committed, Outcome, Proposed};
-pub use replica::Replica;
+pub use replica::{Replica, change_within};

@@ -12,16 +12,22 @@ pub struct Committed<T> {
     pub served: Arc<Served>,
     /// What was done; empty if nothing differed.
     pub summary: String,
+    /// What else the use case has to tell.
+    pub notes: Vec<String>,
 }
 
 impl<T> Committed<T> {
     /// What to tell whoever made the change.
     pub fn notice(&self) -> String {
-        if self.summary.is_empty() {
-            "nothing needed changing".into()
+        let summary = if self.summary.is_empty() {
+            "nothing needed changing"
         } else {
-            self.summary.clone()
-        }
+            &self.summary
+        };
+        let sentences = [summary]
+            .into_iter()
+            .chain(self.notes.iter().map(String::as_str));
+        Vec::from_iter(sentences).join("\n")
     }
 }
 

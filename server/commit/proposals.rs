@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mcpolicy_policy::allowlist::Mode;
 use mcpolicy_policy::audit::Edit;
 use serde::Serialize;
+use serde_json::Value as Json;
 
 use super::Proposed;
 use super::event::without_secrets;
@@ -138,7 +139,9 @@ pub fn confirm(change: &mut Change, id: i64) -> Result<()> {
                 "what it changes has been changed since; discard it and propose it again",
             ));
         }
-        change.replay(edit)?;
+        let mut edit = edit.clone();
+        restamp(&mut edit.after, &proposal.made, &change.stamp());
+        change.replay(&edit)?;
     }
 
     change.is_confirmed = true;
@@ -150,7 +153,28 @@ pub fn confirm(change: &mut Change, id: i64) -> Result<()> {
     Ok(())
 }
 
-pub fn discard(change: &mut Change, id: i64) -> Result<()> {
+/// The records were stamped when the change was proposed. They take effect now, on two people's
+/// word.
+fn restamp(record: &mut Json, proposed: &Stamp, confirmed: &Stamp) {
+    let is_stamp = record["by"] == proposed.by && record["revision"] == proposed.revision;
+    match record {
+        _ if is_stamp => {
+            record["by"] = format!("{}, confirmed by {}", proposed.by, confirmed.by).into();
+            record["at"] = confirmed.at.to_string().into();
+            record["revision"] = confirmed.revision.into();
+        }
+        Json::Object(members) => members
+            .values_mut()
+            .for_each(|it| restamp(it, proposed, confirmed)),
+        Json::Array(items) => items
+            .iter_mut()
+            .for_each(|it| restamp(it, proposed, confirmed)),
+        _ => {}
+    }
+}
+
+pub fn discard(change: &mut Change, id: i64, reason: &str) -> Result<()> {
+    change.set_reason(reason)?;
     change.actor.require_admin()?;
     let proposal = change.remove::<Proposal>(id)?;
     change.log_step(

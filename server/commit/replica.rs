@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use mcpolicy_policy::audit::{Edit, Event};
+use sqlx::PgConnection;
 use tokio::time::timeout;
 
 use super::{Committed, Outcome, derived, event, invariants, proposals};
@@ -21,6 +23,9 @@ const GRACE: i64 = 15 * MINUTE;
 /// How long a change waits for its turn, and then for the database. It outlasts a lock that a
 /// frozen replica holds.
 const PATIENCE: Duration = Duration::from_secs(45);
+
+/// Boxed, so that the commit is compiled once and not for each use case.
+type UseCase<'a> = Box<dyn FnOnce(&mut Change) -> Result<()> + 'a>;
 
 pub struct Replica {
     database: Database,
@@ -110,6 +115,23 @@ impl Replica {
         actor: &Actor,
         use_case: impl FnOnce(&mut Change) -> Result<T>,
     ) -> Result<Outcome<Committed<T>>> {
+        let mut value = None;
+        let run = |change: &mut Change| use_case(change).map(|it| value = Some(it));
+        let outcome = self.commit_in_turn(actor, Box::new(run)).await?;
+        let value = value.ok_or_else(|| Error::internal("a use case did not run"))?;
+        Ok(outcome.map(|done| Committed {
+            value,
+            served: done.served,
+            summary: done.summary,
+            notes: done.notes,
+        }))
+    }
+
+    async fn commit_in_turn(
+        &self,
+        actor: &Actor,
+        use_case: UseCase<'_>,
+    ) -> Result<Outcome<Committed<()>>> {
         let turn = timeout(PATIENCE, self.writer.lock()).await;
         let _turn = turn.map_err(|_| {
             Error::unavailable("other changes are holding up the database; try again")
@@ -133,11 +155,7 @@ impl Replica {
         }
     }
 
-    async fn commit<T>(
-        &self,
-        actor: &Actor,
-        use_case: impl FnOnce(&mut Change) -> Result<T>,
-    ) -> Result<Outcome<Committed<T>>> {
+    async fn commit(&self, actor: &Actor, use_case: UseCase<'_>) -> Result<Outcome<Committed<()>>> {
         let mut transaction = self.database.begin_exclusive().await?;
         tables::lock(&mut transaction).await?;
         let (known, locked_at) = (self.last_known(), Time::now());
@@ -147,13 +165,15 @@ impl Replica {
         let actor = &actor.refreshed(&before)?;
 
         let mut change = Change::new(&before, actor);
-        let mut outcome = Outcome::Done(use_case(&mut change)?);
+        use_case(&mut change)?;
+        let mut outcome = Outcome::Done(());
         invariants::uphold(&mut change)?;
         if proposals::is_needed(&change) {
             let (proposal, proposed) = proposals::propose(&change)?;
             (change, outcome) = (proposal, Outcome::Proposed(proposed));
         }
         derived::note(&mut change);
+        let notes = std::mem::take(&mut change.notes);
         let edits = change.edits()?;
         if edits.is_empty() {
             transaction.rollback().await?;
@@ -162,14 +182,10 @@ impl Replica {
                 value,
                 served,
                 summary: String::new(),
+                notes,
             }));
         }
-        before.head.format.require_writable()?;
-        let listeners = webhooks::listeners(&change);
-        let (after, event) = event::seal(change, &edits);
-        tables::save(&mut transaction, &after.head, &edits).await?;
-        audit::append(&mut transaction, &event).await?;
-        webhooks::enqueue(&mut transaction, listeners, event.revision).await?;
+        let (after, event) = write(&mut transaction, change, &edits).await?;
         transaction.commit().await?;
         tracing::info!(
             revision = event.revision,
@@ -182,8 +198,44 @@ impl Replica {
             value,
             served,
             summary: event.summary,
+            notes,
         }))
     }
+}
+
+/// Makes one of the service's own changes inside a transaction that does more, such as a restore.
+pub async fn change_within(
+    connection: &mut PgConnection,
+    actor: &Actor,
+    use_case: impl FnOnce(&mut Change) -> Result<()>,
+) -> Result<Vec<String>> {
+    let before = tables::catch_up(connection, &Catalog::default()).await?;
+    let mut change = Change::new(&before, actor);
+    use_case(&mut change)?;
+    invariants::uphold(&mut change)?;
+    derived::note(&mut change);
+    let steps = change
+        .steps()
+        .iter()
+        .map(|step| step.summary.clone())
+        .collect();
+    let edits = change.edits()?;
+    write(connection, change, &edits).await?;
+    Ok(steps)
+}
+
+async fn write(
+    connection: &mut PgConnection,
+    change: Change<'_>,
+    edits: &[Edit],
+) -> Result<(Catalog, Event)> {
+    change.before.head.format.require_writable()?;
+    let listeners = webhooks::listeners(&change);
+    let (after, event) = event::seal(change, edits);
+    tables::save(connection, &after.head, edits).await?;
+    audit::append(connection, &event).await?;
+    webhooks::enqueue(connection, listeners, event.revision).await?;
+    Ok((after, event))
 }
 
 #[cfg(test)]

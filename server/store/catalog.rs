@@ -6,11 +6,11 @@ use std::sync::Arc;
 use imbl::OrdSet;
 use mcpolicy_policy::allowlist::block::{Block, Coverage};
 use mcpolicy_policy::allowlist::settings::Settings;
-use mcpolicy_policy::allowlist::{self, Denials, ORG, Revocation, Teams};
+use mcpolicy_policy::allowlist::{self, Denials, Formerly, ORG, Revocation, Teams};
 use mcpolicy_policy::release::Release;
 
 use super::Format;
-use super::indexes::Indexes;
+use super::lookups::Lookups;
 use super::model::*;
 use super::record::{Record, Table};
 use crate::error::{Error, Result};
@@ -35,6 +35,7 @@ records! {
     alerts: Alerts = "alerts", i64 = |alerts| alerts.release;
     listings: Listing = "listing", String = |listing| listing.alias.clone();
     freshness: Freshness = "freshness", String = |freshness| freshness.team.clone();
+    footprints: Footprint = "footprint", String = |footprint| footprint.team.clone();
 }
 
 /// The kinds that verdicts and files depend on. They hold no credential, so the audit log has them
@@ -131,6 +132,19 @@ impl Catalog {
         self.people
             .values()
             .filter(|person| person.is_active_admin())
+    }
+
+    /// Whether the identity provider says who they are, so that no password may get round its
+    /// groups.
+    pub fn must_use_sso(&self, person: &Person) -> bool {
+        let issuers = self.sso().zip(person.identity.as_ref());
+        !person.is_recovered && issuers.is_some_and(|(sso, (issuer, _))| sso.issuer == *issuer)
+    }
+
+    /// Unlike one who has been invited and has never come.
+    pub fn admins_who_can_sign_in(&self) -> impl Iterator<Item = &Arc<Person>> {
+        self.admins()
+            .filter(|admin| admin.secret.is_some() || self.must_use_sso(admin))
     }
 
     /// Refuses a list that names a team that does not exist.
@@ -258,27 +272,17 @@ impl Catalog {
             .unwrap_or(0)
     }
 
-    /// None once nobody holds the release.
-    pub fn alerts_of(&self, release: i64) -> &[Alert] {
-        let is_held = || {
-            self.releases
-                .get(&release)
-                .is_some_and(|record| !record.grants.is_empty())
+    pub fn formerly(&self, teams: &Teams) -> Formerly {
+        let mut all = Formerly::default();
+        let footprints = || {
+            teams
+                .with_org()
+                .filter_map(|team| self.footprints.get(team))
         };
-        self.alerts
-            .get(&release)
-            .filter(|_| is_held())
-            .map_or(&[], |alerts| &alerts.alerts)
-    }
-
-    /// With their releases, the gravest kind first.
-    pub fn open_alerts(&self) -> Vec<(&Arc<ReleaseRecord>, &Alert)> {
-        let records = self.alerts.keys().filter_map(|id| self.releases.get(id));
-        let mut open: Vec<_> = records
-            .flat_map(|it| self.alerts_of(it.id).iter().map(move |alert| (it, alert)))
-            .collect();
-        open.sort_by_key(|(_, alert)| alert.kind);
-        open
+        footprints().for_each(|it| all.add(&it.formerly));
+        all.was_enforced = footprints()
+            .any(|it| it.formerly.was_enforced && teams.slugs().any(|team| team == it.team));
+        all
     }
 
     pub fn source(&self, kind: SourceKind) -> Option<&Arc<Source>> {
@@ -286,16 +290,17 @@ impl Catalog {
     }
 
     pub fn has_index(&self) -> bool {
-        [SourceKind::Npm, SourceKind::Pypi, SourceKind::Oci]
-            .into_iter()
-            .any(|kind| self.source(kind).is_some())
+        self.sources
+            .values()
+            .any(|source| source.kind.ecosystem().is_some())
     }
 
-    /// Whether an address is the organisation's own npm or PyPI index.
+    /// Whether an address is one of the organisation's own indexes.
     pub fn is_default_index(&self, url: &str) -> bool {
-        let mut indexes = [SourceKind::Npm, SourceKind::Pypi]
-            .into_iter()
-            .filter_map(|kind| self.source(kind));
+        let mut indexes = self
+            .sources
+            .values()
+            .filter(|source| source.kind.ecosystem().is_some());
         indexes.any(|index| {
             index.url.trim_end_matches("/simple")
                 == url.trim_end_matches('/').trim_end_matches("/simple")

@@ -15,7 +15,7 @@ pub struct Format {
 
 impl Format {
     pub const OURS: Self = Self {
-        version: 2,
+        version: 3,
         oldest_reader: 1,
     };
 

@@ -8,7 +8,7 @@ pub mod database;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod format;
-mod indexes;
+mod lookups;
 pub mod model;
 pub mod tables;
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Catalog;
-use super::indexes::Indexed;
+use super::lookups::Indexed;
 
 pub type Table<R> = OrdMap<<R as Record>::Key, Arc<R>>;
 
@@ -30,7 +30,7 @@ macro_rules! records {
         pub struct Catalog {
             pub head: Head,
             $(pub $table: Table<$record>,)*
-            pub(super) index: Indexes,
+            pub(super) index: Lookups,
         }
 
         $(impl Record for $record {

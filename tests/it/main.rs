@@ -2,13 +2,9 @@
 //! server in `TEST_DATABASE_URL`. Ignored tests need that server, the real AI clients or outside
 //! files; `.ci/run` includes them.
 
-#![expect(
-    clippy::unwrap_used,
-    clippy::panic,
-    reason = "a test fails by panicking, in its helpers too"
-)]
-
 mod access;
+mod accounts;
+mod advisories;
 mod approving;
 mod audit;
 mod backup;
@@ -16,10 +12,13 @@ mod blocks;
 #[path = "../clients/mod.rs"]
 mod clients;
 mod constraints;
+mod deciding;
 mod deploying;
 mod downloads;
 mod durability;
+mod forms;
 mod growth;
+mod history;
 mod identity;
 mod inventory;
 mod layers;
@@ -31,9 +30,12 @@ mod released;
 mod requests;
 mod rules;
 mod scanning;
+mod secrets;
 mod shadows;
 mod snapshots;
 mod support;
+mod taking_away;
+mod terms;
 mod upgrades;
 mod upstream;
 mod watch;

@@ -1,26 +1,26 @@
 //! Approving and rejecting.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::{ORG, repository_name};
 use mcpolicy_policy::release::Pin;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
+use super::requests::{self, conflict_of_interest, decidable};
 use super::submit::{self, is_direct};
 use super::{lifecycle, view, wrong_state};
-use crate::change::{Actor, Change, could_be_one};
+use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
 use crate::runtime::text;
-use crate::store::Catalog;
 use crate::store::model::{
-    Action, Decision, GrantRecord, ReleaseRecord, Request, Stamp, State, Terms,
+    Action, Decision, GrantRecord, ReleaseRecord, Request, State, Terms, is_default,
 };
 
-/// How many decided requests a release keeps. The audit log has them all.
-const DECIDED_KEPT: usize = 50;
+pub type TermsByTeam = BTreeMap<String, Terms>;
 
+/// A term that is left out is the one that was asked for, or else the one that the team has.
 #[derive(Default, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Approval {
@@ -28,14 +28,46 @@ pub struct Approval {
     pub teams: BTreeSet<String>,
     pub reason: String,
     /// Allowed, but written into a config only when named.
-    pub optional: bool,
-    pub expires: Option<Time>,
-    /// The only repositories in which CI accepts it.
-    pub repositories: BTreeSet<String>,
+    pub optional: Option<bool>,
+    /// `null` for no expiry.
+    #[serde(deserialize_with = "present")]
+    #[schema(value_type = Option<Time>)]
+    pub expires: Option<Option<Time>>,
+    /// The only repositories in which CI accepts it; `[]` for all.
+    pub repositories: Option<BTreeSet<String>>,
     /// Needed, with a reason, for a launch whose code nothing pins.
     pub accept_unpinned: bool,
     /// Needed for a version that is younger than the minimum age.
     pub accept_young: bool,
+    /// Needed, with a reason, while an index or the OSV endpoint fails.
+    pub accept_unverified: bool,
+}
+
+/// Tells `null` from a key that is left out.
+fn present<'de, D: Deserializer<'de>>(given: D) -> Result<Option<Option<Time>>, D::Error> {
+    Option::deserialize(given).map(Some)
+}
+
+impl Approval {
+    fn terms_over(&self, standing: Terms) -> Terms {
+        Terms {
+            optional: self.optional.unwrap_or(standing.optional),
+            expires: self.expires.unwrap_or(standing.expires),
+            repositories: self.repositories.clone().unwrap_or(standing.repositories),
+        }
+    }
+}
+
+/// The terms that a team has asked for, or else holds. None if it does neither.
+pub fn standing_terms<'r>(record: &'r ReleaseRecord, team: &str) -> Option<&'r Terms> {
+    let asked = |team: &str| {
+        record
+            .waiting()
+            .filter(|it| it.team == team)
+            .find_map(|it| it.terms.as_ref())
+    };
+    let held = record.grants.get(team).map(|grant| &grant.terms);
+    asked(team).or(held).or_else(|| asked(ORG))
 }
 
 /// The body of a step that is taken for some teams.
@@ -59,50 +91,6 @@ pub fn checked(mut terms: Terms, now: Time) -> Result<Terms> {
     Ok(terms)
 }
 
-/// Why an actor may not decide the requests of a team for which they approve.
-pub fn conflict_of_interest(
-    actor: &Actor,
-    catalog: &Catalog,
-    record: &ReleaseRecord,
-    team: &str,
-) -> Option<&'static str> {
-    if is_direct(actor, catalog) {
-        return None;
-    }
-    let is_own = |request: &Request| could_be_one(catalog, request.requester, actor.principal());
-    // A grant to `org` settles every team's request.
-    let is_settled = |request: &&Request| request.team == team || team == ORG;
-    if record.waiting().filter(is_settled).any(is_own) || record.waiting().all(is_own) {
-        return Some(
-            if record
-                .waiting()
-                .any(|request| request.requester == actor.principal())
-            {
-                "nobody decides their own request; another approver or an admin must"
-            } else {
-                "one admin has had the password link of the requester, or of you both, so this needs another approver or admin"
-            },
-        );
-    }
-    let is_person = catalog.people.contains_key(&actor.principal());
-    (catalog.settings().second_person && !is_person)
-        .then_some("the second person must be a person, or use a token that they made")
-}
-
-/// The teams whose requests the actor could decide.
-pub fn decidable<'r>(
-    actor: &Actor,
-    catalog: &Catalog,
-    record: &'r ReleaseRecord,
-) -> BTreeSet<&'r String> {
-    let teams = record.waiting().map(|request| &request.team);
-    teams
-        .filter(|team| {
-            actor.approves(team) && conflict_of_interest(actor, catalog, record, team).is_none()
-        })
-        .collect()
-}
-
 /// The teams that a decision is for, once the actor is known to be allowed to make it.
 fn teams_to_decide(
     change: &Change,
@@ -115,19 +103,17 @@ fn teams_to_decide(
         .iter()
         .try_for_each(|team| actor.require_approver(team))?;
     change.require_teams("teams", named)?;
-    let Some(first) = record
-        .waiting()
-        .find(|request| actor.approves(&request.team))
-        .or(record.waiting().next())
-    else {
-        if named.is_empty() || !is_direct(actor, change.before) {
-            return Err(Error::conflict(format!(
-                "{} is {} and no request waits for it, so it cannot be {step} this way",
-                record.label(),
-                record.state.as_str()
-            )));
-        }
+    if !named.is_empty() && is_direct(actor, change.before) {
         return Ok(named.clone());
+    }
+    let theirs = record.waiting().find(|it| actor.approves(&it.team));
+    let Some(first) = theirs.or_else(|| record.waiting().find(|it| view::sees_request(actor, it)))
+    else {
+        return Err(Error::conflict(format!(
+            "{} is {} and no request waits for it, so it cannot be {step} this way",
+            record.label(),
+            view::standing(actor, record).0.as_str()
+        )));
     };
     let mut teams = named.clone();
     if teams.is_empty() {
@@ -137,69 +123,62 @@ fn teams_to_decide(
         actor.require_approver(&first.team)?;
         teams.insert(first.team.clone());
     }
-    match teams
-        .iter()
-        .find_map(|team| conflict_of_interest(actor, change, record, team))
-    {
-        Some(why) => Err(Error::forbidden(why)),
-        None => Ok(teams),
+    for team in &teams {
+        if let Some(why) = conflict_of_interest(actor, change, record, team) {
+            return Err(Error::forbidden(why));
+        }
+        // Otherwise the approver would be the only person behind this team's grant.
+        if requests::answered_by(record, team).is_empty() {
+            return Err(Error::conflict(format!(
+                "no request waits for {} for `{team}`; someone else must ask for it first",
+                record.label()
+            )));
+        }
     }
+    Ok(teams)
 }
 
 pub fn approve(change: &mut Change, id: i64, approval: &Approval) -> Result<Arc<ReleaseRecord>> {
     let record = view::visible(change, change.actor, id)?;
     change.set_reason(&approval.reason)?;
-    let Approval {
-        optional,
-        expires,
-        repositories,
-        ..
-    } = approval;
-    let terms = checked(
-        Terms {
-            optional: *optional,
-            expires: *expires,
-            repositories: repositories.clone(),
-        },
-        change.now,
-    )?;
     let teams = match record.state {
         State::Revoked => reinstate(change, &record, &approval.teams)?,
-        State::Rejected | State::Retired => {
+        State::Rejected => {
             return Err(wrong_state(&record, "approved until it is submitted again"));
         }
         _ => teams_to_decide(change, &record, &approval.teams, "approved")?,
     };
-    let is_settled = |team: &String| {
-        record
-            .grants
-            .get(team)
-            .is_some_and(|grant| grant.terms == terms)
-    };
-    if teams.iter().all(is_settled)
-        && !record
-            .waiting()
-            .any(|request| teams.contains(&request.team))
-    {
+    // A team that an admin adds to a request gets what was asked for.
+    let asked = record.waiting().find_map(|request| request.terms.as_ref());
+    let mut grants = TermsByTeam::new();
+    for team in &teams {
+        let standing = standing_terms(&record, team).or(asked).cloned();
+        let terms = checked(
+            approval.terms_over(standing.unwrap_or_default()),
+            change.now,
+        )?;
+        let is_held = record.grants.get(team).is_some_and(|it| it.terms == terms);
+        if !is_held || record.waiting().any(|request| request.team == *team) {
+            grants.insert(team.clone(), terms);
+        }
+    }
+    if grants.is_empty() {
+        let (label, teams) = (record.label(), text::list(&teams));
         return Err(Error::conflict(format!(
-            "{} is already approved for {}",
-            record.label(),
-            text::list(&teams)
+            "{label} is already approved for {teams}"
         )));
     }
     super::require_not_taken_away(change, &record)?;
     // An index may have lost its trust while the request waited.
-    if let Some(problem) = submit::draft(&record.spec.to_entry(), &change.settings())
-        .problems
-        .first()
-    {
+    let draft = submit::draft(&record.alias, &record.spec.to_entry(), &change.settings());
+    if let Some(problem) = draft.problems.first() {
         return Err(Error::conflict(format!(
             "{} can no longer be approved: {}",
             record.label(),
             problem.message
         )));
     }
-    grant(change, id, &teams, &terms, approval.accept_unpinned)
+    grant(change, id, &grants, approval.accept_unpinned)
 }
 
 /// Lifts the revocation of a launch, and returns the teams that get it back.
@@ -229,14 +208,60 @@ fn reinstate(
 pub fn grant(
     change: &mut Change,
     id: i64,
-    teams: &BTreeSet<String>,
-    terms: &Terms,
+    grants: &TermsByTeam,
     accept_unpinned: bool,
 ) -> Result<Arc<ReleaseRecord>> {
     let record = change.get::<ReleaseRecord>(id)?;
-    if teams.is_empty() {
+    if grants.is_empty() {
         return Ok(record);
     }
+    require_safeguards(change, &record, grants, accept_unpinned)?;
+    let mut summary = format!(
+        "approved {} for {}",
+        record.label(),
+        text::list(grants.keys())
+    );
+    let is_worth_saying = |(team, terms): &(&String, &Terms)| {
+        !is_default(*terms) || record.grants.contains_key(*team)
+    };
+    let terms: BTreeSet<_> = grants
+        .iter()
+        .filter(is_worth_saying)
+        .map(|(_, terms)| terms.to_string())
+        .collect();
+    if !terms.is_empty() {
+        summary += &format!(" ({})", Vec::from_iter(terms).join(" or "));
+    }
+    change.log_step(Action::ReleaseApproved, summary);
+    let decision = Decision {
+        approved: true,
+        withdrawn: false,
+        made: change.stamp(),
+    };
+    change.update::<ReleaseRecord>(id, |record| {
+        if !record.state.is_allowed() {
+            (record.state, record.entered, record.sunset) =
+                (State::Approved, decision.made.clone(), None);
+        }
+        for (team, terms) in grants.clone() {
+            let approved = decision.made.clone();
+            record
+                .grants
+                .insert(team, Arc::new(GrantRecord { terms, approved }));
+        }
+        let is_settled = |it: &Request| grants.contains_key(&it.team) || grants.contains_key(ORG);
+        requests::close(record, is_settled, &decision);
+    })
+}
+
+/// What a launch needs whose code nothing pins.
+fn require_safeguards(
+    change: &Change,
+    record: &ReleaseRecord,
+    grants: &TermsByTeam,
+    accept_unpinned: bool,
+) -> Result<()> {
+    let alias = &record.alias;
     if record.pin() == Pin::Command && (!accept_unpinned || change.reason.is_empty()) {
         let field = if accept_unpinned {
             "reason"
@@ -246,105 +271,44 @@ pub fn grant(
         let advice = "pin a package or an image or, to approve it all the same, set `accept_unpinned` and give a `reason`";
         return Err(Error::invalid(
             field,
-            format!(
-                "nothing pins the code that `{}` runs; {advice}",
-                record.alias
-            ),
+            format!("nothing pins the code that `{alias}` runs; {advice}"),
         ));
     }
-    if record.resolution().uses_working_directory && terms.repositories.is_empty() {
+    let is_for_every_repository = grants.values().any(|terms| terms.repositories.is_empty());
+    if record.resolution().uses_working_directory && is_for_every_repository {
         let advice = "name the repositories in which CI accepts it";
         return Err(Error::invalid(
             "repositories",
-            format!(
-                "any repository could supply the code of `{}`; {advice}",
-                record.alias
-            ),
+            format!("any repository could supply the code of `{alias}`; {advice}"),
         ));
     }
-    let approved = change.stamp();
-    change.log_step(
-        Action::ReleaseApproved,
-        format!("approved {} for {}", record.label(), text::list(teams)),
-    );
-    change.update::<ReleaseRecord>(id, |record| {
-        if !record.state.is_allowed() {
-            (record.state, record.entered, record.sunset) =
-                (State::Approved, approved.clone(), None);
-        }
-        record.grants.extend(teams.iter().map(|team| {
-            (
-                team.clone(),
-                Arc::new(GrantRecord {
-                    terms: terms.clone(),
-                    approved: approved.clone(),
-                }),
-            )
-        }));
-        close_requests(
-            record,
-            |team| teams.contains(team) || teams.contains(ORG),
-            true,
-            &approved,
-        );
-    })
+    Ok(())
 }
 
 pub fn reject(change: &mut Change, id: i64, rejection: &ForTeams) -> Result<Arc<ReleaseRecord>> {
     let record = view::visible(change, change.actor, id)?;
     let teams = teams_to_decide(change, &record, &rejection.teams, "rejected")?;
-    if !record
-        .waiting()
-        .any(|request| teams.contains(&request.team))
-    {
+    let waits = |team: &&String| record.waiting().any(|request| request.team == **team);
+    if let Some(team) = teams.iter().find(|team| !waits(team)) {
         return Err(Error::conflict(format!(
-            "no request of {} waits for {}",
-            text::list(&teams),
+            "no request of `{team}` waits for {}",
             record.label()
         )));
     }
     change.require_reason(&rejection.reason)?;
-    let made = change.stamp();
+    let decision = Decision {
+        approved: false,
+        withdrawn: false,
+        made: change.stamp(),
+    };
     change.log_step(
         Action::ReleaseRejected,
         format!("rejected {} for {}", record.label(), text::list(&teams)),
     );
     change.update::<ReleaseRecord>(id, |record| {
-        close_requests(record, |team| teams.contains(team), false, &made);
+        requests::close(record, |it| teams.contains(&it.team), &decision);
         if record.state == State::Requested && record.waiting().next().is_none() {
-            (record.state, record.entered) = (State::Rejected, made);
+            (record.state, record.entered) = (State::Rejected, decision.made);
         }
     })
-}
-
-pub fn close_requests(
-    record: &mut ReleaseRecord,
-    is_meant: impl Fn(&str) -> bool,
-    approved: bool,
-    made: &Stamp,
-) {
-    for request in record
-        .requests
-        .iter_mut()
-        .filter(|request| request.decision.is_none() && is_meant(&request.team))
-    {
-        request.decision = Some(Decision {
-            approved,
-            made: made.clone(),
-        });
-    }
-    let decided = record
-        .requests
-        .iter()
-        .filter_map(|request| Some(request.decision.as_ref()?.made.revision));
-    let mut decided: Vec<_> = decided.collect();
-    decided.sort_unstable_by(|a, b| b.cmp(a));
-    if let Some(oldest_kept) = decided.get(DECIDED_KEPT) {
-        record.requests.retain(|request| {
-            request
-                .decision
-                .as_ref()
-                .is_none_or(|d| d.made.revision >= *oldest_kept)
-        });
-    }
 }

@@ -6,13 +6,12 @@ use mcpolicy_policy::allowlist::ORG;
 use mcpolicy_policy::release::Release;
 use serde::Deserialize;
 
-use super::decide::close_requests;
-use super::{view, wrong_state};
+use super::{requests, view, wrong_state};
 use crate::change::{Actor, Change};
 use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
 use crate::store::Catalog;
-use crate::store::model::{Action, ReleaseRecord, State};
+use crate::store::model::{Action, Decision, ReleaseRecord, State};
 
 #[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -47,7 +46,12 @@ fn managed(change: &Change, id: i64, step: &str) -> Result<Arc<ReleaseRecord>> {
 pub fn enter(change: &mut Change, id: i64, state: State) -> Result<Arc<ReleaseRecord>> {
     let stamp = change.stamp();
     change.update::<ReleaseRecord>(id, |record| {
-        close_requests(record, |_| true, false, &stamp);
+        let decision = Decision {
+            approved: false,
+            withdrawn: false,
+            made: stamp.clone(),
+        };
+        requests::close(record, |_| true, &decision);
         record.grants.clear();
         (record.state, record.entered, record.sunset) = (state, stamp, None);
     })

@@ -4,6 +4,7 @@ pub mod current;
 pub mod decide;
 pub mod lifecycle;
 pub mod packages;
+pub mod requests;
 pub mod submit;
 pub mod upgrade;
 pub mod view;

@@ -1,5 +1,6 @@
 //! New launches, and more teams for known ones.
 
+use mcpolicy_policy::resolve::Resolution;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,17 +16,14 @@ use mcpolicy_policy::text::{Span, secret};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::decide;
+use super::decide::{self, TermsByTeam};
+use super::requests;
 use crate::catalogue::servers;
 use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
-use crate::runtime::text;
 use crate::store::Catalog;
-use crate::store::model::{Action, Details, ReleaseRecord, Request, Server, State, Terms};
-
-/// More requests for one team tell an approver nothing new.
-const WAITING_PER_TEAM: usize = 20;
+use crate::store::model::{Details, ReleaseRecord, Server, State, Terms};
 
 #[derive(Default, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -39,7 +37,7 @@ pub struct Submission {
     pub servers: IndexMap<String, Json>,
     #[serde(default)]
     pub reason: String,
-    /// The owner of each server that is new.
+    /// Whom to ask about these servers.
     #[serde(default)]
     pub owner: String,
     /// Allowed, but written into a config only when named.
@@ -55,6 +53,9 @@ pub struct Submission {
     /// Needed to approve a version that is younger than the minimum age.
     #[serde(default)]
     pub accept_young: bool,
+    /// Needed, with a reason, to approve while an index or the OSV endpoint fails.
+    #[serde(default)]
+    pub accept_unverified: bool,
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -65,11 +66,25 @@ pub struct Submitted {
     pub state: State,
 }
 
-pub fn draft(entry: &Json, settings: &Settings) -> Draft {
+pub fn draft(alias: &str, entry: &Json, settings: &Settings) -> Draft {
+    let node = Node::from(entry);
     Draft::new(
-        &read_entry("", Span::default(), &Node::from(entry)),
+        &read_entry(alias, Span::default(), &node),
         &settings.trusted_indexes,
     )
+}
+
+/// A warning if a launch would take the alias of a server that runs something else.
+pub fn changes_subject(catalog: &Catalog, alias: &str, launch: &Resolution) -> Option<String> {
+    let mut live = catalog
+        .releases_of(alias)
+        .filter(|it| it.is_live())
+        .peekable();
+    let subject = launch.subject();
+    let is_other = live.peek().is_some() && live.all(|it| it.resolution().subject() != subject);
+    is_other.then(|| format!(
+        "`{alias}` so far runs another package, image or address, and this is a release of the same server; if it is a different server, give it another alias"
+    ))
 }
 
 /// The release that has this alias, launch and limits.
@@ -104,38 +119,33 @@ pub fn submit(change: &mut Change, submission: &Submission) -> Result<Vec<Submit
         return Err(Error::invalid("mcpServers", "give at least one server"));
     }
     change.set_reason(&submission.reason)?;
-    let Submission {
-        optional,
-        expires,
-        repositories,
-        ..
-    } = submission;
-    let terms = decide::checked(
-        Terms {
-            optional: *optional,
-            expires: *expires,
-            repositories: repositories.clone(),
-        },
-        change.now,
-    )?;
+    let terms = Terms {
+        optional: submission.optional,
+        expires: submission.expires,
+        repositories: submission.repositories.clone(),
+    };
+    let terms = decide::checked(terms, change.now)?;
     let mut submitted = Vec::new();
     let entries = submission
         .servers
         .iter()
         .map(|(alias, entry)| Ok((alias, as_entry(change, alias, entry)?)));
     let entries = entries.collect::<Result<Vec<_>>>()?;
-    for ((alias, entry), spec) in entries.iter().zip(specs(change, &entries)?) {
-        let label = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();
-        let details = Details {
-            title: label("title"),
-            description: label("description"),
-            owner: submission.owner.clone(),
-            registry_name: Some(label("name"))
-                .filter(|name| servers::is_free_name(change, name))
-                .unwrap_or_default(),
-            ..Details::default()
+    for ((alias, entry), draft) in entries.iter().zip(drafts(change, &entries)?) {
+        // A publisher's words do not take the place of those that a known server has.
+        let is_imported = matches!(entry, Cow::Owned(_));
+        let labels = if is_imported && change.servers.contains_key(*alias) {
+            &Json::Null
+        } else {
+            &**entry
         };
-        let id = record(change, alias, spec, details)?;
+        let details = details(change, alias, labels, &submission.owner);
+        change
+            .notes
+            .extend(draft.notes.iter().map(|note| format!("`{alias}`: {note}")));
+        let warning = changes_subject(change, alias, &draft.resolution);
+        change.notes.extend(warning);
+        let id = record(change, alias, draft.spec, details.clone())?;
         submitted.push(offer(
             change,
             id,
@@ -143,8 +153,35 @@ pub fn submit(change: &mut Change, submission: &Submission) -> Result<Vec<Submit
             &terms,
             submission.accept_unpinned,
         )?);
+        servers::fill_in(change, alias, &details)?;
+    }
+    if change.steps().is_empty() && !change.reason.is_empty() {
+        change.tell("the reason was not stored, since there is no change to store it with".into());
     }
     Ok(submitted)
+}
+
+fn details(change: &mut Change, alias: &str, entry: &Json, owner: &str) -> Details {
+    let label = |key: &str| entry[key].as_str().unwrap_or_default().to_owned();
+    let mut registry_name = label("name");
+    let is_its_own = change
+        .servers
+        .get(alias)
+        .is_some_and(|it| it.registry_name() == registry_name);
+    if !servers::is_free_name(change, &registry_name) {
+        // An entry's `name` is often just its key again.
+        if registry_name.contains('/') && !is_its_own {
+            change.tell(format!("`{alias}` did not get the registry name `{registry_name:.200}`, which is taken or not valid"));
+        }
+        registry_name.clear();
+    }
+    Details {
+        title: label("title"),
+        description: label("description"),
+        owner: owner.into(),
+        registry_name,
+        ..Details::default()
+    }
 }
 
 fn as_entry<'j>(catalog: &Catalog, alias: &str, given: &'j Json) -> Result<Cow<'j, Json>> {
@@ -160,17 +197,17 @@ fn as_entry<'j>(catalog: &Catalog, alias: &str, given: &'j Json) -> Result<Cow<'
     ))
 }
 
-/// Every entry's spec, or all that is wrong with any.
-fn specs(change: &Change, entries: &[(&String, Cow<Json>)]) -> Result<Vec<Spec>> {
+/// Every entry's draft, or all that is wrong with any.
+fn drafts(change: &Change, entries: &[(&String, Cow<Json>)]) -> Result<Vec<Draft>> {
     let (settings, may_mark_public) = (change.settings(), change.actor.approves_any(change));
-    let (mut specs, mut problems) = (Vec::new(), Vec::new());
+    let (mut drafts, mut problems) = (Vec::new(), Vec::new());
     for (alias, entry) in entries {
         let at = format!("mcpServers.{}", secret::mask(alias));
         problems.extend(alias_problem(alias).map(|message| Problem {
             field: at.clone(),
             message: message.into(),
         }));
-        let mut draft = draft(entry, &settings);
+        let mut draft = draft(alias, entry, &settings);
         if !draft.spec.public.is_empty() && !may_mark_public {
             let message = "only an approver can mark a value as public; write a reference, or ask one to add it".into();
             draft.problems.push(Problem {
@@ -178,7 +215,7 @@ fn specs(change: &Change, entries: &[(&String, Cow<Json>)]) -> Result<Vec<Spec>>
                 message,
             });
         }
-        for Problem { field, message } in draft.problems {
+        for Problem { field, message } in draft.problems.drain(..) {
             let field = if field.is_empty() {
                 at.clone()
             } else {
@@ -189,10 +226,10 @@ fn specs(change: &Change, entries: &[(&String, Cow<Json>)]) -> Result<Vec<Spec>>
                 message: secret::mask(&message).into_owned(),
             });
         }
-        specs.push(draft.spec);
+        drafts.push(draft);
     }
     if problems.is_empty() {
-        Ok(specs)
+        Ok(drafts)
     } else {
         Err(Error::invalid_fields(problems))
     }
@@ -203,12 +240,18 @@ pub fn record(change: &mut Change, alias: &str, spec: Spec, details: Details) ->
     if let Some(known) = existing(change, alias, &spec) {
         return super::require_not_taken_away(change, known).map(|()| known.id);
     }
+    let id = create(change, alias, spec, &details)?;
+    super::require_not_taken_away(change, &*change.get::<ReleaseRecord>(id)?)?;
+    Ok(id)
+}
+
+/// A release that nobody holds or waits for yet, with its server if that is new too.
+pub fn create(change: &mut Change, alias: &str, spec: Spec, details: &Details) -> Result<i64> {
     let release = Release::new(change.next_id(), alias.into(), spec);
-    super::require_not_taken_away(change, &release)?;
     if !change.servers.contains_key(alias) {
         change.put(Server {
             alias: alias.into(),
-            details: servers::checked(&details)?,
+            details: servers::checked(details)?,
             ..Server::default()
         });
     }
@@ -226,40 +269,34 @@ pub fn record(change: &mut Change, alias: &str, spec: Spec, details: Details) ->
     Ok(id)
 }
 
-/// Grants a release to the teams that lack it or, where that needs someone else, asks for it.
-pub fn offer(
+/// Grants a release or, where that needs someone else, asks for it. A team that holds it keeps
+/// every term that is not given anew.
+fn offer(
     change: &mut Change,
     id: i64,
     teams: &BTreeSet<String>,
-    terms: &Terms,
+    given: &Terms,
     accept_unpinned: bool,
 ) -> Result<Submitted> {
     let record = change.get::<ReleaseRecord>(id)?;
-    let state = if is_direct(change.actor, change.before) {
-        let missing = teams
-            .iter()
-            .filter(|team| !record.grants.contains_key(*team))
-            .cloned()
-            .collect();
-        decide::grant(change, id, &missing, terms, accept_unpinned)?.state
-    } else {
-        // A grant that will run out or is confined to some repositories can be asked for again.
-        let lasts = |team: &str| {
-            record
-                .grants
-                .get(team)
-                .is_some_and(|g| g.terms.expires.is_none() && g.terms.repositories.is_empty())
-        };
-        let missing: Vec<_> = teams
-            .iter()
-            .filter(|team| !lasts(team) && !lasts(ORG))
-            .collect();
-        request(change, &record, &missing)?;
-        if missing.is_empty() {
-            record.state
+    let is_direct = is_direct(change.actor, change.before);
+    let mut wanted = TermsByTeam::new();
+    for team in teams {
+        let new = if is_direct {
+            terms_to_grant(&record, team, given)
         } else {
-            State::Requested
+            terms_to_ask(&record, team, given)
+        };
+        if let Some(note) = note_on_terms(change, &record, team, given, new.as_ref()) {
+            change.tell(note);
         }
+        wanted.extend(new.map(|terms| (team.clone(), terms)));
+    }
+    let state = if is_direct || wanted.is_empty() {
+        decide::grant(change, id, &wanted, accept_unpinned)?.state
+    } else {
+        requests::ask(change, id, &wanted)?;
+        State::Requested
     };
     Ok(Submitted {
         id,
@@ -268,35 +305,61 @@ pub fn offer(
     })
 }
 
-pub fn request(change: &mut Change, record: &ReleaseRecord, teams: &[&String]) -> Result<()> {
-    let (requester, made) = (change.actor.principal(), change.stamp());
-    let is_news = |team: &&&String| {
-        let waiting: Vec<_> = record
-            .waiting()
-            .filter(|request| request.team == ***team)
-            .collect();
-        waiting.len() < WAITING_PER_TEAM
-            && waiting.iter().all(|request| request.requester != requester)
+fn held<'r>(record: &'r ReleaseRecord, team: &str) -> Option<&'r Terms> {
+    record.grants.get(team).map(|grant| &grant.terms)
+}
+
+/// None if the team has just these.
+fn terms_to_grant(record: &ReleaseRecord, team: &str, given: &Terms) -> Option<Terms> {
+    let Some(standing) = held(record, team).or_else(|| decide::standing_terms(record, team)) else {
+        return Some(given.clone());
     };
-    let teams: Vec<_> = teams.iter().filter(is_news).collect();
-    if teams.is_empty() {
-        return Ok(());
-    }
-    change.log_step(
-        Action::ReleaseRequested,
-        format!("asked for {} for {}", record.label(), text::list(&teams)),
-    );
-    change.update::<ReleaseRecord>(record.id, |record| {
-        if !record.state.is_allowed() && record.state != State::Requested {
-            (record.state, record.entered) = (State::Requested, made.clone());
+    Some(given.over(standing)).filter(|terms| Some(terms) != held(record, team))
+}
+
+/// A grant that will run out or is confined to some repositories can be asked for again.
+fn terms_to_ask(record: &ReleaseRecord, team: &str, given: &Terms) -> Option<Terms> {
+    let lasts = |team| {
+        held(record, team).is_some_and(|it| it.expires.is_none() && it.repositories.is_empty())
+    };
+    let Some(own) = held(record, team) else {
+        return (!lasts(ORG)).then(|| given.clone());
+    };
+    let terms = given.over(&Terms {
+        expires: None,
+        ..own.clone()
+    });
+    (given.over(own) != *own || !(lasts(team) || lasts(ORG))).then_some(terms)
+}
+
+/// Where a team ends up with other terms than the submitter may think.
+fn note_on_terms(
+    catalog: &Catalog,
+    record: &ReleaseRecord,
+    team: &str,
+    given: &Terms,
+    new: Option<&Terms>,
+) -> Option<String> {
+    let label = record.label();
+    match (new, held(record, team)) {
+        (None, None) => Some(format!("`{team}` already has {label} through `org`")),
+        (None, Some(held)) if held == given => Some(format!("`{team}` already has {label}")),
+        (None, Some(held)) => Some(format!(
+            "`{team}` already has {label}, and keeps its terms ({held}); change them on the release's page"
+        )),
+        (Some(new), _) if new != given => Some(format!(
+            "`{team}` keeps those of its terms for {label} that were not given anew ({new})"
+        )),
+        (Some(new), _) => {
+            let current = catalog
+                .releases
+                .get(&catalog.current(&record.alias, &[team])?)?;
+            let theirs =
+                held(current, team).filter(|it| current.id != record.id && new.over(it) != *new)?;
+            Some(format!(
+                "`{team}` has {} on terms that {label} does not have ({theirs})",
+                current.label()
+            ))
         }
-        let request = |team: &&&String| Request {
-            team: (**team).clone(),
-            requester,
-            made: made.clone(),
-            decision: None,
-        };
-        record.requests.extend(teams.iter().map(request));
-    })?;
-    Ok(())
+    }
 }

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use mcpolicy_policy::release::{Launch, repin};
 
-use super::{submit, view};
+use super::decide::TermsByTeam;
+use super::{requests, submit, view};
+use crate::catalogue::alerts;
 use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::store::model::{AlertKind, ReleaseRecord};
 
-/// The same launch at the newer version, for the teams that hold the old one. It is a request even
-/// from an admin, so that it is looked at before it is approved.
+/// The same launch at the newer version, for the teams that hold the old one, and on their terms.
+/// It is a request even from an admin, so that it is looked at before it is approved.
 pub fn request(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>> {
     let old = view::visible(change, change.actor, id)?;
-    let newer = change
-        .alerts_of(id)
-        .iter()
+    let newer = alerts::of(change, &old)
+        .into_iter()
         .filter(|alert| alert.kind == AlertKind::NewerVersion);
     let upgraded = newer.fold(old.launch().argv().to_vec(), |argv, alert| {
         let package = old
@@ -40,14 +41,14 @@ pub fn request(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>> {
     change.set_reason(&format!("an upgrade from {}", old.label()))?;
     let id = submit::record(change, &old.alias, spec, Default::default())?;
     let new = change.get::<ReleaseRecord>(id)?;
-    let teams: Vec<_> = old
-        .grants
-        .keys()
-        .filter(|team| change.actor.reports(team) && !new.grants.contains_key(*team))
+    let lacks_it = |team: &String| change.actor.reports(team) && !new.grants.contains_key(team);
+    let grants = old.grants.iter().filter(|(team, _)| lacks_it(team));
+    let teams: TermsByTeam = grants
+        .map(|(team, grant)| (team.clone(), grant.terms.clone()))
         .collect();
     if teams.is_empty() && new.grants.is_empty() {
         return Err(Error::forbidden("none of your teams holds this release"));
     }
-    submit::request(change, &new, &teams)?;
+    requests::ask(change, id, &teams)?;
     change.get(id)
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::packages::CheckedPackage;
+use crate::catalogue::alerts;
 use crate::change::Actor;
 use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
@@ -19,6 +20,7 @@ use crate::store::model::{Alert, GrantRecord, ReleaseRecord, Request, Stamp, Sta
 pub struct ReleaseView {
     pub id: i64,
     pub alias: String,
+    /// As it stands for the teams that the caller can see.
     pub state: State,
     /// The step that led to this state.
     pub entered: Stamp,
@@ -53,11 +55,12 @@ impl ReleaseView {
             .into_iter()
             .flat_map(|server| &server.current);
         let grants = record.grants.iter().filter(|(team, _)| actor.reads(team));
+        let (state, entered) = standing(actor, record);
         Self {
             id: record.id,
             alias: record.alias.clone(),
-            state: record.state,
-            entered: record.entered.clone(),
+            state,
+            entered,
             sunset: record.sunset,
             block: catalog.block_on(record).map(|block| block.id),
             launch: record.launch().line(),
@@ -66,7 +69,7 @@ impl ReleaseView {
             pin: record.pin(),
             risks: record.spec.risks(record.resolution()),
             packages: CheckedPackage::all(catalog, record),
-            alerts: catalog.alerts_of(record.id).to_vec(),
+            alerts: alerts::of(catalog, record).into_iter().cloned().collect(),
             grants: grants
                 .map(|(team, grant)| (team.clone(), grant.clone()))
                 .collect(),
@@ -86,6 +89,54 @@ impl ReleaseView {
 
 pub fn sees_request(actor: &Actor, request: &Request) -> bool {
     actor.reports(&request.team) || actor.audits()
+}
+
+/// A release's state for the actor's teams, and the step that led to it. The record's own may be
+/// another team's, with that team's requester, reason or comment.
+pub fn standing(actor: &Actor, record: &ReleaseRecord) -> (State, Stamp) {
+    let own = || (record.state, record.entered.clone());
+    if actor.audits() || record.state == State::Revoked {
+        return own();
+    }
+    let grants = record.grants.iter().filter(|(team, _)| actor.reads(team));
+    if let Some(approved) = grants
+        .map(|(_, it)| &it.approved)
+        .min_by_key(|it| it.revision)
+    {
+        return if record.state == State::Deprecated {
+            own()
+        } else {
+            (State::Approved, approved.clone())
+        };
+    }
+    if let Some(request) = record.waiting().find(|it| sees_request(actor, it)) {
+        return (State::Requested, request.made.clone());
+    }
+    let requests = record.requests.iter().filter(|it| sees_request(actor, it));
+    let decisions = requests.filter_map(|request| request.decision.as_ref());
+    let Some(last) = decisions.max_by_key(|it| it.made.revision) else {
+        let (by, reason) = Default::default();
+        return (
+            record.state,
+            Stamp {
+                by,
+                reason,
+                ..record.entered
+            },
+        );
+    };
+    match record.state {
+        State::Retired if last.approved || last.made == record.entered => own(),
+        _ if last.approved => (
+            State::Retired,
+            Stamp {
+                reason: String::new(),
+                ..last.made.clone()
+            },
+        ),
+        _ if last.withdrawn => (State::Retired, last.made.clone()),
+        _ => (State::Rejected, last.made.clone()),
+    }
 }
 
 /// Revoked launches are in every team's snapshot, so they are no secret.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Stamp;
+use super::{Stamp, is_default};
 use crate::runtime::clock::Time;
 use crate::runtime::secret::Secret;
 
@@ -57,6 +57,10 @@ pub struct Person {
     /// as them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub invited_by: BTreeSet<i64>,
+    /// Set by `mcpolicy recover`: their password works, in spite of single sign-on, until they next
+    /// use that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_recovered: bool,
     /// The hash of their password.
     pub secret: Option<Secret>,
 }
@@ -77,7 +81,9 @@ pub enum TokenScope {
     Report,
     /// Also reads the audit log.
     Audit,
-    /// Everything or, if the token names teams other than `org`, approving for those.
+    /// Also decides requests for the named teams, and nothing else of an admin's.
+    Approve,
+    /// Everything or, if the token names teams but not `org`, the same as `approve`.
     Admin,
 }
 
@@ -87,6 +93,7 @@ impl TokenScope {
             Self::Read => "read",
             Self::Report => "report",
             Self::Audit => "audit",
+            Self::Approve => "approve",
             Self::Admin => "admin",
         }
     }

@@ -34,6 +34,7 @@ actions! {
     ReleaseUnverified = "release.unverified",
     ReleaseVerified = "release.verified",
     ReleaseYoung = "release.young",
+    RequestWithdrawn = "request.withdrawn",
     GrantExpired = "grant.expired",
     GrantWithdrawn = "grant.withdrawn",
     BlockCreated = "block.created",
@@ -41,6 +42,7 @@ actions! {
     AlertAdvisory = "alert.advisory",
     AlertChangedHash = "alert.changed-hash",
     AlertCleared = "alert.cleared",
+    AlertDismissed = "alert.dismissed",
     AlertNewerVersion = "alert.newer-version",
     AlertWithdrawn = "alert.withdrawn",
     ExemptionCreated = "exemption.created",
@@ -110,23 +112,28 @@ impl Action {
         self.as_str().split('.').next().unwrap_or_default()
     }
 
-    /// Whether undoing it could allow something, or let someone in, again.
-    pub fn may_take_away(self) -> bool {
+    /// Whether it can end a team's grants without banning anything.
+    pub fn may_end_grants(self) -> bool {
         matches!(
             self,
-            Self::ReleaseRetired
-                | Self::ReleaseRevoked
-                | Self::GrantWithdrawn
-                | Self::BlockCreated
-                | Self::TeamDeleted
-                | Self::PolicyApplied
-                | Self::PersonDisabled
-                | Self::TokenDeleted
-                | Self::LinkDeleted
-                | Self::TrustRuleDeleted
-                | Self::WebhookDeleted
-                | Self::KeyDeleted
+            Self::ReleaseRetired | Self::GrantWithdrawn | Self::TeamDeleted | Self::PolicyApplied
         )
+    }
+
+    /// Whether undoing it could allow something, or let someone in, again.
+    pub fn may_take_away(self) -> bool {
+        self.may_end_grants()
+            || matches!(
+                self,
+                Self::ReleaseRevoked
+                    | Self::BlockCreated
+                    | Self::PersonDisabled
+                    | Self::TokenDeleted
+                    | Self::LinkDeleted
+                    | Self::TrustRuleDeleted
+                    | Self::WebhookDeleted
+                    | Self::KeyDeleted
+            )
     }
 
     /// Whether someone now has something to decide.

@@ -1,6 +1,7 @@
 //! The records that decide what may run.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::Mode;
@@ -15,6 +16,7 @@ use utoipa::ToSchema;
 use super::{Action, Provenance, is_default};
 use crate::runtime::clock::Time;
 use crate::runtime::secret::Secret;
+use crate::runtime::text;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Team {
@@ -130,6 +132,41 @@ pub struct Terms {
     pub repositories: BTreeSet<String>,
 }
 
+impl Terms {
+    /// These terms, and those of `held` wherever these say nothing.
+    pub fn over(&self, held: &Self) -> Self {
+        let repositories = if self.repositories.is_empty() {
+            &held.repositories
+        } else {
+            &self.repositories
+        };
+        Self {
+            optional: self.optional || held.optional,
+            expires: self.expires.or(held.expires),
+            repositories: repositories.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Terms {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let repositories = (!self.repositories.is_empty()).then(|| text::list(&self.repositories));
+        let parts = [
+            self.optional.then(|| "optional".to_owned()),
+            self.expires
+                .map(|time| format!("until {}", time.readable())),
+            repositories.map(|names| format!("in CI only for {names}")),
+        ];
+        match Vec::from_iter(parts.into_iter().flatten())
+            .join(", ")
+            .as_str()
+        {
+            "" => formatter.write_str("no conditions"),
+            parts => formatter.write_str(parts),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = Grant)]
 pub struct GrantRecord {
@@ -144,6 +181,9 @@ pub struct Request {
     /// The id of the person who asked or, for a token that no person made, of that token.
     pub requester: i64,
     pub made: Stamp,
+    /// The terms that are asked for. Version 0.1.0 did not store them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Terms>,
     /// Absent while it waits.
     pub decision: Option<Decision>,
 }
@@ -151,6 +191,9 @@ pub struct Request {
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Decision {
     pub approved: bool,
+    /// Whether the requester took it back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withdrawn: bool,
     pub made: Stamp,
 }
 
@@ -187,6 +230,11 @@ impl ReleaseRecord {
         self.requests
             .iter()
             .filter(|request| request.decision.is_none())
+    }
+
+    /// Whether any team holds it or waits for it.
+    pub fn is_live(&self) -> bool {
+        !self.grants.is_empty() || self.waiting().next().is_some()
     }
 
     /// The teams that hold it or wait for it.

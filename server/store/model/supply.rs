@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::resolve::package::Ecosystem;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -24,6 +25,17 @@ pub enum SourceKind {
 }
 
 impl SourceKind {
+    pub const ALL: [Self; 5] = [Self::Npm, Self::Pypi, Self::Oci, Self::Osv, Self::Registry];
+
+    /// What it is an index of, if it is one.
+    pub fn ecosystem(self) -> Option<Ecosystem> {
+        match self {
+            Self::Npm => Some(Ecosystem::Npm),
+            Self::Pypi => Some(Ecosystem::Pypi),
+            Self::Oci => Some(Ecosystem::Oci),
+            Self::Osv | Self::Registry => None,
+        }
+    }
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Npm => "npm",
@@ -114,6 +126,9 @@ pub enum AlertKind {
 }
 
 impl AlertKind {
+    pub fn as_str(self) -> &'static str {
+        self.action().as_str().trim_start_matches("alert.")
+    }
     /// The step that announces such an alert.
     pub fn action(self) -> Action {
         match self {
@@ -135,9 +150,18 @@ pub struct Alert {
     pub summary: String,
 }
 
+impl Alert {
+    pub fn is_malware(&self) -> bool {
+        self.kind == AlertKind::Advisory && self.id.starts_with("MAL-")
+    }
+}
+
 /// What the watch has found about one release, for as long as it holds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Alerts {
     pub release: i64,
     pub alerts: Vec<Alert>,
+    /// Those of them that someone has dealt with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dismissed: Vec<Alert>,
 }

@@ -1,6 +1,7 @@
 //! Makes the policy match a file, through the same use cases, and so under the same rules, as every
 //! other change.
 
+use crate::store::Catalog;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use mcpolicy_policy::allowlist::block::BlockTarget;
@@ -13,7 +14,7 @@ use serde::Serialize;
 use super::{FORMAT, PolicyFile, ReleaseEntry, ServerEntry, export};
 use crate::catalogue::releases::decide::{self, ForTeams};
 use crate::catalogue::releases::lifecycle::{self, Deprecation};
-use crate::catalogue::releases::{current, submit};
+use crate::catalogue::releases::{current, requests, submit};
 use crate::catalogue::teams::{self, NewTeam, TeamEdit};
 use crate::catalogue::{blocks, exemptions, servers, settings};
 use crate::change::Change;
@@ -25,6 +26,8 @@ use crate::store::model::{Action, ReleaseRecord, Server, Terms};
 pub struct Plan {
     /// What is done, in order. Empty if the policy already matches.
     pub steps: Vec<String>,
+    /// What in the file is not taken as it is written.
+    pub warnings: Vec<String>,
     /// Whether it waits for a second admin.
     pub needs_confirmation: bool,
     /// The `base` of the policy afterwards.
@@ -72,6 +75,7 @@ pub fn apply(change: &mut Change, file: &PolicyFile, reason: &str) -> Result<Pla
         .collect();
     Ok(Plan {
         steps,
+        warnings: change.notes.clone(),
         needs_confirmation: proposals::is_needed(change),
         base: export(change)?.base.unwrap_or_default(),
     })
@@ -122,17 +126,15 @@ fn match_file(change: &mut Change, file: &PolicyFile, reason: &str) -> Result<()
         };
         within(&format!("teams.{slug}"), done)?;
     }
-    let drafts: Vec<Vec<_>> = file
-        .servers
-        .values()
-        .map(|server| {
+    let drafts_of = |(alias, server): (&String, &ServerEntry)| {
+        Vec::from_iter(
             server
                 .releases
                 .iter()
-                .map(|r| submit::draft(&r.entry, &settings))
-                .collect()
-        })
-        .collect();
+                .map(|it| draft(change, alias, it, &settings)),
+        )
+    };
+    let drafts: Vec<_> = file.servers.iter().map(drafts_of).collect();
     take_away_the_rest(change, file, &drafts, reason)?;
     within("settings", settings::replace(change, settings))?;
     lift_other_blocks(change, file, reason)?;
@@ -155,6 +157,27 @@ fn match_file(change: &mut Change, file: &PolicyFile, reason: &str) -> Result<()
     unlisted
         .iter()
         .try_for_each(|slug| within("teams", teams::delete(change, slug)))
+}
+
+/// An entry that is just as it was exported is that release, even if it would be read otherwise
+/// today.
+fn draft(catalog: &Catalog, alias: &str, release: &ReleaseEntry, settings: &Settings) -> Draft {
+    let draft = submit::draft(alias, &release.entry, settings);
+    if draft.problems.is_empty() && draft.notes.is_empty() {
+        return draft;
+    }
+    let mut held = catalog
+        .releases_of(alias)
+        .filter(|it| !it.grants.is_empty());
+    match held.find(|it| it.spec.to_entry() == release.entry) {
+        Some(known) => Draft {
+            spec: known.spec.clone(),
+            resolution: known.resolution().clone(),
+            problems: draft.problems,
+            notes: Vec::new(),
+        },
+        None => draft,
+    }
 }
 
 /// Retires the releases and withdraws the grants that the file does not have.
@@ -293,7 +316,7 @@ fn match_release(
         .iter()
         .filter(|(team, terms)| !is_held(team, terms))
         .collect();
-    if !draft.problems.is_empty() {
+    if !draft.problems.is_empty() && (known.is_none() || !wanted.is_empty()) {
         return within("entry", Err(Error::invalid_fields(draft.problems)));
     }
     if wanted.is_empty() {
@@ -302,22 +325,20 @@ fn match_release(
             .ok_or_else(|| Error::invalid("teams", "name at least one team"));
     }
     change.set_reason(reason)?;
+    change
+        .notes
+        .extend(draft.notes.iter().map(|note| format!("`{alias}`: {note}")));
     let id = submit::record(change, alias, draft.spec, Default::default())?;
     for (team, terms) in wanted {
         let terms = within(
             &format!("teams.{team}"),
             decide::checked(terms.clone(), change.now),
         )?;
+        let wanted = [(team.clone(), terms)].into();
         if submit::is_direct(change.actor, change.before) {
-            decide::grant(
-                change,
-                id,
-                &[team.clone()].into(),
-                &terms,
-                release.accept_unpinned,
-            )?;
+            decide::grant(change, id, &wanted, release.accept_unpinned)?;
         } else {
-            submit::request(change, &*change.get::<ReleaseRecord>(id)?, &[team])?;
+            requests::ask(change, id, &wanted)?;
         }
     }
     Ok(id)

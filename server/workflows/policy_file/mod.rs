@@ -2,13 +2,13 @@
 
 mod apply;
 
+use mcpolicy_policy::text::short_sha256;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcpolicy_policy::allowlist::Mode;
 use mcpolicy_policy::release::Pin;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
-use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 pub use apply::{Plan, apply};
@@ -104,10 +104,7 @@ pub fn export(catalog: &Catalog) -> Result<PolicyFile> {
             .map(|exemption| (&**exemption).into())
             .collect(),
     };
-    file.base = Some(format!(
-        "{:.32x}",
-        Sha256::digest(serde_json::to_vec(&file)?)
-    ));
+    file.base = Some(short_sha256(serde_json::to_vec(&file)?));
     Ok(file)
 }
 

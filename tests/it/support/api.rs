@@ -164,6 +164,21 @@ impl Api {
         )
     }
 
+    pub fn release(&self, id: i64) -> Value {
+        self.get(&format!("/releases/{id}")).is(200)
+    }
+
+    /// Submits a command line as `notes`, with more keys in the body, and gives the answer.
+    #[track_caller]
+    pub fn add_with(&self, team: &str, line: &str, more: Value) -> (i64, String) {
+        let body = json!({ "teams": [team], "mcpServers": { "notes": entry(line) } });
+        let answer = self.post("/releases", super::with(body, more)).is(201);
+        (
+            answer["releases"][0]["id"].as_i64().unwrap(),
+            answer["warnings"].to_string(),
+        )
+    }
+
     pub fn revision(&self) -> i64 {
         self.get("/teams/org").is(200)["revision"].as_i64().unwrap()
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use reqwest::blocking::RequestBuilder;
 
-use super::{Api, Reply};
+use super::{Api, Form, Reply};
 
 pub struct Browser {
     /// The person's id, if known.
@@ -15,7 +15,7 @@ pub struct Browser {
 }
 
 /// The text between two marks.
-fn between<'t>(text: &'t str, start: &str, end: &str) -> Option<&'t str> {
+pub(super) fn between<'t>(text: &'t str, start: &str, end: &str) -> Option<&'t str> {
     Some(text.split_once(start)?.1.split_once(end)?.0)
 }
 
@@ -81,6 +81,33 @@ impl Browser {
         self.send(
             self.request("POST", address)
                 .form(&[fields, &[("do", action), ("form-token", &token)]].concat()),
+        )
+    }
+
+    /// Opens a page, as in a tab of its own, and gives one of its forms.
+    #[track_caller]
+    pub fn form(&self, address: &str, action: &str) -> Form {
+        Form::in_page(address, &self.open(address).text(), action)
+    }
+
+    pub fn post(&self, form: &Form) -> Reply {
+        self.send(self.request("POST", &form.address).form(&form.fields))
+    }
+
+    /// Sends a form that must succeed, and gives the page that follows.
+    #[track_caller]
+    pub fn save(&self, form: &Form) -> String {
+        let reply = self.post(form);
+        reply.is(303);
+        self.open(reply.header("location")).text()
+    }
+
+    pub fn sign_in(&self, name: &str) -> Reply {
+        let email = format!("{name}@example.com");
+        self.submit(
+            "/login",
+            "login",
+            &[("email", &email), ("password", Self::PASSWORD)],
         )
     }
 

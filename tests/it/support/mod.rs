@@ -1,6 +1,7 @@
 mod api;
 mod browser;
 mod database;
+mod form;
 mod indexes;
 mod mock;
 mod service;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 pub use api::{Api, Reply};
 pub use browser::Browser;
 pub use database::Database;
+pub use form::Form;
 pub use indexes::Indexes;
 pub use mock::{Mock, Received};
 pub use serde_json::{Value, json};
@@ -87,4 +89,9 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "`{part}` is in:\n{text}");
 }

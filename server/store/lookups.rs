@@ -17,7 +17,7 @@ pub trait Indexed {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Indexes {
+pub(super) struct Lookups {
     pub by_alias: Groups<String>,
     /// Releases by the teams that they are granted to.
     pub by_team: Groups<String>,
@@ -159,3 +159,4 @@ impl Indexed for Source {}
 impl Indexed for Alerts {}
 impl Indexed for Listing {}
 impl Indexed for Freshness {}
+impl Indexed for Footprint {}
