@@ -1,5 +1,6 @@
 //! The settings, the policy as a file, and the changes that wait for a second admin.
 
+use crate::supply::verification::Waivers;
 use std::sync::Arc;
 
 use actix_web::web::{Json, Path, Query};
@@ -10,7 +11,7 @@ use serde_json::{Map, Value};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::answer::{self, Answer};
-use super::extract::{Admin, Auditor, Body};
+use super::extract::{Admin, Auditor, Body, ReasonQuery};
 use crate::catalogue::settings;
 use crate::change::Change;
 use crate::commit::Outcome;
@@ -41,6 +42,9 @@ struct ApplyQuery {
     /// Needed to approve a version that is younger than the minimum age.
     #[serde(default)]
     accept_young: bool,
+    /// Needed, with a reason, to approve while an index or the OSV endpoint fails.
+    #[serde(default)]
+    accept_unverified: bool,
     #[serde(default)]
     reason: String,
 }
@@ -87,7 +91,8 @@ async fn apply_policy(
         let plan = apply(&mut Change::new(&caller.served, &caller.actor))?;
         return Ok(Outcome::Done(answer::ok_with(plan)));
     }
-    submission::commit(caller.app, &caller.actor, query.accept_young, apply)
+    let waivers = Waivers::new(query.accept_young, query.accept_unverified, &query.reason)?;
+    submission::commit(caller.app, &caller.actor, waivers, apply)
         .await
         .map(answer::ok)
 }
@@ -116,12 +121,16 @@ async fn confirm_proposal(Admin(caller): Admin, id: Path<i64>) -> Answer {
         .map(answer::no_content)
 }
 
-/// Discard a proposal
-#[utoipa::path(tag = "Settings", responses((status = NO_CONTENT)))]
+/// Discard a proposal, with a reason that its proposer sees
+#[utoipa::path(tag = "Settings", params(ReasonQuery), responses((status = NO_CONTENT)))]
 #[delete("/proposals/{id}")]
-async fn discard_proposal(Admin(caller): Admin, id: Path<i64>) -> Answer {
+async fn discard_proposal(
+    Admin(caller): Admin,
+    id: Path<i64>,
+    query: Query<ReasonQuery>,
+) -> Answer {
     caller
-        .change(|change| proposals::discard(change, *id))
+        .change(|change| proposals::discard(change, *id, &query.reason))
         .await
         .map(answer::no_content)
 }

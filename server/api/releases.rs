@@ -10,17 +10,19 @@ use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::answer::{self, Answer};
 use super::extract::{Admin, Approver, Body, Reason, ReasonQuery, Reporter};
+use crate::catalogue::alerts::{self, Dismissal};
 use crate::catalogue::releases::decide::{self, Approval, ForTeams};
 use crate::catalogue::releases::lifecycle::{self, Deprecation};
 use crate::catalogue::releases::submit::{self, Submission, Submitted};
 use crate::catalogue::releases::view::{self, ReleaseView};
-use crate::catalogue::releases::{current, upgrade};
+use crate::catalogue::releases::{current, requests, upgrade};
 use crate::change::Change;
 use crate::commit::{Committed, Outcome};
 use crate::delivery::enforcement;
 use crate::error::Result;
 use crate::http::bearer::Caller;
 use crate::store::model::{ReleaseRecord, State};
+use crate::supply::verification::Waivers;
 use crate::workflows::submission;
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -38,14 +40,17 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(retire_release)
         .service(revoke_release)
         .service(withdraw_grant)
-        .service(request_upgrade);
+        .service(request_upgrade)
+        .service(withdraw_request)
+        .service(dismiss_alert);
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
 struct SubmissionResult {
     revision: i64,
     releases: Vec<Submitted>,
-    /// The clients that cannot hold two of a server's releases at once.
+    /// What was not taken as it was sent, secrets that two servers share, and the clients that
+    /// cannot hold two of a server's releases at once.
     warnings: Vec<String>,
 }
 
@@ -54,7 +59,8 @@ struct StepResult {
     revision: i64,
     #[serde(flatten)]
     release: ReleaseView,
-    /// The clients that cannot hold two of the server's releases at once.
+    /// What was not taken as it was sent, secrets that two servers share, and the clients that
+    /// cannot hold two of a server's releases at once.
     warnings: Vec<String>,
 }
 
@@ -81,36 +87,36 @@ struct ReleasePage {
 
 /// Approve or request launches
 ///
-/// All or none. From an admin they are approved, and from others requested. A repeat only adds
-/// missing grants, and is 409 if the launch is revoked or blocked.
+/// All or none. From an admin they are approved, and from others requested. A repeat adds missing
+/// grants and the terms and details that it gives, and removes none. It is 409 if the launch is
+/// revoked or blocked.
 #[utoipa::path(tag = "Releases", request_body = Submission, responses((status = CREATED, body = SubmissionResult)))]
 #[post("/releases")]
 async fn submit_releases(Reporter(caller): Reporter, Body(submission): Body<Submission>) -> Answer {
     let submit = |change: &mut Change| submit::submit(change, &submission);
-    let submitted =
-        submission::commit(caller.app, &caller.actor, submission.accept_young, submit).await?;
-    submitted.try_map(
-        |Committed {
-             value: releases,
-             served,
-             ..
-         }| {
-            let aliases: BTreeSet<_> = releases.iter().map(|release| &release.alias).collect();
-            let mut warnings = Vec::new();
-            for alias in aliases {
-                warnings.extend(enforcement::side_by_side_warnings(
-                    &served,
-                    &caller.actor,
-                    alias,
-                )?);
-            }
-            Ok(answer::created_with(SubmissionResult {
-                revision: served.head.revision,
-                releases,
-                warnings,
-            }))
-        },
-    )
+    let waivers = Waivers::new(
+        submission.accept_young,
+        submission.accept_unverified,
+        &submission.reason,
+    )?;
+    let submitted = submission::commit(caller.app, &caller.actor, waivers, submit).await?;
+    submitted.try_map(|done| {
+        let mut warnings = done.notes;
+        for release in &done.value {
+            warnings.extend(enforcement::warnings(
+                &done.served,
+                &caller.actor,
+                &release.alias,
+            )?);
+        }
+        let mut seen = BTreeSet::new();
+        warnings.retain(|warning| seen.insert(warning.clone()));
+        Ok(answer::created_with(SubmissionResult {
+            revision: done.served.head.revision,
+            releases: done.value,
+            warnings,
+        }))
+    })
 }
 
 /// List releases, newest first
@@ -127,7 +133,9 @@ async fn list_releases(
         .rev()
         .map(|(_, record)| record);
     let mut found = older.filter(|record| {
-        query.state.is_none_or(|state| record.state == state)
+        query
+            .state
+            .is_none_or(|state| view::standing(&actor, record).0 == state)
             && query
                 .alias
                 .as_ref()
@@ -173,29 +181,26 @@ async fn step(
 }
 
 fn step_result(caller: &Caller, outcome: Outcome<Committed<Arc<ReleaseRecord>>>) -> Answer {
-    outcome.try_map(
-        |Committed {
-             value: record,
-             served,
-             ..
-         }| {
-            Ok(answer::ok_with(StepResult {
-                revision: served.head.revision,
-                release: ReleaseView::new(&served, &caller.actor, &*served.get(record.id)?),
-                warnings: enforcement::side_by_side_warnings(
-                    &served,
-                    &caller.actor,
-                    &record.alias,
-                )?,
-            }))
-        },
-    )
+    outcome.try_map(|done| {
+        let (served, actor) = (&done.served, &caller.actor);
+        let record = served.get::<ReleaseRecord>(done.value.id)?;
+        Ok(answer::ok_with(StepResult {
+            revision: served.head.revision,
+            release: ReleaseView::new(served, actor, &record),
+            warnings: [
+                done.notes,
+                enforcement::warnings(served, actor, &record.alias)?,
+            ]
+            .concat(),
+        }))
+    })
 }
 
 /// Approve a release
 ///
-/// An approver needs a waiting request that is not their own. An admin also uses this to change a
-/// grant's terms and, with a reason and named teams, to bring back a revoked release.
+/// An approver needs a waiting request for each team, and it must not be their own. An admin also
+/// uses this to change a grant's terms and, with named teams, to bring back a retired release or,
+/// with a reason too, a revoked one.
 #[utoipa::path(tag = "Releases", request_body = Approval, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/approve")]
 async fn approve_release(
@@ -204,9 +209,14 @@ async fn approve_release(
     Body(approval): Body<Approval>,
 ) -> Answer {
     let approve = |change: &mut Change| decide::approve(change, *id, &approval);
+    let waivers = Waivers::new(
+        approval.accept_young,
+        approval.accept_unverified,
+        &approval.reason,
+    )?;
     step_result(
         &caller,
-        submission::commit(caller.app, &caller.actor, approval.accept_young, approve).await?,
+        submission::commit(caller.app, &caller.actor, waivers, approve).await?,
     )
 }
 
@@ -218,7 +228,7 @@ async fn approve_release(
 async fn request_upgrade(Reporter(caller): Reporter, id: Path<i64>) -> Answer {
     step_result(
         &caller,
-        submission::commit(caller.app, &caller.actor, false, |it| {
+        submission::commit(caller.app, &caller.actor, Waivers::default(), |it| {
             upgrade::request(it, *id)
         })
         .await?,
@@ -234,6 +244,28 @@ async fn reject_release(
     Body(rejection): Body<ForTeams>,
 ) -> Answer {
     step(caller, |change| decide::reject(change, *id, &rejection)).await
+}
+
+/// Take back your own waiting requests
+#[utoipa::path(tag = "Releases", request_body = ForTeams, responses((status = OK, body = StepResult)))]
+#[post("/releases/{id}/withdraw-request")]
+async fn withdraw_request(
+    Reporter(caller): Reporter,
+    id: Path<i64>,
+    Body(named): Body<ForTeams>,
+) -> Answer {
+    step(caller, |change| requests::withdraw(change, *id, &named)).await
+}
+
+/// Hide one of a release's alerts
+#[utoipa::path(tag = "Sources", request_body = Dismissal, responses((status = OK, body = StepResult)))]
+#[post("/releases/{id}/dismiss-alert")]
+async fn dismiss_alert(
+    Approver(caller): Approver,
+    id: Path<i64>,
+    Body(dismissal): Body<Dismissal>,
+) -> Answer {
+    step(caller, |change| alerts::dismiss(change, *id, &dismissal)).await
 }
 
 /// Make a release the one that goes into configs

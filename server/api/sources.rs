@@ -1,5 +1,6 @@
 //! Indexes, advisories and the upstream registry, and what is learnt from them.
 
+use crate::catalogue::alerts;
 use actix_web::web::{Json, Path, Query};
 use actix_web::{delete, get, post};
 use serde::{Deserialize, Serialize};
@@ -62,7 +63,8 @@ async fn list_sources(Auditor(caller): Auditor) -> Json<Vec<SourceView>> {
 
 /// Set an index, the OSV endpoint or the upstream registry
 ///
-/// It replaces the one of the same kind or, for an image registry, the one for the same images.
+/// It replaces the one of the same kind or, for an image registry, the one for the same images. A
+/// credential or token address that is left out stays, as long as the host does.
 #[utoipa::path(tag = "Sources", request_body = NewSource, responses((status = CREATED, body = SourceView)))]
 #[post("/sources")]
 async fn set_source(Admin(caller): Admin, Body(new): Body<NewSource>) -> Answer {
@@ -105,9 +107,10 @@ async fn review_snippet(
         &body.snippet,
     );
     let mut reviews = reviews.map_err(|why| Error::invalid("snippet", why))?;
-    review::consult_indexes(
+    review::consult_sources(
         &caller.app.outbound,
         &caller.served,
+        &caller.actor,
         &mut Vec::from_iter(&mut reviews),
     )
     .await;
@@ -127,8 +130,7 @@ async fn search_upstream(Reporter(caller): Reporter, search: Query<Search>) -> R
 #[utoipa::path(tag = "Sources", responses((status = OK, body = Vec<ReleaseAlert>)))]
 #[get("/alerts")]
 async fn list_alerts(Caller { actor, served, .. }: Caller) -> Json<Vec<ReleaseAlert>> {
-    let visible = served
-        .open_alerts()
+    let visible = alerts::open(&served)
         .into_iter()
         .filter(|(record, _)| view::sees(&actor, record));
     Json(

@@ -7,6 +7,7 @@ use mcpolicy_policy::clients::{self, Client, Enforcement, Os, managed};
 use serde::Serialize;
 
 use super::Served;
+use crate::catalogue::shared_secrets;
 use crate::change::Actor;
 use crate::error::Result;
 use crate::runtime::text;
@@ -18,6 +19,8 @@ pub struct ClientReport {
     pub title: &'static str,
     /// The name of its config.
     pub config: &'static str,
+    /// Where its config goes.
+    pub config_place: String,
     /// Whether its outputs are tested on the real client. If not, they follow its documentation.
     pub tested: bool,
     pub enforces: Enforcement,
@@ -71,6 +74,7 @@ fn of_client(client: &Client, allowlist: &Allowlist) -> ClientReport {
         client: client.id,
         title: client.title,
         config: client.file_name,
+        config_place: client.config_place(),
         tested: client.is_tested,
         enforces: client.enforces(allowlist),
         gaps: client.gaps,
@@ -86,8 +90,22 @@ fn of_client(client: &Client, allowlist: &Allowlist) -> ClientReport {
     }
 }
 
+/// What the teams that have or want a server should know.
+pub fn warnings(served: &Served, actor: &Actor, alias: &str) -> Result<Vec<String>> {
+    let mut shared = BTreeSet::new();
+    for record in served.releases_of(alias).filter(|it| it.is_live()) {
+        let mut teams = record.teams();
+        teams.retain(|team| actor.reads(team));
+        shared.extend(shared_secrets::of_release(served, actor, record, &teams));
+    }
+    Ok(shared
+        .into_iter()
+        .chain(side_by_side_warnings(served, actor, alias)?)
+        .collect())
+}
+
 /// The clients whose policy cannot hold all of a server's allowed releases at once.
-pub fn side_by_side_warnings(served: &Served, actor: &Actor, alias: &str) -> Result<Vec<String>> {
+fn side_by_side_warnings(served: &Served, actor: &Actor, alias: &str) -> Result<Vec<String>> {
     let releases: Vec<_> = served
         .releases_of(alias)
         .filter(|record| !record.grants.is_empty())

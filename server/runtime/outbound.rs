@@ -183,3 +183,9 @@ pub fn address(field: &str, text: &str) -> Result<Url> {
         )
     })
 }
+
+/// Whether two addresses have one scheme, host and port.
+pub fn is_same_origin(a: &str, b: &str) -> bool {
+    let origin = |address| url::Url::parse(address).ok().map(|url| url.origin());
+    origin(a).is_some_and(|a| Some(a) == origin(b))
+}

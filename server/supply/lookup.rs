@@ -11,7 +11,7 @@ use super::sources::index_of;
 use super::{npm, oci, pypi};
 use crate::runtime::outbound::Outbound;
 use crate::store::Catalog;
-use crate::store::model::{Provenance, Source};
+use crate::store::model::{Provenance, Source, SourceKind};
 
 /// Calls under way at a time. Each may hold a large answer.
 const AT_ONCE: usize = 4;
@@ -26,15 +26,19 @@ pub enum Purpose {
 
 #[derive(Clone)]
 pub enum Miss {
-    /// The index says that there is no such thing.
-    Absent,
-    /// Why it could not be told.
-    Unverified(String),
+    /// The index has no package of that name.
+    NoPackage,
+    /// The index has the package, but not that version.
+    NoVersion,
+    /// Why there is no index to ask.
+    Unasked(&'static str),
+    /// Why the index gave no answer.
+    Failed(String),
 }
 
 impl<T: Into<String>> From<T> for Miss {
     fn from(why: T) -> Self {
-        Self::Unverified(why.into())
+        Self::Failed(why.into())
     }
 }
 
@@ -83,12 +87,12 @@ impl Versions {
             .exact
             .clone()
             .or_else(|| exact(self.resolve(package)?))
-            .ok_or(Miss::Absent)?;
+            .ok_or(Miss::NoVersion)?;
         let provenance = self
             .all
             .iter()
             .find(|it| exact(&it.version).as_ref() == Some(&wanted))
-            .ok_or(Miss::Absent)?;
+            .ok_or(Miss::NoVersion)?;
         let newest = match package.ecosystem {
             Ecosystem::Oci => self.tags.values().next().map(String::as_str),
             ecosystem => self.resolve(&Package::new(ecosystem, &package.id, None)),
@@ -118,9 +122,9 @@ fn index_for<'c>(
 ) -> Result<&'c Source, Miss> {
     let is_other =
         |taint: &Taint| matches!(taint, Taint::Index { url, .. } if !catalog.is_default_index(url));
-    let index = index_of(catalog, package).ok_or("no index is set for it")?;
+    let index = index_of(catalog, package).ok_or(Miss::Unasked("no index is set for it"))?;
     if launch.taints.iter().any(is_other) {
-        Err("the launch fetches it from another index".into())
+        Err(Miss::Unasked("the launch fetches it from another index"))
     } else {
         Ok(index)
     }
@@ -163,10 +167,45 @@ impl Lookups {
         Self(answers.flat_map(stream::iter).collect().await)
     }
 
+    /// An index that has none of several packages which it once had is broken, or has moved.
+    pub fn doubt_empty_indexes<'r>(
+        &mut self,
+        catalog: &Catalog,
+        packages: impl Iterator<Item = &'r Package>,
+    ) {
+        let mut by_index = BTreeMap::<_, (&Source, Vec<_>)>::new();
+        for package in packages.filter(|package| self.0.contains_key(&key(package))) {
+            if let Some(index) = index_of(catalog, package) {
+                by_index
+                    .entry(index.id)
+                    .or_insert((index, Vec::new()))
+                    .1
+                    .push(key(package));
+            }
+        }
+        for (index, keys) in by_index.into_values() {
+            let are_several = keys.iter().any(|(name, _)| *name != keys[0].0);
+            if are_several
+                && keys
+                    .iter()
+                    .all(|key| matches!(self.0[key], Err(Miss::NoPackage)))
+            {
+                let why = format!(
+                    "the {} answers 404 for every package; check its address and credential",
+                    index.kind.title()
+                );
+                self.0.extend(
+                    keys.into_iter()
+                        .map(|key| (key, Err(Miss::Failed(why.clone())))),
+                );
+            }
+        }
+    }
+
     /// Why an index gave no answer, if one did not.
     pub fn failure(&self) -> Option<String> {
         self.0.values().find_map(|found| {
-            if let Err(Miss::Unverified(why)) = found {
+            if let Err(Miss::Failed(why)) = found {
                 Some(why.clone())
             } else {
                 None
@@ -194,13 +233,14 @@ async fn ask(
     packages: Vec<&Package>,
     purpose: Purpose,
 ) -> HashMap<(String, Option<String>), Result<Found, Miss>> {
-    let versions = match packages[0].ecosystem {
-        Ecosystem::Npm => npm::versions(outbound, index, packages[0]).await,
-        Ecosystem::Pypi => pypi::versions(outbound, index, packages[0]).await,
-        _ => oci::versions(outbound, index, packages[0], purpose).await,
+    let versions = match index.kind {
+        SourceKind::Npm => npm::versions(outbound, index, packages[0]).await,
+        SourceKind::Pypi => pypi::versions(outbound, index, packages[0]).await,
+        SourceKind::Oci => oci::versions(outbound, index, packages[0], purpose).await,
+        SourceKind::Osv | SourceKind::Registry => Err("it is no index".into()),
     };
     let versions = versions.map_err(|miss| match miss {
-        Miss::Unverified(why) => format!("the {} cannot be used: {why}", index.kind.title()).into(),
+        Miss::Failed(why) => format!("the {} cannot be used: {why}", index.kind.title()).into(),
         absent => absent,
     });
     let mut answers = HashMap::new();
@@ -222,7 +262,7 @@ async fn ask(
 /// An answer, unless it says that there is no such package.
 pub(super) fn present(response: reqwest::Response) -> Result<reqwest::Response, Miss> {
     if response.status() == 404 {
-        Err(Miss::Absent)
+        Err(Miss::NoPackage)
     } else {
         Ok(response)
     }

@@ -1,9 +1,10 @@
 //! Where packages come from, and what their indexes and advisories say of them.
 
+pub mod advisories;
 pub mod lookup;
 mod npm;
 mod oci;
-pub mod osv;
+mod osv;
 mod pypi;
 pub mod review;
 pub mod sources;

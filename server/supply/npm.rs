@@ -64,7 +64,7 @@ pub(super) async fn versions(
         if time["unpublished"].is_null() {
             "its answer lists no versions".into()
         } else {
-            Miss::Absent
+            Miss::NoPackage
         }
     })?;
     let provenance = |(version, it): (String, Manifest)| {

@@ -45,6 +45,11 @@ fn query(package: &Package) -> Option<Json> {
     )
 }
 
+/// Whether an endpoint can be asked about it.
+pub fn covers(package: &Package) -> bool {
+    query(package).is_some()
+}
+
 /// The ids of each package's advisories. All or none, so that a failure never looks like a clean
 /// result.
 pub async fn advisories(

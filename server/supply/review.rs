@@ -1,5 +1,9 @@
 //! What a pasted snippet would run, and what stands in the way of approving it. Nothing is stored.
 
+use super::advisories::Advisories;
+use crate::catalogue::shared_secrets;
+use crate::change::Actor;
+use crate::store::model::Alert;
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::alias_problem;
 use mcpolicy_policy::release::{Draft, Problem, Release, repin, suggest_alias};
@@ -30,7 +34,13 @@ pub struct Review {
     pub problems: Vec<Problem>,
     /// What was changed on the way.
     pub notes: Vec<String>,
+    /// What to think about first.
+    pub warnings: Vec<String>,
     pub packages: Vec<CheckedPackage>,
+    /// What the OSV endpoint knows against its packages.
+    pub advisories: Vec<Alert>,
+    /// Why a source gave no answer. An approval then needs `accept_unverified`.
+    pub unanswered: Option<String>,
     #[serde(skip)]
     pub draft: Draft,
     #[serde(skip)]
@@ -39,7 +49,7 @@ pub struct Review {
 
 impl Review {
     pub fn new(catalog: &Catalog, alias: String, entry: Json) -> Self {
-        let draft = submit::draft(&entry, &catalog.settings());
+        let draft = submit::draft(&alias, &entry, &catalog.settings());
         let mut problems = draft.problems.clone();
         problems.extend(alias_problem(&alias).map(|message| Problem {
             field: "alias".into(),
@@ -55,6 +65,9 @@ impl Review {
             message: error.detail,
         }));
         Self {
+            warnings: Vec::from_iter(submit::changes_subject(catalog, &alias, &draft.resolution)),
+            advisories: Vec::new(),
+            unanswered: None,
             alias,
             entry,
             problems,
@@ -62,6 +75,80 @@ impl Review {
             packages: Vec::new(),
             draft,
             is_pinned_anew: false,
+        }
+    }
+
+    /// Adds the secrets that it would share with another server of the actor's teams.
+    pub fn warn_of_shared_secrets(&mut self, catalog: &Catalog, actor: &Actor) {
+        let release = Release::new(0, self.alias.clone(), self.draft.spec.clone());
+        let teams = catalog.teams.keys().collect();
+        self.warnings
+            .extend(shared_secrets::of_release(catalog, actor, &release, &teams));
+    }
+
+    /// Adds what the indexes say, and writes the exact version or digest that a tag or range stands
+    /// for now.
+    fn take_lookups(&mut self, catalog: &Catalog, lookups: &Lookups) {
+        let (launch, written) = (
+            self.draft.resolution.clone(),
+            self.draft.spec.launch.argv().to_vec(),
+        );
+        let mut argv = written.clone();
+        let mut notes = std::mem::take(&mut self.notes);
+        let found: Vec<_> = launch
+            .packages
+            .iter()
+            .map(|it| (it, lookups.get(catalog, &launch, it)))
+            .collect();
+        for (package, found) in found.iter().filter(|(it, _)| it.exact.is_none()) {
+            let Ok(found) = found else { continue };
+            let version = &found.provenance.version;
+            if let Some(pinned) = repin(&argv, package, version) {
+                notes.push(format!(
+                    "`{package}` is `{version}` now, so that was filled in"
+                ));
+                argv = pinned;
+            }
+        }
+        if argv != written {
+            let mut entry = self.entry.take();
+            (entry["command"], entry["args"]) = (json!(argv[0]), json!(argv[1..]));
+            *self = Self {
+                is_pinned_anew: true,
+                ..Self::new(catalog, self.alias.clone(), entry)
+            };
+        }
+        self.notes = notes;
+        for (package, found) in found {
+            self.packages.push(match found {
+                Ok(found) => CheckedPackage::verified(catalog, package, found.provenance),
+                Err(Miss::Unasked(why)) => CheckedPackage::unverified(package, why.into()),
+                Err(Miss::Failed(why)) => {
+                    CheckedPackage::unverified(package, self.unanswered.insert(why).clone())
+                }
+                Err(Miss::NoPackage | Miss::NoVersion) => {
+                    self.problems
+                        .push(Problem::new("args", verification::absent(package)));
+                    continue;
+                }
+            });
+        }
+    }
+
+    fn take_advisories(&mut self, advisories: &Advisories) {
+        for package in &self.draft.resolution.packages {
+            match advisories.on(package) {
+                Ok(found) => {
+                    let malware = found.iter().filter(|alert| alert.is_malware());
+                    self.problems.extend(
+                        malware.map(|alert| {
+                            Problem::new("args", verification::malware(package, alert))
+                        }),
+                    );
+                    self.advisories.extend_from_slice(found);
+                }
+                Err(why) => self.unanswered = Some(why.into()),
+            }
         }
     }
 }
@@ -92,11 +179,25 @@ pub fn pasted(
     name: &str,
     given: &Json,
 ) -> Review {
-    let pasted = submit::draft(given, &catalog.settings());
-    let known = allowlist.and_then(|allowlist| known_alias(allowlist, &pasted.resolution));
+    let settings = catalog.settings();
+    let launch = submit::draft("", given, &settings).resolution;
+    let suggested = suggest_alias(name, &launch);
+    let joined = allowlist
+        .filter(|_| !runs(catalog, &suggested, &launch))
+        .and_then(|it| known_alias(it, &launch));
+    let alias = joined.clone().unwrap_or(suggested);
+    let pasted = submit::draft(&alias, given, &settings);
     let mut entry = pasted.spec.to_entry();
     for (key, limit) in [("title", 200), ("description", 1000), ("name", 200)] {
-        if let Some(text) = given[key].as_str().filter(|text| !text.is_empty()) {
+        // A README's words do not take the place of those that an admin has chosen.
+        let is_described = key != "name"
+            && catalog.servers.get(&alias).is_some_and(|it| {
+                !it.details.title.is_empty() || !it.details.description.is_empty()
+            });
+        if let Some(text) = given[key]
+            .as_str()
+            .filter(|text| !text.is_empty() && !is_described)
+        {
             entry[key] = secret::mask(text)
                 .replace(char::is_control, " ")
                 .chars()
@@ -105,11 +206,7 @@ pub fn pasted(
                 .into();
         }
     }
-    let mut review = Review::new(
-        catalog,
-        known.unwrap_or_else(|| suggest_alias(name, &pasted.resolution)),
-        entry,
-    );
+    let mut review = Review::new(catalog, alias, entry);
     let mended = pasted
         .problems
         .iter()
@@ -120,8 +217,23 @@ pub fn pasted(
             old.field, old.message
         )
     });
-    review.notes = mended.chain(pasted.notes).collect();
+    let renamed = joined.filter(|_| !name.is_empty()).map(|alias| {
+        format!("`{}` became a release of `{alias}`, which runs the same; to keep it apart, change the alias", secret::mask(name))
+    });
+    review.notes = renamed
+        .into_iter()
+        .chain(mended)
+        .chain(pasted.notes)
+        .collect();
     review
+}
+
+/// Whether a server of this alias has a release of the same artifact.
+fn runs(catalog: &Catalog, alias: &str, launch: &Resolution) -> bool {
+    let subject = launch.subject();
+    catalog
+        .releases_of(alias)
+        .any(|it| it.resolution().subject() == subject)
 }
 
 /// The alias of the one server that already launches this artifact.
@@ -133,64 +245,25 @@ fn known_alias(allowlist: &Allowlist, launch: &Resolution) -> Option<String> {
     aliases.all(|alias| alias == first).then(|| first.clone())
 }
 
-/// Adds what the indexes say, and writes the exact version or digest that a tag or range stands for
-/// now.
-pub async fn consult_indexes(outbound: &Outbound, catalog: &Catalog, reviews: &mut [&mut Review]) {
-    let lookups = Lookups::of(
-        outbound,
-        catalog,
-        reviews.iter().map(|review| &review.draft.resolution),
-        Purpose::Review,
-    )
-    .await;
+/// Asks the indexes, and then for the advisories on the versions that those have settled.
+pub async fn consult_sources(
+    outbound: &Outbound,
+    catalog: &Catalog,
+    actor: &Actor,
+    reviews: &mut [&mut Review],
+) {
+    let launches = reviews.iter().map(|review| &review.draft.resolution);
+    let lookups = Lookups::of(outbound, catalog, launches, Purpose::Review).await;
+    for review in reviews.iter_mut() {
+        review.take_lookups(catalog, &lookups);
+        review.warn_of_shared_secrets(catalog, actor);
+    }
+    let packages: Vec<_> = reviews
+        .iter()
+        .flat_map(|it| &it.draft.resolution.packages)
+        .collect();
+    let advisories = Advisories::of(outbound, catalog, &packages, Purpose::Review).await;
     for review in reviews {
-        let (launch, written) = (
-            review.draft.resolution.clone(),
-            review.draft.spec.launch.argv(),
-        );
-        let (mut argv, mut notes, mut absent, mut packages) = (
-            written.to_vec(),
-            review.notes.clone(),
-            Vec::new(),
-            Vec::new(),
-        );
-        for package in &launch.packages {
-            let found = lookups.get(catalog, &launch, package);
-            match &found {
-                Err(Miss::Absent) => absent.push(Problem {
-                    field: "args".into(),
-                    message: verification::absent(package),
-                }),
-                Ok(found) if package.exact.is_none() => {
-                    if let Some(pinned) = repin(&argv, package, &found.provenance.version) {
-                        notes.push(format!(
-                            "`{package}` is `{}` now, so that was filled in",
-                            found.provenance.version
-                        ));
-                        argv = pinned;
-                    }
-                }
-                _ => {}
-            }
-            match found {
-                Ok(found) => {
-                    packages.push(CheckedPackage::verified(catalog, package, found.provenance))
-                }
-                Err(Miss::Unverified(why)) => {
-                    packages.push(CheckedPackage::unverified(package, why))
-                }
-                Err(Miss::Absent) => {}
-            }
-        }
-        if argv != written {
-            let mut entry = review.entry.take();
-            (entry["command"], entry["args"]) = (json!(argv[0]), json!(argv[1..]));
-            **review = Review {
-                is_pinned_anew: true,
-                ..Review::new(catalog, review.alias.clone(), entry)
-            };
-        }
-        review.problems.extend(absent);
-        (review.notes, review.packages) = (notes, packages);
+        review.take_advisories(&advisories);
     }
 }

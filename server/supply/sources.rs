@@ -28,7 +28,8 @@ pub struct NewSource {
     /// For an image registry whose tokens come from another host, that host's address.
     pub token_url: Option<String>,
     pub username: Option<String>,
-    /// Sent with the user name or, without one, as a bearer token. Never shown again.
+    /// Sent with the user name or, without one, as a bearer token. Never shown again. Left out, it
+    /// stays as it is, unless the host changes. `""` removes it.
     #[schema(write_only)]
     pub password: Option<String>,
 }
@@ -94,26 +95,26 @@ pub fn set(change: &mut Change, new: &NewSource) -> Result<SourceView> {
     } else {
         String::new()
     };
-    let token_url = new
-        .token_url
+    let is_same_slot = |old: &&Arc<Source>| old.kind == new.kind && old.images == images;
+    let earlier = change.sources.values().find(is_same_slot).cloned();
+    // A credential is never sent to another host than the one that it was given for.
+    let at_same_host = earlier
         .as_deref()
-        .map(|address| outbound::address("token_url", address))
-        .transpose()?;
-    if new.username.is_some() && new.password.is_none()
-        || new
-            .password
-            .iter()
-            .any(|text| text.contains(char::is_control))
-    {
-        return Err(Error::invalid(
-            "password",
-            "give the password or token, on one line",
-        ));
-    }
-    let earlier = change
-        .sources
-        .values()
-        .find(|source| source.kind == new.kind && source.images == images);
+        .filter(|old| outbound::is_same_origin(&old.url, url.as_str()));
+    let token_origin = match new.token_url.as_deref() {
+        None => at_same_host.and_then(|old| old.token_origin.clone()),
+        Some("") => None,
+        Some(address) => Some(
+            outbound::address("token_url", address)?
+                .origin()
+                .ascii_serialization(),
+        ),
+    };
+    let at_same_hosts =
+        at_same_host.filter(|old| token_origin.is_none() || old.token_origin == token_origin);
+    let secret = credential(new, at_same_hosts.and_then(|old| old.secret.as_ref()))?;
+    let loses_credential =
+        secret.is_none() && earlier.as_ref().is_some_and(|it| it.secret.is_some());
     let source = Source {
         id: earlier
             .map(|earlier| earlier.id)
@@ -121,22 +122,46 @@ pub fn set(change: &mut Change, new: &NewSource) -> Result<SourceView> {
         kind: new.kind,
         url: url.as_str().trim_end_matches('/').into(),
         images,
-        token_origin: token_url.map(|url| url.origin().ascii_serialization()),
+        token_origin,
         made: change.stamp(),
-        secret: new.password.clone().map(|password| {
-            Secret::new(Credential {
-                username: new.username.clone(),
-                password,
-            })
-        }),
+        secret,
     };
     change.log_step(
         Action::SourceChanged,
         format!("set `{}` as the {}", source.url, source.kind.title()),
     );
+    if loses_credential {
+        change.log_step(Action::SourceChanged, "removed its credential".into());
+    }
     let view = (&source).into();
     change.put(source);
     Ok(view)
+}
+
+fn credential(
+    new: &NewSource,
+    stored: Option<&Secret<Credential>>,
+) -> Result<Option<Secret<Credential>>> {
+    let stored = stored.map(Secret::expose);
+    let username = new.username.clone();
+    let credential = match (new.password.clone(), stored) {
+        (Some(password), _) if password.is_empty() => return Ok(None),
+        (Some(password), _) if !password.contains(char::is_control) => {
+            Credential { username, password }
+        }
+        (None, Some(stored)) => Credential {
+            username: username.or(stored.username.clone()),
+            password: stored.password.clone(),
+        },
+        (None, None) if username.is_none() => return Ok(None),
+        _ => {
+            return Err(Error::invalid(
+                "password",
+                "give the password or token, on one line",
+            ));
+        }
+    };
+    Ok(Some(Secret::new(credential)))
 }
 
 pub fn remove(change: &mut Change, id: i64) -> Result<()> {
@@ -205,6 +230,6 @@ pub(super) fn index_of<'c>(catalog: &'c Catalog, package: &Package) -> Option<&'
     catalog
         .sources
         .values()
-        .filter(|source| source.kind.as_str() == package.ecosystem.as_str())
+        .filter(|source| source.kind.ecosystem() == Some(package.ecosystem))
         .find(serves)
 }

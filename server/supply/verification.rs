@@ -1,101 +1,216 @@
-//! Holds what is requested or approved to what the indexes say: that it exists, and that it is old
-//! enough.
+//! Holds what is requested or approved to what the sources say: that it exists, is old enough, and
+//! is no known malware.
 
 use std::sync::Arc;
 
 use mcpolicy_policy::resolve::package::Package;
 
-use super::lookup::{Found, Lookups, Miss};
+use super::advisories::Advisories;
+use super::lookup::{Lookups, Miss, Purpose};
+use crate::catalogue::alerts;
 use crate::change::Change;
 use crate::error::{Error, Result};
-use crate::store::model::{Action, ReleaseRecord};
+use crate::runtime::outbound::Outbound;
+use crate::store::Catalog;
+use crate::store::model::{Action, Alert, AlertKind, Provenance, ReleaseRecord};
+
+/// The checks that an approver has chosen to do without.
+#[derive(Clone, Copy, Default)]
+pub struct Waivers {
+    young: bool,
+    unverified: bool,
+}
+
+impl Waivers {
+    pub fn new(accept_young: bool, accept_unverified: bool, reason: &str) -> Result<Self> {
+        if accept_unverified && reason.trim().is_empty() {
+            return Err(Error::invalid(
+                "reason",
+                "give a reason for approving without the sources' checks",
+            ));
+        }
+        Ok(Self {
+            young: accept_young,
+            unverified: accept_unverified,
+        })
+    }
+}
+
+/// What the sources have said.
+#[derive(Default)]
+pub struct Evidence {
+    lookups: Lookups,
+    advisories: Advisories,
+}
 
 pub fn absent(package: &Package) -> String {
     format!("the index has no `{package}`; check the name and the version")
 }
 
+pub fn malware(package: &Package, alert: &Alert) -> String {
+    format!("`{package}` is known to be malware: {}", alert.summary)
+}
+
 /// The releases that nobody held before this change, and that are now held or asked for anew.
-pub fn advancing(change: &Change) -> Vec<Arc<ReleaseRecord>> {
-    let touched = change
-        .touched::<ReleaseRecord>()
-        .filter(|(old, _)| old.is_none_or(|old| old.grants.is_empty()));
+pub fn to_verify(change: &Change) -> Vec<Arc<ReleaseRecord>> {
     let advances = |old: Option<&Arc<ReleaseRecord>>, new: &ReleaseRecord| {
-        !new.grants.is_empty() || new.waiting().count() > old.map_or(0, |old| old.waiting().count())
+        let waited = old.map_or(0, |old| old.waiting().count());
+        old.is_none_or(|old| old.grants.is_empty())
+            && (!new.grants.is_empty() || new.waiting().count() > waited)
     };
+    let touched = change.touched::<ReleaseRecord>();
     touched
         .filter_map(|(old, new)| new.filter(|new| advances(old, new)).cloned())
         .collect()
 }
 
-/// Records what the indexes said of a release's packages, and refuses one that does not exist or is
-/// too young.
-pub fn hold(
-    change: &mut Change,
-    record: &ReleaseRecord,
-    lookups: &Lookups,
-    accept_young: bool,
-) -> Result<()> {
-    for package in &record.resolution().packages {
-        let provenance = match (
-            lookups.get(change, record.resolution(), package),
-            record.provenance_of(package),
-        ) {
-            (Err(Miss::Absent), _) => {
-                return Err(Error::invalid(
-                    format!("mcpServers.{}.args", record.alias),
-                    absent(package),
-                ));
-            }
-            (Ok(found), Some(known))
-                if known.hashes != found.provenance.hashes
-                    && !record.grants.is_empty()
-                    && !accept_young =>
-            {
-                let advice = "so it counts as new; to approve it all the same, set `accept_young`";
-                return Err(Error::invalid(
-                    "accept_young",
-                    format!(
-                        "the files of `{package}` have changed since it was submitted, {advice}"
-                    ),
-                ));
-            }
-            (Ok(Found { provenance, .. }), known)
-                if known.is_none() || !record.grants.is_empty() =>
-            {
-                change.update::<ReleaseRecord>(record.id, |record| {
-                    record.set_provenance(provenance.clone())
-                })?;
-                provenance
-            }
-            (_, Some(known)) => known.clone(),
-            (Err(Miss::Unverified(why)), None) if change.has_index() => {
-                change.log_step(
-                    Action::ReleaseUnverified,
-                    format!("`{package}` is unverified, because {why}"),
-                );
-                continue;
-            }
-            _ => continue,
-        };
-        if !record.grants.is_empty() && provenance.is_young(&change.settings()) {
-            let (date, days) = (
-                provenance.published.unwrap_or_default().date(),
-                change.settings().minimum_age_days,
-            );
-            if !accept_young {
-                let advice = format!(
-                    "wait until it is {days} days old or, to approve it all the same, set `accept_young`"
-                );
-                return Err(Error::invalid(
-                    "accept_young",
-                    format!("`{package}` was published on {date}; {advice}"),
-                ));
-            }
-            change.log_step(
-                Action::ReleaseYoung,
-                format!("accepted `{package}` though it is younger than {days} days"),
-            );
+impl Evidence {
+    pub async fn gather(
+        outbound: &Outbound,
+        catalog: &Catalog,
+        records: &[Arc<ReleaseRecord>],
+    ) -> Self {
+        let launches = || records.iter().map(|record| record.resolution());
+        let packages: Vec<_> = launches().flat_map(|launch| &launch.packages).collect();
+        let (lookups, advisories) = tokio::join!(
+            Lookups::of(outbound, catalog, launches(), Purpose::Review),
+            Advisories::of(outbound, catalog, &packages, Purpose::Review),
+        );
+        Self {
+            lookups,
+            advisories,
         }
     }
-    Ok(())
+
+    /// Records what was said of a release's packages, or refuses the release.
+    pub fn verify(
+        &self,
+        change: &mut Change,
+        record: &ReleaseRecord,
+        waivers: Waivers,
+    ) -> Result<()> {
+        let mut subject = Subject {
+            change,
+            record,
+            waivers,
+        };
+        for package in &record.resolution().packages {
+            subject.check_advisories(package, &self.advisories)?;
+            if let Some(provenance) = subject.check_index(package, &self.lookups)? {
+                subject.check_age(package, &provenance)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A release that is being requested or approved.
+struct Subject<'s, 'c> {
+    change: &'s mut Change<'c>,
+    record: &'s ReleaseRecord,
+    waivers: Waivers,
+}
+
+impl Subject<'_, '_> {
+    /// A request runs nothing, so only an approval is held to every check.
+    fn is_approved(&self) -> bool {
+        !self.record.grants.is_empty()
+    }
+
+    fn check_advisories(&mut self, package: &Package, advisories: &Advisories) -> Result<()> {
+        let found = match advisories.on(package) {
+            Ok(found) => found,
+            Err(why) if self.is_approved() => return self.do_without(package, why),
+            Err(_) => return Ok(()),
+        };
+        // One that was recorded has led to a block, which an admin has since lifted.
+        let is_cleared = |alert| {
+            self.change.settings().block_malware
+                && alerts::recorded(self.change, self.record.id).contains(alert)
+        };
+        if let Some(alert) = found.iter().find(|it| it.is_malware() && !is_cleared(it)) {
+            return Err(Error::conflict(malware(package, alert)));
+        }
+        if !found.is_empty() {
+            let is_checked =
+                |old: &Alert| old.kind == AlertKind::Advisory && old.package == package.purl();
+            alerts::replace(self.change, self.record, is_checked, found.to_vec());
+        }
+        Ok(())
+    }
+
+    /// What is known of the package now, or was when it was asked for.
+    fn check_index(&mut self, package: &Package, lookups: &Lookups) -> Result<Option<Provenance>> {
+        let known = self.record.provenance_of(package);
+        let found = match lookups.get(self.change, self.record.resolution(), package) {
+            Ok(found) => found.provenance,
+            Err(Miss::NoPackage | Miss::NoVersion) => {
+                let field = format!("mcpServers.{}.args", self.record.alias);
+                return Err(Error::invalid(field, absent(package)));
+            }
+            Err(_) if known.is_some() => return Ok(known.cloned()),
+            Err(Miss::Failed(why)) => return self.do_without(package, &why).map(|()| None),
+            Err(Miss::Unasked(why)) => {
+                if self.change.has_index() {
+                    self.log_unverified(package, why);
+                }
+                return Ok(None);
+            }
+        };
+        if known.is_some() && !self.is_approved() {
+            return Ok(known.cloned());
+        }
+        if known.is_some_and(|known| known.hashes != found.hashes) && !self.waivers.young {
+            return Err(Error::invalid(
+                "accept_young",
+                format!(
+                    "the files of `{package}` have changed since it was submitted, so it counts as new; to approve it all the same, set `accept_young`"
+                ),
+            ));
+        }
+        self.change
+            .update::<ReleaseRecord>(self.record.id, |record| {
+                record.set_provenance(found.clone())
+            })?;
+        Ok(Some(found))
+    }
+
+    fn check_age(&mut self, package: &Package, provenance: &Provenance) -> Result<()> {
+        let settings = self.change.settings();
+        if !self.is_approved() || !provenance.is_young(&settings) {
+            return Ok(());
+        }
+        let days = settings.minimum_age_days;
+        if !self.waivers.young {
+            let date = provenance.published.unwrap_or_default().date();
+            return Err(Error::invalid(
+                "accept_young",
+                format!(
+                    "`{package}` was published on {date}; wait until it is {days} days old or, to approve it all the same, set `accept_young`"
+                ),
+            ));
+        }
+        let summary = format!("accepted `{package}` though it is younger than {days} days");
+        self.change.log_step(Action::ReleaseYoung, summary);
+        Ok(())
+    }
+
+    /// A source that is set has failed.
+    fn do_without(&mut self, package: &Package, why: &str) -> Result<()> {
+        if self.is_approved() && !self.waivers.unverified {
+            return Err(Error::invalid(
+                "accept_unverified",
+                format!(
+                    "`{package}` could not be checked, because {why}; try again or, to approve it all the same, set `accept_unverified` and give a `reason`"
+                ),
+            ));
+        }
+        self.log_unverified(package, why);
+        Ok(())
+    }
+
+    fn log_unverified(&mut self, package: &Package, why: &str) {
+        let summary = format!("`{package}` is unverified, because {why}");
+        self.change.log_step(Action::ReleaseUnverified, summary);
+    }
 }

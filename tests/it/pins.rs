@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sha2::{Digest, Sha256};
+use sha2::Digest;
 
 use crate::support::*;
 
@@ -206,10 +206,23 @@ fn files_that_change_between_the_request_and_its_approval_need_the_override() {
 }
 
 #[test]
-fn with_an_index_that_fails_or_hangs_a_version_is_approved_as_unverified() {
+fn with_an_index_that_fails_or_hangs_an_approval_must_accept_that_it_is_unverified() {
     let service = Service::start();
     let unverified = |alias: &str| {
-        let id = service.add("web", alias, &format!("npx -y {alias}@1.0.0"));
+        let servers = json!({ alias: entry(&format!("npx -y {alias}@1.0.0")) });
+        let submit = |more| {
+            service.post(
+                "/releases",
+                with(json!({ "teams": ["web"], "mcpServers": servers }), more),
+            )
+        };
+        let mut accepted = json!({});
+        if alias != "unset" {
+            submit(json!({})).fails(422, "set `accept_unverified`");
+            submit(json!({ "accept_unverified": true })).fails(422, "give a reason");
+            accepted = json!({ "accept_unverified": true, "reason": "urgent" });
+        }
+        let id = &submit(accepted).is(201)["releases"][0]["id"];
         service.get(&format!("/releases/{id}")).is(200)["packages"][0]["unverified"].is_string()
     };
     assert!(unverified("unset"));
@@ -308,7 +321,7 @@ fn an_images_tag_becomes_its_digest_through_the_token_flow() {
     let service = Service::start();
     let manifest =
         json!({ "schemaVersion": 2, "annotations": { "org.opencontainers.image.licenses": "MIT" } }).to_string();
-    let digest = format!("sha256:{:x}", Sha256::digest(&manifest));
+    let digest = format!("sha256:{}", mcpolicy_policy::text::sha256(&manifest));
     let tokens = Mock::start(|request| {
         (
             "200".into(),

@@ -1,124 +1,71 @@
-//! Advisories on approved versions, and the blocks that malware gets at once.
+//! Advisories on the versions that are approved or asked for, and the blocks that malware gets at
+//! once.
 
-use std::collections::HashMap;
-
-use mcpolicy_policy::resolve::package::Package;
-
-use super::{ACTOR, held, replace};
+use super::ACTOR;
 use crate::app::App;
+use crate::catalogue::alerts;
 use crate::catalogue::blocks::{self, NewBlock};
 use crate::change::Change;
 use crate::error::Result;
-use crate::store::model::{Alert, AlertKind, ReleaseRecord, SourceKind};
-use crate::supply::osv;
+use crate::store::Catalog;
+use crate::store::model::{Alert, AlertKind, ReleaseRecord};
+use crate::supply::advisories::Advisories;
+use crate::supply::lookup::Purpose;
 
 /// Gives the reason if it could not be done.
 pub async fn watch(app: &App) -> Result<Option<String>> {
     let served = app.replica.last_known();
-    let Some(endpoint) = served.source(SourceKind::Osv) else {
-        return Ok(None);
-    };
-    let records: Vec<_> = held(&served).collect();
+    let records: Vec<_> = served.releases.values().filter(|it| it.is_live()).collect();
     let packages: Vec<_> = records
         .iter()
-        .flat_map(|record| &record.resolution().packages)
+        .flat_map(|it| &it.resolution().packages)
         .collect();
-    let mut ids = match osv::advisories(&app.outbound, endpoint, &packages).await {
-        Ok(ids) => ids.into_iter(),
-        Err(why) => return Ok(Some(format!("the OSV endpoint cannot be used: {why}"))),
-    };
-    let known = served
-        .alerts
-        .values()
-        .flat_map(|it| &it.alerts)
-        .filter(|alert| alert.kind == AlertKind::Advisory);
-    let mut summaries: HashMap<_, _> = known
-        .map(|alert| (alert.id.clone(), Some(alert.summary.clone())))
-        .collect();
-    let mut found = Vec::new();
-    for record in records {
-        let mut alerts = Vec::new();
-        for (package, id) in record
+    let found = Advisories::of(&app.outbound, &served, &packages, Purpose::Watch).await;
+    if let Some(why) = found.failure() {
+        return Ok(Some(why.clone()));
+    }
+    // Malware goes first, and gets an event of its own.
+    for record in &records {
+        let mut alerts = record
             .resolution()
             .packages
             .iter()
-            .zip(&mut ids)
-            .flat_map(|(it, ids)| ids.into_iter().map(move |id| (it, id)))
-        {
-            if !summaries.contains_key(&id) {
-                let summary = osv::summary(&app.outbound, endpoint, &id).await;
-                summaries.insert(
-                    id.clone(),
-                    summary.map(|text| format!("{id} {text}").trim_end().to_owned()),
-                );
-            }
-            if let Some(summary) = summaries[&id].clone() {
-                alerts.push((
-                    package,
-                    Alert {
-                        kind: AlertKind::Advisory,
-                        package: package.purl(),
-                        id,
-                        summary,
-                    },
-                ));
-            }
-        }
-        // Malware does not wait for the rest, and gets an event of its own.
-        if alerts
-            .iter()
-            .any(|(_, alert)| is_new_malware(&served, record, alert))
-        {
+            .flat_map(|it| found.on(it))
+            .flatten();
+        if alerts.any(|alert| is_new_malware(&served, record, alert)) {
             app.replica
-                .change_at_once(&ACTOR, |change| note(change, record, &alerts))
+                .change_at_once(&ACTOR, |change| note(change, record, &found))
                 .await?;
-        } else {
-            found.push((record, alerts));
         }
     }
-    app.replica
-        .change_at_once(&ACTOR, |change| {
-            found
-                .iter()
-                .try_for_each(|(record, alerts)| note(change, record, alerts))
-        })
-        .await?;
+    let note_all = |change: &mut Change| records.iter().try_for_each(|it| note(change, it, &found));
+    app.replica.change_at_once(&ACTOR, note_all).await?;
     Ok(None)
 }
 
 /// An advisory that has been seen before blocks nothing, so a block that an admin has lifted stays
 /// lifted.
-fn is_new_malware(catalog: &crate::store::Catalog, record: &ReleaseRecord, alert: &Alert) -> bool {
-    alert.id.starts_with("MAL-")
-        && !catalog
-            .alerts_of(record.id)
-            .iter()
-            .any(|known| known.id == alert.id)
+fn is_new_malware(catalog: &Catalog, record: &ReleaseRecord, alert: &Alert) -> bool {
+    let known = alerts::recorded(catalog, record.id);
+    alert.is_malware() && !known.iter().any(|known| known.id == alert.id)
 }
 
-fn note(change: &mut Change, record: &ReleaseRecord, alerts: &[(&Package, Alert)]) -> Result<()> {
-    for (package, alert) in alerts {
-        if change.settings().block_malware && is_new_malware(change, record, alert) {
-            let (package, versions) = (
-                Some(package.purl()),
-                package.pinned_version().map(str::to_owned),
-            );
-            blocks::block(
-                change,
-                &NewBlock {
-                    package,
-                    versions,
+fn note(change: &mut Change, record: &ReleaseRecord, found: &Advisories) -> Result<()> {
+    let mut all = Vec::new();
+    for package in &record.resolution().packages {
+        for alert in found.on(package).unwrap_or_default() {
+            if change.settings().block_malware && is_new_malware(change, record, alert) {
+                let block = NewBlock {
+                    package: Some(package.purl()),
+                    versions: package.pinned_version().map(str::to_owned),
                     host: None,
                     reason: alert.summary.clone(),
-                },
-            )?;
+                };
+                blocks::block(change, &block)?;
+            }
+            all.push(alert.clone());
         }
     }
-    replace(
-        change,
-        record,
-        |alert| alert.kind == AlertKind::Advisory,
-        alerts.iter().map(|(_, it)| it.clone()).collect(),
-    );
+    alerts::replace(change, record, |it| it.kind == AlertKind::Advisory, all);
     Ok(())
 }

@@ -9,11 +9,11 @@ use serde::Serialize;
 use sqlx::PgPool;
 
 use crate::app::App;
-use crate::change::{Actor, Change};
+use crate::change::Actor;
 use crate::error::Result;
 use crate::runtime::clock::{HOUR, MINUTE, Time};
 use crate::store::Catalog;
-use crate::store::model::{Action, Alert, Alerts, ReleaseRecord, SourceKind};
+use crate::store::model::{ReleaseRecord, SourceKind};
 
 const ACTOR: Actor = Actor::System("the watch");
 
@@ -150,47 +150,4 @@ fn held(catalog: &Catalog) -> impl Iterator<Item = &Arc<ReleaseRecord>> {
         .releases
         .values()
         .filter(|record| !record.grants.is_empty())
-}
-
-/// Replaces those of a release's alerts that have just been looked into, and announces the new
-/// ones.
-fn replace(
-    change: &mut Change,
-    record: &ReleaseRecord,
-    was_checked: impl Fn(&Alert) -> bool,
-    found: Vec<Alert>,
-) {
-    let old = change
-        .alerts
-        .get(&record.id)
-        .map(|it| it.alerts.clone())
-        .unwrap_or_default();
-    let mut alerts: Vec<_> = old
-        .iter()
-        .filter(|alert| !was_checked(alert))
-        .cloned()
-        .chain(found)
-        .collect();
-    alerts.sort();
-    alerts.dedup();
-    if alerts == old {
-        return;
-    }
-    let news: Vec<_> = alerts.iter().filter(|alert| !old.contains(alert)).collect();
-    for alert in &news {
-        change.log_step(
-            alert.kind.action(),
-            format!("{}: {}", record.label(), alert.summary),
-        );
-    }
-    if news.is_empty() {
-        change.log_step(
-            Action::AlertCleared,
-            format!("an alert on {} no longer holds", record.label()),
-        );
-    }
-    change.put(Alerts {
-        release: record.id,
-        alerts,
-    });
 }

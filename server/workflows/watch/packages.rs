@@ -3,8 +3,9 @@
 use mcpolicy_policy::resolve::package::Package;
 use mcpolicy_policy::resolve::versions::is_newer;
 
-use super::{ACTOR, held, replace};
+use super::{ACTOR, held};
 use crate::app::App;
+use crate::catalogue::alerts::replace;
 use crate::change::Change;
 use crate::error::Result;
 use crate::store::Catalog;
@@ -14,13 +15,15 @@ use crate::supply::lookup::{Found, Lookups, Miss, Purpose};
 /// Gives the reason if it could not be done for every package that has an index.
 pub async fn watch(app: &App) -> Result<Option<String>> {
     let served = app.replica.last_known();
-    let lookups = Lookups::of(
+    let mut lookups = Lookups::of(
         &app.outbound,
         &served,
         held(&served).map(|record| record.resolution()),
         Purpose::Watch,
     )
     .await;
+    let packages = held(&served).flat_map(|record| &record.resolution().packages);
+    lookups.doubt_empty_indexes(&served, packages);
     app.replica
         .change_at_once(&ACTOR, |change| {
             held(&served).try_for_each(|record| note(change, record.id, &lookups))
@@ -41,8 +44,8 @@ fn note(change: &mut Change, id: i64, lookups: &Lookups) -> Result<()> {
         let mut alerts = Vec::new();
         match lookups.get(change, record.resolution(), package) {
             // What was known stays until the index answers again.
-            Err(Miss::Unverified(_)) => continue,
-            Err(Miss::Absent) => alerts.push(alert(
+            Err(Miss::Unasked(_) | Miss::Failed(_)) => continue,
+            Err(Miss::NoPackage | Miss::NoVersion) => alerts.push(alert(
                 AlertKind::Withdrawn,
                 "",
                 format!("the index no longer has `{package}`"),
