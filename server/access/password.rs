@@ -115,10 +115,15 @@ impl Passwords {
             }
         });
         let is_right = is_right.await?;
-        person
-            .filter(|_| is_right)
-            .cloned()
-            .ok_or_else(|| Error::unauthenticated("the email address or the password is wrong"))
+        match person.filter(|_| is_right) {
+            None => Err(Error::unauthenticated(
+                "the email address or the password is wrong",
+            )),
+            Some(person) if catalog.must_use_sso(person) => Err(Error::unauthenticated(
+                "this account uses single sign-on, so its password no longer works",
+            )),
+            Some(person) => Ok(person.clone()),
+        }
     }
 
     pub fn forget_old_attempts(&self) {

@@ -212,13 +212,19 @@ pub fn end_credentials(change: &mut Change, id: i64) -> Result<Arc<Person>> {
     change.update::<Person>(id, |person| person.generation += 1)
 }
 
-/// Ends a person's sign-ins and earlier invitations, before they get a new one.
+/// Ends a person's password and all that may have been got with it, before they get a new link.
 pub fn reinvite(change: &mut Change, id: i64) -> Result<Arc<Person>> {
     change.actor.require_admin()?;
     let person = change.get::<Person>(id)?;
     if person.disabled {
         return Err(Error::conflict(format!(
             "`{}` is disabled; enable them first",
+            person.email
+        )));
+    }
+    if change.must_use_sso(&person) {
+        return Err(Error::conflict(format!(
+            "`{}` uses single sign-on, and a password would get round their groups; if the provider is down, run `mcpolicy recover` on the server",
             person.email
         )));
     }
@@ -237,11 +243,12 @@ pub fn reinvite(change: &mut Change, id: i64) -> Result<Arc<Person>> {
         invited(
             change,
             Person {
-                generation: person.generation + 1,
+                secret: None,
                 ..Person::clone(&person)
             },
         ),
-    )
+    )?;
+    end_credentials(change, id)
 }
 
 fn invited(change: &Change, mut person: Person) -> Person {
@@ -287,7 +294,8 @@ pub fn set_up(change: &mut Change, email: &str, name: &str, hash: Secret) -> Res
     })
 }
 
-/// Gives an address an account with at least this role, whatever it had before.
+/// Gives an address an account with at least this role and with no credential, whatever it had
+/// before.
 pub fn recover(
     change: &mut Change,
     address: &str,
@@ -308,7 +316,8 @@ pub fn recover(
         Person {
             role: role.max(known.role),
             disabled: false,
-            generation: known.generation + 1,
+            is_recovered: known.identity.is_some(),
+            secret: None,
             ..known
         },
     )?;
@@ -316,5 +325,5 @@ pub fn recover(
         action,
         format!("gave `{}` access as {}", person.email, standing(&person)),
     );
-    Ok(person)
+    end_credentials(change, person.id)
 }

@@ -19,7 +19,8 @@ use crate::store::model::{Action, GroupRule, Person, Role, SingleSignOn};
 pub struct SsoSettings {
     pub issuer: String,
     pub client_id: String,
-    /// Never sent back. Left out, it stays as it is, unless the issuer changes.
+    /// Never sent back. Left out, it stays as it is, unless the issuer's host changes. `""` removes
+    /// it.
     #[serde(default, skip_serializing)]
     #[schema(write_only)]
     pub client_secret: Option<String>,
@@ -69,7 +70,7 @@ pub fn configure(change: &mut Change, new: &SsoSettings) -> Result<()> {
     let issuer = new.issuer.trim().to_owned();
     let kept = change
         .sso()
-        .filter(|old| old.issuer == issuer)
+        .filter(|old| outbound::is_same_origin(&old.issuer, &issuer))
         .and_then(|old| old.secret.clone());
     let scopes = text::name(
         "scopes",
@@ -82,6 +83,11 @@ pub fn configure(change: &mut Change, new: &SsoSettings) -> Result<()> {
         Action::SsoChanged,
         format!("set up single sign-on with `{issuer}`"),
     );
+    let secret = new.client_secret.clone().map(Secret::new).or(kept);
+    let secret = secret.filter(|secret| !secret.expose().is_empty());
+    if secret.is_none() && change.sso().is_some_and(|old| old.secret.is_some()) {
+        change.log_step(Action::SsoChanged, "removed the client secret".into());
+    }
     change.put(SingleSignOn {
         issuer,
         client_id: text::required("client_id", new.client_id.trim().into())?,
@@ -91,12 +97,7 @@ pub fn configure(change: &mut Change, new: &SsoSettings) -> Result<()> {
             new.groups_claim.as_deref().unwrap_or("groups"),
         )?,
         groups: new.groups.clone(),
-        secret: new
-            .client_secret
-            .clone()
-            .map(Secret::new)
-            .or(kept)
-            .filter(|secret| !secret.expose().is_empty()),
+        secret,
     });
     Ok(())
 }
@@ -106,7 +107,7 @@ pub fn switch_off(change: &mut Change) -> Result<()> {
     change.remove::<SingleSignOn>(ORG)?;
     if !change.admins().any(|admin| admin.secret.is_some()) && change.admins().next().is_some() {
         return Err(Error::conflict(
-            "no admin has a password, so nobody could sign in; set one first",
+            "no admin has a password, so nobody could sign in; add an admin who has one first, or run `mcpolicy recover` on the server",
         ));
     }
     change.log_step(Action::SsoRemoved, "switched single sign-on off".into());
@@ -155,14 +156,20 @@ pub fn admit(
             .cloned()
             .collect()
     };
-    let is_last_admin = person.is_active_admin() && change.admins().count() == 1;
+    let is_last_admin = person.is_active_admin()
+        && change
+            .admins_who_can_sign_in()
+            .all(|admin| admin.id == person.id);
     let role = if is_last_admin {
         Role::Admin
     } else {
         rules.iter().map(|rule| rule.role).max().unwrap_or_default()
     };
     (person.teams, person.approves) = (teams_of(|_| true), teams_of(|role| role == Role::Approver));
-    (person.role, person.identity) = (role, identity);
+    // Whatever a password or a link has opened ends when the provider takes over.
+    let takes_over = person.identity != identity || person.is_recovered;
+    person.generation += i64::from(takes_over);
+    (person.role, person.identity, person.is_recovered) = (role, identity, false);
     if let Some(name) = claims
         .name
         .as_deref()
@@ -181,6 +188,7 @@ pub fn admit(
     );
     change.put(person);
     if rules.is_empty() && !is_last_admin {
+        change.update::<Person>(id, |person| person.secret = None)?;
         people::end_credentials(change, id)?;
         return Ok(Err(refusal));
     }

@@ -21,6 +21,8 @@ pub enum Ticket {
     SignIn(Holder),
     /// A visit to the identity provider that has not come back yet.
     Attempt(Attempt),
+    /// A form that has been sent, and must not take effect again.
+    SentForm,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +52,7 @@ impl Holder {
 impl Ticket {
     pub fn lifetime(&self) -> i64 {
         match self {
-            Self::SetUp => DAY,
+            Self::SetUp | Self::SentForm => DAY,
             Self::Invitation(_) => 7 * DAY,
             Self::SignIn(_) => 12 * HOUR,
             Self::Attempt(_) => 10 * MINUTE,
@@ -59,17 +61,20 @@ impl Ticket {
 
     /// Stores it, and returns its key.
     pub async fn issue(&self, pool: &PgPool) -> Result<String> {
-        let (key, expires) = (random_key()?, Time::now().plus(self.lifetime()));
-        let body = serde_json::to_string(self)?;
-        sqlx::query!(
-            "INSERT INTO tickets VALUES ($1, $2::text::json, $3)",
-            hash(&key),
-            body,
-            expires.sql()
-        )
-        .execute(pool)
-        .await?;
+        let key = random_key()?;
+        self.claim(pool, &key).await?;
         Ok(key)
+    }
+
+    /// Stores it under a key, and says whether that was free.
+    pub async fn claim(&self, pool: &PgPool, key: &str) -> Result<bool> {
+        let insert = sqlx::query!(
+            "INSERT INTO tickets VALUES ($1, $2::text::json, $3) ON CONFLICT DO NOTHING",
+            hash(key),
+            serde_json::to_string(self)?,
+            Time::now().plus(self.lifetime()).sql()
+        );
+        Ok(insert.execute(pool).await?.rows_affected() == 1)
     }
 
     pub async fn find(pool: &PgPool, key: &str) -> Result<Option<Self>> {

@@ -37,6 +37,8 @@ pub struct TokenView {
     pub name: String,
     pub scopes: BTreeSet<TokenScope>,
     pub teams: BTreeSet<String>,
+    /// Whether it may do all that an admin may, or that its owner may.
+    pub is_admin: bool,
     /// The email address of a personal token's owner.
     pub owner: Option<String>,
     pub expires: Time,
@@ -66,6 +68,7 @@ impl TokenView {
             name,
             scopes,
             teams,
+            is_admin: token.is_admin(),
             owner,
             expires,
             made,
@@ -115,7 +118,7 @@ pub fn create_with_key(change: &mut Change, new: &NewToken, key: &str) -> Result
     if new.scopes.is_empty() {
         return Err(Error::invalid(
             "scopes",
-            "give at least one of `read`, `report`, `audit` and `admin`",
+            "give at least one of `read`, `report`, `audit`, `approve` and `admin`",
         ));
     }
     new.teams
@@ -128,7 +131,13 @@ pub fn create_with_key(change: &mut Change, new: &NewToken, key: &str) -> Result
             TokenScope::Report => actor.require_reporter(ORG)?,
             TokenScope::Audit => actor.require_auditor()?,
             TokenScope::Admin if new.teams.is_empty() => actor.require_admin()?,
-            TokenScope::Admin => new
+            TokenScope::Approve if new.teams.is_empty() => {
+                return Err(Error::invalid(
+                    "teams",
+                    "name the teams for which it approves",
+                ));
+            }
+            TokenScope::Approve | TokenScope::Admin => new
                 .teams
                 .iter()
                 .try_for_each(|team| actor.require_approver(team))?,

@@ -80,6 +80,16 @@ impl DatabaseConfig {
         }
     }
 
+    /// Without Unix sockets the embedded database listens on a port, and it has no passwords.
+    pub fn require_private(&self, has_unix_sockets: bool) -> anyhow::Result<()> {
+        if self.url().is_none() && !has_unix_sockets {
+            bail!(
+                "on this system every local user could reach the embedded database, and so sign policies; set DATABASE_URL, and move any data there with `mcpolicy backup` and `mcpolicy restore`"
+            );
+        }
+        Ok(())
+    }
+
     /// For the commands to which a mistyped folder should not look like an empty instance.
     pub async fn open_existing(&self) -> anyhow::Result<Database> {
         if self.url().is_none() && !self.data_dir.is_dir() {
@@ -119,4 +129,20 @@ fn network(text: &str) -> Result<ipnet::IpNet, &'static str> {
     text.parse()
         .or_else(|_| text.parse::<IpAddr>().map(Into::into))
         .map_err(|_| "write an address, or a network such as `10.0.0.0/8`")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_embedded_database_is_not_served_where_every_user_could_reach_it() {
+        let config = |url: &str| DatabaseConfig {
+            database_url: Some(url.into()),
+            data_dir: "data".into(),
+        };
+        assert!(config("").require_private(false).is_err());
+        assert!(config("").require_private(true).is_ok());
+        assert!(config("postgres://db/app").require_private(false).is_ok());
+    }
 }

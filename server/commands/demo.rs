@@ -257,6 +257,7 @@ pub async fn fill(app: &App) -> Result<String> {
             ),
         ] {
             change.put(Alerts {
+                dismissed: Vec::new(),
                 release,
                 alerts: vec![Alert {
                     kind,

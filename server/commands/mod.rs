@@ -1,6 +1,7 @@
 //! The commands that run where the database is, and the jobs that `serve` keeps running.
 
 mod backup;
+mod carry_over;
 mod config;
 mod demo;
 mod jobs;

@@ -13,13 +13,15 @@ use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 
 use super::backup::{FORMAT, Header, TABLES, schema, trailer};
+use super::carry_over::Replaced;
 use super::config::DatabaseConfig;
 use crate::audit::{Filter, Order, Pages};
-use crate::change::Actor;
-use crate::commit::Replica;
+use crate::change::{Actor, Change};
+use crate::commit;
 use crate::runtime::clock::Time;
 use crate::store::Format;
 use crate::store::model::{Action, Freshness};
+use crate::store::tables;
 
 /// Rows are inserted in batches of about this size.
 const BATCH_BYTES: usize = 1 << 20;
@@ -30,6 +32,9 @@ pub struct Args {
     /// Delete what the database holds now, its audit log too
     #[arg(long)]
     replace: bool,
+    /// With `--replace`, also undo the later revocations, blocks and ended credentials
+    #[arg(long, requires = "replace")]
+    undo_everything: bool,
     #[command(flatten)]
     database: DatabaseConfig,
 }
@@ -40,50 +45,70 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let header = verify(&file).with_context(refused)?;
     file.rewind()?;
     let database = args.database.open().await?;
-    let restored = async {
-        let undone = taken_away_since(&database.pool, &header).await?;
-        let mut transaction = database.pool.begin().await?;
-        fill(&mut transaction, &file, args.replace)
-            .await
-            .with_context(refused)?;
-        transaction.commit().await?;
-        let summary = format!(
-            "restored revision {}, as it was on {}",
-            header.revision,
-            header.at.readable()
-        );
-        let note = |change: &mut crate::change::Change| {
-            change.log_step(Action::InstanceRestored, summary);
-            change.put(Freshness {
-                team: ORG.into(),
-                revision: change.head.revision,
-            });
-            Ok(())
-        };
-        Replica::open(database.clone(), "")
-            .await?
-            .change_at_once(&Actor::System("`mcpolicy restore` on the server"), note)
-            .await?;
-        anyhow::Ok(undone)
-    };
-    let restored = restored.await;
+    let restored = restore(&database.pool, &file, &header, &args).await;
     database.close().await;
-    let undone = restored?;
+    let Restored { kept, undone } = restored.with_context(refused)?;
     println!(
         "Restored revision {} of {}.",
         header.revision,
         header.at.readable()
     );
-    println!(
-        "Whatever was revoked, blocked, disabled or deleted after that is back. Take it away again before machines fetch this policy."
-    );
+    for step in &kept {
+        println!("Kept from later: {}", printable(step));
+    }
+    if !args.replace || args.undo_everything {
+        println!(
+            "Whatever was revoked, blocked, disabled or deleted after that is back. Take it away again before machines fetch this policy."
+        );
+    }
     if !undone.is_empty() {
-        println!("The log that was replaced had these:");
+        println!("These later steps, which took something away, were undone:");
         undone
             .iter()
             .for_each(|event| println!("  {}: {}", event.at, printable(&event.summary)));
     }
     Ok(())
+}
+
+struct Restored {
+    kept: Vec<String>,
+    undone: Vec<Event>,
+}
+
+/// One transaction, so that no replica ever serves the backup without what is carried over.
+async fn restore(
+    pool: &PgPool,
+    file: &std::fs::File,
+    header: &Header,
+    args: &Args,
+) -> anyhow::Result<Restored> {
+    let mut undone = taken_away_since(pool, header).await?;
+    let mut transaction = pool.begin().await?;
+    tables::lock(&mut transaction).await?;
+    let mut replaced = None;
+    if args.replace && !args.undo_everything {
+        let read = Replaced::read(&mut transaction).await;
+        replaced = Some(read.context("its later revocations cannot be read from the database; to restore without them, add `--undo-everything`")?);
+        undone.retain(|event| Action::named(&event.action).is_some_and(Action::may_end_grants));
+    }
+    fill(&mut transaction, file, args.replace).await?;
+    let note = |change: &mut Change| {
+        let (revision, at) = (header.revision, header.at.readable());
+        let summary = format!("restored revision {revision}, as it was on {at}");
+        change.log_step(Action::InstanceRestored, summary);
+        change.put(Freshness {
+            team: ORG.into(),
+            revision: change.head.revision,
+        });
+        replaced.map_or(Ok(()), |replaced| replaced.carry_over(change))
+    };
+    let actor = Actor::System("`mcpolicy restore` on the server");
+    let mut steps = commit::change_within(&mut transaction, &actor, note).await?;
+    transaction.commit().await?;
+    Ok(Restored {
+        kept: steps.split_off(1),
+        undone,
+    })
 }
 
 /// Reads the file to its end before anything is changed.

@@ -48,6 +48,8 @@ pub async fn run(mut config: ServeConfig) -> anyhow::Result<()> {
             database_url: None,
             data_dir: folder.path().into(),
         };
+    } else {
+        config.database.require_private(cfg!(unix))?;
     }
     let database = config.database.open().await?;
     let replica = Replica::open(database.clone(), &public_url).await?;

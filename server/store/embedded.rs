@@ -1,9 +1,11 @@
 //! PostgreSQL inside this process, for trials, tests and one small instance.
 
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use oliphaunt_pgwire_server::{AsyncOliphauntServer, DatabaseStorage, ServerListen};
 use sqlx::PgPool;
 use sqlx::postgres::PgPoolOptions;
@@ -11,6 +13,40 @@ use sqlx::postgres::PgPoolOptions;
 pub struct Engine {
     server: AsyncOliphauntServer,
     _socket_folder: tempfile::TempDir,
+    _lock: File,
+}
+
+/// There while the engine makes a new database, which holds nothing yet.
+const FIRST_START: &str = "first-start";
+/// The engine writes this last, and refuses a database without it.
+const FINISHED: &str = ".oliphaunt.json";
+
+fn lock(folder: &Path) -> anyhow::Result<File> {
+    let shown = folder.display();
+    let file = File::create(folder.join("lock"));
+    let file = file.with_context(|| format!("cannot write in the data folder `{shown}`"))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => {
+            bail!("another mcpolicy is using the data folder `{shown}`; stop that first")
+        }
+        Err(TryLockError::Error(error)) => {
+            Err(error).context(format!("cannot lock the data folder `{shown}`"))
+        }
+    }
+}
+
+/// Clears away what a first start left when it was cut off. Data that has only lost the engine's
+/// mark, as in a copy without hidden files, stays.
+fn begin_first_start(folder: &Path, root: &Path) -> io::Result<()> {
+    let has_data = root.join("pgdata").exists() && !folder.join(FIRST_START).exists();
+    if root.join(FINISHED).exists() || has_data {
+        return Ok(());
+    }
+    if root.exists() {
+        fs::remove_dir_all(root)?;
+    }
+    fs::write(folder.join(FIRST_START), "")
 }
 
 pub async fn start(folder: &Path) -> anyhow::Result<(Engine, PgPool)> {
@@ -29,21 +65,20 @@ pub async fn start(folder: &Path) -> anyhow::Result<(Engine, PgPool)> {
     #[cfg(unix)]
     private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let socket_folder = private.prefix("mcpolicy-").tempdir()?;
-    let builder = AsyncOliphauntServer::builder()
-        .storage(DatabaseStorage::Directory(folder.join("postgres")));
+    let (lock, root) = (lock(folder)?, folder.join("postgres"));
+    begin_first_start(folder, &root)
+        .with_context(|| format!("cannot write in the data folder `{}`", folder.display()))?;
+    let builder = AsyncOliphauntServer::builder().storage(DatabaseStorage::Directory(root));
     #[cfg(unix)]
     let builder = builder.listen(ServerListen::unix(socket_folder.path()));
-    #[cfg(not(unix))]
-    tracing::warn!(
-        "on this system every local user can reach the embedded database; set DATABASE_URL"
-    );
+
     let server = builder.start().await.map_err(|error| {
         // Each of the engine's errors already repeats its causes.
         anyhow::anyhow!(
-            "cannot open the data folder `{}`; if another mcpolicy is using it, stop that first ({error})",
-            folder.display()
-        )
-    })?;
+            "cannot start the embedded database: {error}. It needs free space and the right to write, in `{}` and in the user's cache folder, which XDG_CACHE_HOME moves", folder.display()) })?;
+    if folder.join(FIRST_START).exists() {
+        fs::remove_file(folder.join(FIRST_START))?;
+    }
 
     let pool = PgPoolOptions::new()
         .max_connections(1)
@@ -62,6 +97,7 @@ pub async fn start(folder: &Path) -> anyhow::Result<(Engine, PgPool)> {
         Engine {
             server,
             _socket_folder: socket_folder,
+            _lock: lock,
         },
         pool,
     ))

@@ -371,3 +371,45 @@ fn an_identity_provider_that_is_down_breaks_nothing_else() {
         .is(303);
     service.add("web", "notes", "npx -y notes@1.0.0");
 }
+
+#[test]
+fn single_sign_on_ends_a_password_and_spares_the_only_admin_who_can_sign_in() {
+    let (mut service, issuer) = (Service::start(), Issuer::start());
+    let by_password = service.person("ada", "admin", &[]);
+    service
+        .post(
+            "/people",
+            json!({ "email": "never@example.com", "role": "admin" }),
+        )
+        .is(201);
+    set_up(&service, &issuer.mock.url);
+    let verified = |claims| issuer.token(&with(claims, json!({ "email_verified": true })));
+    let (browser, _) = sign_in(&service, &issuer, verified);
+    browser.open("/people").is(200);
+    assert!(!by_password.is_signed_in());
+    assert_has(&by_password.sign_in("ada").text(), "uses single sign-on");
+    service
+        .post(&format!("/people/{}/invitation", by_password.id), json!({}))
+        .fails(409, "mcpolicy recover");
+
+    service.kill();
+    let recover = Run::of(Service::command(&service.database).args(["recover", "ada@example.com"]));
+    let key = recover
+        .exits(0, "")
+        .out
+        .rsplit('/')
+        .next()
+        .unwrap()
+        .trim()
+        .to_owned();
+    service.restart();
+    let browser = Browser::new(&service.url);
+    browser
+        .submit(
+            &format!("/welcome/{key}"),
+            "welcome",
+            &[("password", Browser::PASSWORD)],
+        )
+        .is(303);
+    browser.sign_in("ada").is(303);
+}
