@@ -1,5 +1,6 @@
 //! What a team could run in the past, found by undoing the log's events from the present backwards.
 
+use mcpolicy_policy::audit::Event;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::{Filter, Order, Pages};
 use crate::catalogue::allowlists;
 use crate::error::{Error, Result};
 use crate::runtime::clock::{DAY, Time};
-use crate::store::model::GrantRecord;
+use crate::store::model::{GrantRecord, Terms};
 use crate::store::{Catalog, POLICY_KINDS};
 
 #[derive(Default, Deserialize, utoipa::IntoParams)]
@@ -42,6 +43,33 @@ pub struct Past {
     pub releases: Vec<Allowed>,
     /// For a date, what was allowed during that day but no longer at its end.
     pub ended: Vec<Allowed>,
+    /// For a date, whether the team was in monitor mode at any time of that day.
+    pub was_monitored: bool,
+    /// For a date, each change to what the team could run on that day, oldest first.
+    pub changes: Vec<Moment>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Moment {
+    pub revision: i64,
+    pub at: String,
+    pub actor: String,
+    pub summary: String,
+    pub reason: String,
+}
+
+impl Allowed {
+    fn standing(&self) -> (i64, bool, Vec<Terms>) {
+        let terms = self.grants.values().map(|grant| grant.terms.clone());
+        (self.id, self.current, terms.collect())
+    }
+}
+
+impl Past {
+    fn is_like(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|it| it.releases.iter().map(Allowed::standing));
+        self.mode == other.mode && ours.eq(theirs)
+    }
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -56,14 +84,14 @@ pub struct Comparison {
     pub changed: Vec<Allowed>,
 }
 
-/// Takes one team's policy back to a revision, and shows each state on the way to `visit`. Other
-/// teams' is left in between.
+/// Takes one team's policy back to a revision, and shows `visit` each event on the way with the
+/// state before it. Other teams' is left in between.
 async fn rewind(
     pool: &PgPool,
     catalog: &mut Catalog,
     team: &Teams,
     revision: i64,
-    mut visit: impl FnMut(&Catalog),
+    mut visit: impl FnMut(&Event, &Catalog),
 ) -> Result<()> {
     let subjects = team
         .with_org()
@@ -92,7 +120,7 @@ async fn rewind(
                 catalog.load(&edit.kind, &edit.key, Some(&edit.before.to_string()))
             })?;
             if bears_on_policy {
-                visit(catalog);
+                visit(&event, catalog);
             }
         }
     }
@@ -124,11 +152,14 @@ fn past(catalog: &Catalog, team: &Teams, time: Time) -> Past {
         .flat_map(|grants| grants.iter().enumerate())
         .map(allowed)
         .collect();
+    let mode = allowlist.map(|allowlist| allowlist.mode);
     Past {
         revision: catalog.head.revision,
-        mode: allowlist.map(|allowlist| allowlist.mode),
+        mode,
         releases,
         ended: Vec::new(),
+        was_monitored: mode == Some(Mode::Monitor),
+        changes: Vec::new(),
     }
 }
 
@@ -157,7 +188,7 @@ async fn at_revision(
             format!("give a revision from 1 to {}", catalog.head.revision),
         ));
     }
-    rewind(pool, catalog, team, revision, |_| ()).await?;
+    rewind(pool, catalog, team, revision, |_, _| ()).await?;
     let event = super::event(pool, revision, super::Changes::Without).await?;
     Ok(past(catalog, team, event.at.parse().unwrap_or_default()))
 }
@@ -178,7 +209,7 @@ pub async fn allowed(pool: &PgPool, present: &Catalog, team: &Teams, when: &When
         }
         _ => return Err(Error::invalid("at", "give either `at` or `revision`")),
     };
-    if found.mode.is_none() && found.ended.is_empty() {
+    if found.mode.is_none() && found.changes.is_empty() {
         return Err(Error::missing(format!("team `{team}` at that time")));
     }
     Ok(found)
@@ -192,26 +223,46 @@ async fn during(pool: &PgPool, catalog: &mut Catalog, team: &Teams, text: &str) 
             "this is in the future; give a date that has begun",
         ));
     }
-    let end = if text.contains(':') {
-        start
-    } else {
+    let is_whole_day = !text.contains(':');
+    let end = if is_whole_day {
         start.plus(DAY - 1).min(Time::now())
+    } else {
+        start
     };
-    let (first, last) = (
-        revision_at(pool, catalog, start).await?,
-        revision_at(pool, catalog, end).await?,
-    );
-    rewind(pool, catalog, team, last, |_| ()).await?;
+    let last = revision_at(pool, catalog, end).await?;
+    rewind(pool, catalog, team, last, |_, _| ()).await?;
     let mut found = past(catalog, team, end);
-    let mut earlier = BTreeMap::new();
+    if !is_whole_day {
+        return Ok(found);
+    }
     // Each state is read as of the day's start, so that what expired during the day counts.
-    let mut note = |catalog: &Catalog| {
-        for allowed in past(catalog, team, start).releases {
-            earlier.entry(allowed.id).or_insert(allowed);
+    let mut after = past(catalog, team, start);
+    let mut earlier: BTreeMap<_, _> = after
+        .releases
+        .iter()
+        .map(|it| (it.id, it.clone()))
+        .collect();
+    let first = revision_at(pool, catalog, start.plus(-1)).await?;
+    let note = |event: &Event, catalog: &Catalog| {
+        let before = past(catalog, team, start);
+        if before.is_like(&after) {
+            return;
         }
+        found.was_monitored |= before.was_monitored;
+        found.changes.push(Moment {
+            revision: event.revision,
+            at: event.at.clone(),
+            actor: event.actor.clone(),
+            summary: event.summary.clone(),
+            reason: event.reason.clone(),
+        });
+        for allowed in &before.releases {
+            earlier.entry(allowed.id).or_insert_with(|| allowed.clone());
+        }
+        after = before;
     };
-    note(catalog);
     rewind(pool, catalog, team, first, note).await?;
+    found.changes.reverse();
     for allowed in &found.releases {
         earlier.remove(&allowed.id);
     }
@@ -238,20 +289,11 @@ pub async fn compare(
         .map(|allowed| (allowed.id, allowed))
         .collect();
     let (mut added, mut changed) = (Vec::new(), Vec::new());
-    let terms = |allowed: &Allowed| {
-        (
-            allowed.current,
-            allowed
-                .grants
-                .values()
-                .map(|grant| grant.terms.clone())
-                .collect::<Vec<_>>(),
-        )
-    };
+
     for allowed in new.releases {
         match removed.remove(&allowed.id) {
             None => added.push(allowed),
-            Some(before) if terms(&before) != terms(&allowed) => changed.push(allowed),
+            Some(before) if before.standing() != allowed.standing() => changed.push(allowed),
             Some(_) => {}
         }
     }

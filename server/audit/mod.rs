@@ -5,6 +5,9 @@ pub mod history;
 pub mod verify;
 pub mod webhooks;
 
+use crate::store::Record;
+use crate::store::model::Team;
+use mcpolicy_policy::allowlist::ORG;
 use mcpolicy_policy::audit::Event;
 use serde::Deserialize;
 use sqlx::{PgConnection, PgPool, Postgres, QueryBuilder, Row};
@@ -15,7 +18,8 @@ use crate::runtime::clock::Time;
 #[derive(Clone, Default, Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {
-    /// An actor's name, or its start: an email address also finds that person's tokens.
+    /// An actor's name, or its start, in any case: an email address also finds that person's
+    /// tokens.
     pub actor: Option<String>,
     /// Such as `release.revoked`, or `release` for all of that kind.
     pub action: Option<String>,
@@ -119,14 +123,14 @@ pub async fn page(
     for (column, start) in [("actor", actor), ("action", action)] {
         if let Some(start) = start {
             query
-                .push(format_args!(" AND starts_with({column}, "))
+                .push(format_args!(" AND starts_with(lower({column}), lower("))
                 .push_bind(start)
-                .push(")");
+                .push("))");
         }
     }
     for subject in [("team", team), ("server", server)]
         .into_iter()
-        .filter_map(|(kind, key)| Some(format!("{kind}:{}", key.as_ref()?)))
+        .filter_map(|(kind, key)| Some(format!("{kind}:{}", key.as_ref()?.to_lowercase())))
     {
         query.push(" AND subjects @> ").push_bind(vec![subject]);
     }
@@ -202,4 +206,14 @@ impl Pages {
         } = Some(last.revision);
         Ok(Some(events))
     }
+}
+
+/// The teams that exist, and those that once did.
+pub async fn teams_ever(pool: &PgPool) -> Result<Vec<String>> {
+    let teams = sqlx::query_scalar!(
+        "SELECT key FROM records WHERE kind = $1 ORDER BY key <> $2, key",
+        Team::KIND,
+        ORG
+    );
+    Ok(teams.fetch_all(pool).await?)
 }

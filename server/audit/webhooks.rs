@@ -45,6 +45,8 @@ pub struct WebhookView {
     pub waiting: i64,
     /// Why the newest delivery has not arrived.
     pub failure: Option<String>,
+    /// The revisions of the last 20 deliveries that were given up, in the last 90 days.
+    pub given_up: Vec<i64>,
     /// The signing secret; only in the answer that creates it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
@@ -70,6 +72,7 @@ impl From<&Webhook> for WebhookView {
             made,
             waiting: 0,
             failure: None,
+            given_up: Vec::new(),
             secret: None,
         }
     }
@@ -77,7 +80,8 @@ impl From<&Webhook> for WebhookView {
 
 pub async fn list(pool: &PgPool, catalog: &Catalog) -> Result<Vec<WebhookView>> {
     let health = sqlx::query!(
-        r#"SELECT webhook, count(due_at) AS "waiting!", (array_agg(failure ORDER BY revision DESC))[1] AS failure
+        r#"SELECT webhook, count(due_at) AS "waiting!", (array_agg(failure ORDER BY revision DESC))[1] AS failure,
+               (array_agg(revision ORDER BY revision DESC) FILTER (WHERE due_at IS NULL AND failure IS NOT NULL))[1:20] AS given_up
            FROM deliveries GROUP BY webhook"#
     );
     let health = health.fetch_all(pool).await?;
@@ -85,6 +89,7 @@ pub async fn list(pool: &PgPool, catalog: &Catalog) -> Result<Vec<WebhookView>> 
         Some(row) => WebhookView {
             waiting: row.waiting,
             failure: row.failure.clone(),
+            given_up: row.given_up.clone().unwrap_or_default(),
             ..webhook.into()
         },
         None => webhook.into(),
@@ -190,7 +195,8 @@ pub async fn enqueue(
 
 pub async fn prune(pool: &PgPool) -> Result<()> {
     sqlx::query!(
-        "DELETE FROM deliveries WHERE due_at IS NULL AND created_at < now() - interval '7 days'"
+        "DELETE FROM deliveries WHERE due_at IS NULL
+         AND created_at < now() - CASE WHEN failure IS NULL THEN interval '7 days' ELSE interval '90 days' END"
     )
     .execute(pool)
     .await?;

@@ -3,8 +3,9 @@
 use askama::Template;
 
 use super::form::unknown_action;
+use super::gate::{cookie, redirect};
 use super::parts::*;
-use super::visit::{Done, Visit, cookie, redirect};
+use super::visit::{Done, Visit};
 use crate::access::people;
 use crate::access::ticket::{Holder, Ticket};
 use crate::error::{Error, Result};
@@ -27,6 +28,7 @@ pub async fn act(v: &Visit) -> Result<Done> {
             Ticket::take(&app.database.pool, &v.sign_in_key).await?;
             Ok(Done::Respond(
                 redirect("/login")
+                    .insert_header(("clear-site-data", "\"cache\""))
                     .cookie_0_18(cookie(app, SIGN_IN_COOKIE, "", 0))
                     .finish(),
             ))

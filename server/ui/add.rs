@@ -1,16 +1,19 @@
 //! Paste a snippet, see what it would run and what is wrong with it, fix it, and approve it or ask
 //! for it.
 
+use super::editor::Editor;
+use super::form::Shown;
+use super::grant_forms;
+use crate::store::model::Terms;
 use std::sync::Arc;
 
 use askama::Template;
 use mcpolicy_policy::allowlist::ORG;
 use mcpolicy_policy::release::{Pin, Problem};
 use mcpolicy_policy::resolve::Resolution;
-use mcpolicy_policy::snippet;
-use serde_json::{Map, Value as Json, json};
+use serde_json::json;
 
-use super::form::{Fields, unknown_action};
+use super::form::unknown_action;
 use super::parts::*;
 use super::visit::{Done, Visit};
 use crate::catalogue::releases::submit::{self, Submission};
@@ -18,7 +21,7 @@ use crate::catalogue::releases::view;
 use crate::change::Actor;
 use crate::error::{Error, Result};
 use crate::store::model::{ReleaseRecord, SourceKind};
-use crate::supply::review::{self, Review, SERVERS};
+use crate::supply::review::{self, Review};
 
 #[derive(Template)]
 #[template(path = "add.html")]
@@ -30,153 +33,8 @@ struct Page<'a> {
     servers: Vec<(Editor, Result<Review, Problem>)>,
     teams: Vec<String>,
     is_direct: bool,
-}
-
-/// One server as the form holds it.
-struct Editor {
-    alias: String,
-    title: String,
-    description: String,
-    /// Its name in the registry that it came from.
-    name: String,
-    /// A command line or a URL.
-    launch: String,
-    /// Variables or headers, one `NAME=value` a line.
-    values: String,
-    /// Every other key, as JSON.
-    more: String,
-}
-
-impl Editor {
-    fn of(
-        Review {
-            alias,
-            entry,
-            draft,
-            ..
-        }: &Review,
-    ) -> Self {
-        let launch = &draft.spec.launch;
-        let mut more = draft
-            .spec
-            .to_entry()
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        let fits_a_line = launch
-            .values()
-            .values()
-            .all(|value| !value.contains('\n') && value.trim() == value);
-        more.retain(|key, value| match key.as_str() {
-            "command" | "args" | "url" => false,
-            "env" | "headers" => !fits_a_line,
-            "type" => *value != "http" || launch.url().is_some_and(|url| url.ends_with("/sse")),
-            _ => true,
-        });
-        let values = launch
-            .values()
-            .iter()
-            .filter(|_| fits_a_line)
-            .map(|(name, value)| format!("{name}={value}\n"))
-            .collect();
-        let more = if more.is_empty() {
-            String::new()
-        } else {
-            format!("{:#}", Json::from(more))
-        };
-        let [title, description, name] = ["title", "description", "name"]
-            .map(|key| entry[key].as_str().unwrap_or_default().into());
-        Self {
-            alias: alias.clone(),
-            title,
-            description,
-            name,
-            launch: launch.line(),
-            values,
-            more,
-        }
-    }
-
-    /// The servers of a posted form, without those whose launch was emptied.
-    fn all(posted: &Fields) -> Vec<Self> {
-        let editor = |at: usize| {
-            let [alias, title, description, name, launch, values, more] = [
-                "alias",
-                "title",
-                "description",
-                "name",
-                "launch",
-                "values",
-                "more",
-            ]
-            .map(|name| posted.text(&format!("{name}-{at}")));
-            Self {
-                alias,
-                title,
-                description,
-                name,
-                launch,
-                values,
-                more,
-            }
-        };
-        (0..SERVERS)
-            .map(editor)
-            .filter(|editor| !editor.launch.is_empty())
-            .collect()
-    }
-
-    fn entry(&self) -> Result<Json, Problem> {
-        let problem = |field: &str, message: String| Problem {
-            field: field.into(),
-            message,
-        };
-        let is_url = self
-            .launch
-            .split_whitespace()
-            .next()
-            .is_some_and(|word| word.contains("://"));
-        let mut entry = match is_url {
-            true => json!({ "url": self.launch, "headers": {} }),
-            false => snippet::entry_of(
-                &snippet::words(&self.launch).map_err(|why| problem("command", why))?,
-            ),
-        };
-        let group = if is_url { "headers" } else { "env" };
-        for line in self.values.lines().filter(|line| !line.trim().is_empty()) {
-            let separators: &[char] = if is_url { &['=', ':'] } else { &['='] };
-            let (name, value) = line
-                .split_once(separators)
-                .ok_or_else(|| problem(group, "write one `NAME=value` on each line".into()))?;
-            if entry[group].get(name.trim()).is_some() {
-                return Err(problem(group, "a name is given twice; keep one".into()));
-            }
-            entry[group][name.trim()] = value.trim().into();
-        }
-        let more: Map<String, Json> = crate::runtime::input::read(self.more.as_bytes())
-            .map_err(|error| problem("more", error.detail))?;
-        for (key, value) in more {
-            if entry.get(&key).is_some_and(|own| *own != json!({})) {
-                return Err(problem(
-                    "more",
-                    format!("`{key}` is also given above; keep one"),
-                ));
-            }
-            entry[key] = value;
-        }
-        for (key, text) in [
-            ("title", &self.title),
-            ("description", &self.description),
-            ("name", &self.name),
-        ] {
-            entry[key] = text.as_str().into();
-        }
-        Ok(entry)
-    }
-
-    fn review(&self, v: &Visit) -> Result<Review, Problem> {
-        Ok(Review::new(&v.served, self.alias.clone(), self.entry()?))
-    }
+    /// The release that the form was filled in from.
+    model: Option<Arc<ReleaseRecord>>,
 }
 
 impl Page<'_> {
@@ -197,6 +55,9 @@ impl Page<'_> {
     /// `org` is everyone, so while there is a choice it is ticked only for a new release of what
     /// everyone already has.
     fn ticked_teams(&self) -> Vec<String> {
+        if let Some(model) = self.model.as_ref().filter(|it| !it.grants.is_empty()) {
+            return model.grants.keys().cloned().collect();
+        }
         let chosen = self.v.chosen_team();
         if chosen != ORG || self.teams.len() == 1 {
             return vec![chosen];
@@ -212,6 +73,42 @@ impl Page<'_> {
             .filter(|team| self.reviews().all(|review| holds(team, review)))
             .cloned()
             .collect()
+    }
+
+    /// A new release starts with the terms on which a ticked team has the server now.
+    fn terms(&self) -> Shown {
+        let (served, teams) = (&self.v.served, self.ticked_teams());
+        let held = |review: &Review, team: &String| {
+            let current = || {
+                served
+                    .releases
+                    .get(&served.current(&review.alias, &[team])?)
+            };
+            let record = self
+                .model
+                .as_ref()
+                .or(self.known(review))
+                .or_else(current)?;
+            Some(
+                &record
+                    .grants
+                    .get(team)
+                    .filter(|_| self.v.actor.reads(team))?
+                    .terms,
+            )
+        };
+        let narrowest = match self.servers.as_slice() {
+            [(_, Ok(review))] => teams
+                .iter()
+                .filter_map(|team| held(review, team))
+                .fold(Terms::default(), |all, terms| all.over(terms)),
+            _ => Terms::default(),
+        };
+        grant_forms::shown(&narrowest)
+    }
+
+    fn is_unanswered(&self) -> bool {
+        self.reviews().any(|review| review.unanswered.is_some())
     }
 
     fn has_young(&self) -> bool {
@@ -234,9 +131,14 @@ impl Page<'_> {
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_reporter(ORG)?;
     let action = v.posted.action().0;
-    let snippet = match action {
-        "read" => v.posted.text("snippet"),
-        "inventory" => super::inventory::snippet(v).await?,
+    let model = v.query.number("release")?;
+    let model = model
+        .map(|id| view::visible(&v.served, &v.actor, id))
+        .transpose()?;
+    let snippet = match (action, &model) {
+        ("read", _) => v.posted.text("snippet"),
+        ("inventory", _) => super::inventory::snippet(v).await?,
+        (_, Some(it)) => json!({ "mcpServers": { &it.alias: it.spec.to_entry() } }).to_string(),
         _ => v.query.text("snippet"),
     };
     let servers: Result<Vec<_>, _> = match action {
@@ -266,7 +168,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         .iter_mut()
         .filter_map(|(_, review)| review.as_mut().ok())
         .collect();
-    review::consult_indexes(&v.app.outbound, &v.served, &mut reviews).await;
+    review::consult_sources(&v.app.outbound, &v.served, &v.actor, &mut reviews).await;
     for (editor, review) in &mut servers {
         if let Some(review) = review.as_ref().ok().filter(|review| review.is_pinned_anew) {
             *editor = Editor::of(review);
@@ -283,6 +185,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         servers,
         teams,
         is_direct,
+        model,
     }
     .render()?)
 }
@@ -327,8 +230,8 @@ pub async fn act(v: &Visit) -> Result<Done> {
         expires: form.parsed("expires")?,
         repositories: form.words("repositories"),
         accept_unpinned: form.is_ticked("accept_unpinned"),
-        accept_young: form.is_ticked("accept_young"),
         servers,
+        ..Submission::default()
     };
     let next = match submission.servers.first() {
         _ if !is_direct => "/requests".into(),

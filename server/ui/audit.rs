@@ -6,15 +6,25 @@ use mcpolicy_policy::audit::{Edit, Event};
 use super::parts::*;
 use super::visit::{Done, Visit};
 use crate::audit::{self, Changes, Filter, Order, verify};
-use crate::change::Actor;
 use crate::error::{Error, Result};
 use crate::store::model::Action;
 
 /// What the filter offers.
 fn kinds() -> Vec<&'static str> {
     let mut kinds: Vec<_> = Action::ALL.iter().map(|action| action.kind()).collect();
+    kinds.sort_unstable();
     kinds.dedup();
     kinds
+}
+
+/// With the teams that have been deleted, since the log still has them.
+pub async fn team_choices(v: &Visit) -> Result<Vec<(String, String)>> {
+    let choice = |team: String| match v.served.teams.contains_key(&team) {
+        true => (team.clone(), team),
+        false => (team.clone(), format!("{team} (deleted)")),
+    };
+    let teams = audit::teams_ever(&v.app.database.pool).await?;
+    Ok(teams.into_iter().map(choice).collect())
 }
 
 #[derive(Template)]
@@ -23,7 +33,7 @@ struct List<'a> {
     v: &'a Visit,
     events: Vec<Event>,
     older: Option<String>,
-    teams: Vec<String>,
+    teams: Vec<(String, String)>,
 }
 
 #[derive(Template)]
@@ -71,7 +81,7 @@ pub async fn list(v: &Visit) -> Result<String> {
         v,
         events,
         older,
-        teams: v.teams(Actor::reads),
+        teams: team_choices(v).await?,
     }
     .render()?)
 }

@@ -55,13 +55,24 @@ fn read(form: &Fields) -> Result<(NewBlock, Coverage)> {
     Ok((new, coverage))
 }
 
+/// With the kind of package, which tells `pkg:npm/notes` from `pkg:pypi/notes`.
+fn in_full(coverage: &Coverage) -> String {
+    let target = coverage.target();
+    let parts = [&target.package, &target.versions, &target.host];
+    Vec::from_iter(parts.into_iter().flatten().map(String::as_str)).join(" ")
+}
+
 pub async fn show(v: &Visit) -> Result<String> {
     let coverage = (v.posted.action().0 == "block" && v.error.is_none())
         .then(|| read(&v.posted))
         .transpose()?;
     let inventory = v.inventory().await?;
     let preview = coverage.map(|(_, coverage)| {
-        let impact = Impact::new(v, &inventory, &Question::BreaksIfBlocked(coverage.clone()));
+        let impact = Impact::new(
+            v,
+            &inventory,
+            &Question::BreaksIfBlocked(coverage.clone().into()),
+        );
         let hits = blocks::hits(&v.served, &coverage);
         (coverage, hits, impact)
     });
@@ -79,7 +90,7 @@ pub async fn act(v: &Visit) -> Result<Done> {
         ("block", _) => {
             let (new, coverage) = read(&v.posted)?;
             // Only what was previewed is blocked, so an edit after the preview leads to a new one.
-            if v.posted.raw("previewed") == coverage.to_string() {
+            if v.posted.raw("previewed") == in_full(&coverage) {
                 v.apply(|change| blocks::block(change, &new)).await
             } else {
                 Ok(Done::Stay)

@@ -4,8 +4,10 @@ use super::parts::*;
 use super::visit::Visit;
 use crate::catalogue::releases::view;
 use crate::catalogue::servers;
+use crate::catalogue::{alerts, shared_secrets};
 use crate::inventory::fleet::Device;
 use crate::runtime::clock::{DAY, Time};
+use crate::runtime::text;
 use crate::store::model::{AlertKind, ReleaseRecord};
 use crate::workflows::watch::Run;
 use mcpolicy_policy::allowlist::Mode;
@@ -46,6 +48,7 @@ pub fn all(v: &Visit, devices: &[Device], runs: &[Run]) -> Vec<Concern> {
             "Changed or withdrawn packages",
             &[ChangedHash, Withdrawn],
         ),
+        shared_variables(v),
         failed_watch(v, runs),
         waiting_requests(v),
         proposals(v),
@@ -70,7 +73,7 @@ fn in_days(days: i64) -> Time {
 }
 
 fn alerts(v: &Visit, title: &'static str, kinds: &[AlertKind]) -> Concern {
-    let mut alerts = v.served.open_alerts();
+    let mut alerts = alerts::open(&v.served);
     alerts.retain(|(record, alert)| kinds.contains(&alert.kind) && view::sees(&v.actor, record));
     Concern::new(title, alerts, |(record, alert)| {
         let text = format!("{}: {}", record.label(), alert.summary);
@@ -83,6 +86,19 @@ fn failed_watch(v: &Visit, runs: &[Run]) -> Concern {
     let failures = failures.filter(|_| v.actor.audits());
     Concern::new("The watch is incomplete", failures, |why| {
         ("/sources".into(), why.clone())
+    })
+}
+
+fn shared_variables(v: &Visit) -> Concern {
+    let shared = shared_secrets::all(&v.served, &v.actor);
+    Concern::new("Servers that share a secret", shared, |shared| {
+        let alias = shared.aliases.first().copied().unwrap_or_default();
+        let text = format!(
+            "{} read `${{{}}}`",
+            text::list(&shared.aliases),
+            shared.variable
+        );
+        (format!("/servers/{alias}"), text)
     })
 }
 

@@ -5,8 +5,8 @@ use actix_web::{HttpRequest, HttpResponse, web};
 use askama::Template;
 
 use super::form::{Fields, Form};
+use super::gate::{cookie, html, posted_fields, redirect};
 use super::parts::*;
-use super::visit::{cookie, html, posted_fields, redirect};
 use crate::access::people;
 use crate::access::ticket::{Holder, Ticket};
 use crate::app::App;
@@ -52,6 +52,25 @@ struct Failure<'a> {
 
 pub fn failure(error: &Error) -> HttpResponse {
     html(error.status).body(Failure { error }.render().unwrap_or_default())
+}
+
+#[derive(Template)]
+#[template(path = "guest/resume.html")]
+struct Resume {
+    typed: Fields,
+}
+
+/// For a visitor with no sign-in. A form that they have sent stays in their own browser meanwhile,
+/// since it may hold a credential.
+pub fn sign_in_first(request: &HttpRequest, posted: &Fields) -> HttpResponse {
+    if !posted.is_ticked("form-token") || posted.action().0 == "sign-out" {
+        return redirect(&address("/login", [("next", request.uri().to_string())])).finish();
+    }
+    let typed = posted
+        .without("password")
+        .without("current")
+        .without("client_secret");
+    html(StatusCode::UNAUTHORIZED).body(Resume { typed }.render().unwrap_or_default())
 }
 
 #[derive(Template)]
@@ -116,7 +135,7 @@ async fn login(request: HttpRequest, payload: web::Payload) -> Result<HttpRespon
         }
     }
     let page = Login {
-        form: Form::new("login".into(), "", &posted, None),
+        form: Form::new("login".into(), None, &posted, None),
         error: error.as_ref(),
         sso_address: served
             .sso()
@@ -150,7 +169,7 @@ async fn welcome(request: HttpRequest, payload: web::Payload) -> Result<HttpResp
             Err(refusal) => error = Some(refusal),
         }
     }
-    let form = Form::new("welcome".into(), "", &posted, error.as_ref());
+    let form = Form::new("welcome".into(), None, &posted, error.as_ref());
     let page = Welcome {
         form,
         error: error.as_ref(),

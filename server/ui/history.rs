@@ -6,7 +6,6 @@ use mcpolicy_policy::allowlist::{Mode, Teams};
 use super::parts::*;
 use super::visit::Visit;
 use crate::audit::history::{self, Comparison, Past, When};
-use crate::change::Actor;
 use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
 
@@ -15,7 +14,7 @@ use crate::runtime::clock::Time;
 struct Page<'a> {
     v: &'a Visit,
     team: String,
-    teams: Vec<String>,
+    teams: Vec<(String, String)>,
     date: String,
     answer: Result<Answer, Error>,
 }
@@ -23,6 +22,15 @@ struct Page<'a> {
 enum Answer {
     Past(Past),
     Comparison(Comparison),
+}
+
+/// A browser gives a time of day with or without its seconds.
+fn moment(date: &str, time: &str) -> String {
+    match time.matches(':').count() {
+        _ if time.is_empty() => date.into(),
+        1 => format!("{date}T{time}:00Z"),
+        _ => format!("{date}T{time}Z"),
+    }
 }
 
 async fn answer(v: &Visit, team: &str, date: &str) -> Result<Answer> {
@@ -37,7 +45,7 @@ async fn answer(v: &Visit, team: &str, date: &str) -> Result<Answer> {
                 &v.served,
                 team,
                 &When {
-                    at: Some(date.into()),
+                    at: Some(moment(date, v.query.raw("time"))),
                     revision: None,
                 },
             )
@@ -56,7 +64,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         v,
         answer: answer(v, &team, &date).await,
         team,
-        teams: v.teams(Actor::reads),
+        teams: super::audit::team_choices(v).await?,
         date,
     }
     .render()?)

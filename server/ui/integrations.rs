@@ -1,5 +1,7 @@
 //! Single sign-on, CI trust rules, webhooks and signing keys.
 
+use super::form::Shown;
+use crate::change::Change;
 use askama::Template;
 
 use super::form::{Fields, unknown_action};
@@ -33,19 +35,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         .sso()
         .map(|sso| SingleSignOn::clone(sso))
         .unwrap_or_default();
-    let line = |rule: &GroupRule| {
-        format!(
-            "{} = {} {}",
-            rule.group,
-            rule.role.as_str(),
-            Vec::from_iter(rule.teams.clone()).join(" ")
-        )
-    };
-    let groups = sso
-        .groups
-        .iter()
-        .map(|rule| line(rule).trim_end().to_owned() + "\n")
-        .collect();
+    let groups = group_lines(&sso);
     let webhooks = webhooks::list(&v.app.database.pool, &v.served).await?;
     Ok(Page {
         v,
@@ -56,6 +46,24 @@ pub async fn show(v: &Visit) -> Result<String> {
         keys: signing_keys::list(&v.served),
     }
     .render()?)
+}
+
+fn group_lines(sso: &SingleSignOn) -> String {
+    let line = |rule: &GroupRule| {
+        let teams = Vec::from_iter(rule.teams.clone()).join(" ");
+        let line = format!("{} = {} {teams}", rule.group, rule.role.as_str());
+        line.trim_end().to_owned() + "\n"
+    };
+    sso.groups.iter().map(line).collect()
+}
+
+fn shown(sso: &SingleSignOn) -> Shown {
+    Shown::default()
+        .text("issuer", &sso.issuer)
+        .text("client_id", &sso.client_id)
+        .text("scopes", &sso.scopes)
+        .text("groups_claim", &sso.groups_claim)
+        .text("groups", group_lines(sso))
 }
 
 /// `GROUP = ROLE TEAM…` on each line. A directory's group names may themselves hold `=`.
@@ -87,24 +95,34 @@ fn group_rules(text: &str) -> Result<Vec<GroupRule>> {
         .collect()
 }
 
-fn sso_settings(form: &Fields) -> Result<SsoSettings> {
-    Ok(SsoSettings {
+fn save_sso(change: &mut Change, posted: &Fields) -> Result<()> {
+    change.actor.require_admin()?;
+    let old = change.sso().cloned().unwrap_or_default();
+    let form = shown(&old).merge(posted)?;
+    let removal = form.is_ticked("no_secret").then(String::new);
+    let new = SsoSettings {
         issuer: form.text("issuer"),
         client_id: form.text("client_id"),
-        client_secret: form.optional("client_secret"),
+        client_secret: form.optional("client_secret").or(removal),
         scopes: form.optional("scopes"),
         groups_claim: form.optional("groups_claim"),
         groups: group_rules(form.raw("groups"))?,
-    })
+    };
+    sso::configure(change, &new)?;
+    let has_secret = change.sso().is_some_and(|sso| sso.secret.is_some());
+    if old.secret.is_some() && !has_secret && new.client_secret.is_none() {
+        return Err(Error::invalid(
+            "client_secret",
+            "the stored secret is for another host; give the one for this issuer, or tick that it is to be removed",
+        ));
+    }
+    Ok(())
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
     let form = &v.posted;
     match form.action() {
-        ("sso", _) => {
-            v.apply(|change| sso::configure(change, &sso_settings(form)?))
-                .await
-        }
+        ("sso", _) => v.apply(|change| save_sso(change, form)).await,
         ("sso-off", _) => v.apply(sso::switch_off).await,
         ("trust", _) => {
             let [audience, owner_id, repository] =
@@ -132,7 +150,8 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 events: form.all("events"),
             };
             Ok(Done::after(
-                v.change(|change| webhooks::create(change, &new)).await?,
+                v.change_once(|change| webhooks::create(change, &new))
+                    .await?,
                 reveal_signing_secret,
             ))
         }

@@ -10,9 +10,12 @@ mod audit;
 mod blocks;
 mod charts;
 mod concerns;
-mod developer;
+mod editor;
 mod exemptions;
 mod form;
+mod gate;
+mod get_config;
+mod grant_forms;
 mod guest;
 mod history;
 mod integrations;
@@ -27,14 +30,13 @@ mod settings;
 mod sources;
 mod teams;
 mod tokens;
-mod trial;
 mod uses;
 mod visit;
+mod would_pass;
 
 use actix_web::{HttpRequest, HttpResponse, web};
 
 use crate::error::Error;
-use visit::{Done, Visit};
 
 macro_rules! pages {
     ($($path:literal => $show:path $(, $act:path)?;)*) => {
@@ -43,15 +45,14 @@ macro_rules! pages {
             &[$($path),*]
         }
 
-        fn configure_pages(config: &mut web::ServiceConfig) {
-            $(config.service(web::resource($path).to(|request, payload| {
-                let act = pages!(@act $($act)?);
-                visit::serve(request, payload, async |visit: &Visit| $show(visit).await, act)
-            }));)*
-        }
+        const PAGES: &[gate::Page] = &[$(gate::Page {
+            path: $path,
+            show: |visit| Box::pin($show(visit)),
+            act: pages!(@act $($act)?),
+        }),*];
     };
-    (@act $act:path) => { async |visit: &Visit| $act(visit).await };
-    (@act) => { async |_: &Visit| Err::<Done, _>(Error::malformed("this page has no form")) };
+    (@act $act:path) => { |visit| Box::pin($act(visit)) };
+    (@act) => { |_| Box::pin(async { Err(Error::malformed("this page has no form")) }) };
 }
 
 pages! {
@@ -65,8 +66,8 @@ pages! {
     "/inventory" => inventory::show, inventory::act;
     "/inventory/uses" => uses::show;
     "/devices" => inventory::devices;
-    "/use" => developer::show;
-    "/try" => trial::show, trial::act;
+    "/use" => get_config::show;
+    "/try" => would_pass::show, would_pass::act;
     "/teams" => teams::list, teams::create;
     "/teams/{team}" => teams::show, teams::act;
     "/history" => history::show;
@@ -84,8 +85,11 @@ pages! {
 }
 
 pub fn configure(config: &mut web::ServiceConfig) {
+    for &page in PAGES {
+        let serve = move |request, payload| gate::serve(page, request, payload);
+        config.service(web::resource(page.path).to(serve));
+    }
     config
-        .configure(configure_pages)
         .configure(guest::configure)
         .configure(assets::configure);
 }

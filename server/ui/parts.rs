@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 use similar::{ChangeTag, TextDiff};
 
 pub use super::assets::version;
+pub use super::form::problems;
 
 use crate::runtime::clock::{DAY, Time};
 

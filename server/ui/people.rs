@@ -1,10 +1,12 @@
 //! People.
 
+use super::form::Fields;
+use crate::change::Change;
 use std::sync::Arc;
 
 use askama::Template;
 
-use super::form::unknown_action;
+use super::form::{Shown, unknown_action};
 use super::parts::*;
 use super::visit::{Done, Revealed, Visit};
 use crate::access::people::{self, NewPerson, PersonEdit};
@@ -82,7 +84,7 @@ pub async fn add(v: &Visit) -> Result<Done> {
         teams: form.all("teams"),
         approves: None,
     };
-    invitation(v, v.change(|change| people::add(change, &new)).await?).await
+    invitation(v, v.change_once(|change| people::add(change, &new)).await?).await
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
@@ -99,15 +101,13 @@ pub async fn act(v: &Visit) -> Result<Done> {
     let (form, id) = (&v.posted, v.id("id")?);
     let edit = match form.action().0 {
         "invite" => {
-            return invitation(v, v.change(|change| people::reinvite(change, id)).await?).await;
+            return invitation(
+                v,
+                v.change_once(|change| people::reinvite(change, id)).await?,
+            )
+            .await;
         }
-        "edit" => PersonEdit {
-            name: Some(form.text("name")),
-            role: Some(form.required("role")?),
-            teams: Some(form.all("teams")),
-            approves: Some(form.all("approves")),
-            ..PersonEdit::default()
-        },
+        "edit" => return v.apply(|change| save(change, id, form)).await,
         verb @ ("disable" | "enable") => PersonEdit {
             disabled: Some(verb == "disable"),
             reason: form.text("reason"),
@@ -116,4 +116,25 @@ pub async fn act(v: &Visit) -> Result<Done> {
         _ => return Err(unknown_action()),
     };
     v.apply(|change| people::edit(change, id, &edit)).await
+}
+
+fn shown(person: &Person) -> Shown {
+    Shown::default()
+        .text("name", &person.name)
+        .text("role", person.role.as_str())
+        .checkboxes("teams", &person.teams)
+        .checkboxes("approves", &person.approves)
+}
+
+fn save(change: &mut Change, id: i64, posted: &Fields) -> Result<Arc<Person>> {
+    change.actor.require_admin()?;
+    let form = shown(&*change.get(id)?).merge(posted)?;
+    let edit = PersonEdit {
+        name: Some(form.text("name")),
+        role: Some(form.required("role")?),
+        teams: Some(form.all("teams")),
+        approves: Some(form.all("approves")),
+        ..PersonEdit::default()
+    };
+    people::edit(change, id, &edit)
 }

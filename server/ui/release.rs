@@ -1,6 +1,12 @@
 //! One release: what it runs, how it differs from the approved one, and the steps that can be
 //! taken.
 
+use super::grant_forms::{self, GrantForm};
+use crate::catalogue::alerts::{self, Dismissal};
+use crate::catalogue::releases::requests;
+use crate::catalogue::shared_secrets;
+use crate::change::Change;
+use crate::error::Error;
 use std::sync::Arc;
 
 use askama::Template;
@@ -11,7 +17,7 @@ use super::form::{Form, unknown_action};
 use super::parts::*;
 use super::uses::Impact;
 use super::visit::{Done, Visit};
-use crate::catalogue::releases::decide::{self, Approval, ForTeams};
+use crate::catalogue::releases::decide::{self, ForTeams};
 use crate::catalogue::releases::lifecycle::{self, Deprecation};
 use crate::catalogue::releases::view::{self, ReleaseView};
 use crate::catalogue::releases::{current, submit, upgrade};
@@ -108,6 +114,16 @@ impl<'a> Card<'a> {
         self.record.grants.is_empty() && self.seen.packages.iter().any(|package| package.is_young)
     }
 
+    fn may_dismiss(&self) -> bool {
+        lifecycle::manages(&self.v.actor, self.record)
+    }
+
+    /// An admin approves a retired release on its own page. Anything else is submitted again.
+    fn can_be_submitted_again(&self) -> bool {
+        let is_over = [State::Rejected, State::Retired].contains(&self.seen.state);
+        is_over && self.seen.block.is_none() && self.v.actor.reports(ORG)
+    }
+
     fn links_to_review(&self) -> bool {
         !self.v.request.path().starts_with("/releases/")
             && self
@@ -137,8 +153,9 @@ struct Page<'a> {
     baseline: Option<&'a Arc<ReleaseRecord>>,
     /// The teams whose requests the visitor can decide.
     decidable: Vec<&'a String>,
-    /// The teams that the visitor can approve it for.
-    grantable: Vec<String>,
+    grant_forms: Vec<GrantForm>,
+    has_own_request: bool,
+    warnings: Vec<String>,
     /// Why an approver cannot decide.
     conflict: Option<&'static str>,
 }
@@ -159,14 +176,7 @@ pub async fn show(v: &Visit) -> Result<String> {
             .filter(|other| other.id != record.id && view::sees(actor, other))
     };
     let current = others().find(|other| Some(other.id) == served.current(&record.alias, &teams));
-    let decidable: Vec<_> = decide::decidable(actor, served, &record)
-        .into_iter()
-        .collect();
-    let may_grant = match record.state {
-        State::Revoked => actor.is_admin(),
-        State::Rejected | State::Retired => false,
-        _ => !decidable.is_empty() || submit::is_direct(actor, served),
-    };
+    let decidable = Vec::from_iter(requests::decidable(actor, served, &record));
     let theirs = record
         .waiting()
         .filter(|request| actor.approves(&request.team));
@@ -177,14 +187,12 @@ pub async fn show(v: &Visit) -> Result<String> {
         card: Card::new(v, &inventory, &record),
         baseline: current.or_else(|| others().find(|other| !other.grants.is_empty())),
         decidable,
-        grantable: if may_grant {
-            v.teams(Actor::approves)
-        } else {
-            Vec::new()
-        },
+        grant_forms: grant_forms::all(v, &record),
+        warnings: shared_secrets::of_release(served, actor, &record, &record.teams()),
+        has_own_request: record.waiting().any(|it| it.requester == v.person.id),
         conflict: theirs
             .filter_map(|request| {
-                decide::conflict_of_interest(actor, served, &record, &request.team)
+                requests::conflict_of_interest(actor, served, &record, &request.team)
             })
             .next(),
     };
@@ -193,35 +201,20 @@ pub async fn show(v: &Visit) -> Result<String> {
 
 pub async fn act(v: &Visit) -> Result<Done> {
     let (form, (verb, id)) = (&v.posted, v.posted.action());
-    let (reason, teams) = (form.text("reason"), form.all("teams"));
+    let named = ForTeams {
+        teams: form.all("teams"),
+        reason: form.text("reason"),
+    };
+    let reason = &named.reason;
     // The API takes no teams to mean all, which is not what unticking every box means.
-    if teams.is_empty() && ["approve", "promote", "withdraw"].contains(&verb) {
-        return Err(crate::error::Error::invalid(
-            "teams",
-            "tick at least one team",
-        ));
+    if named.teams.is_empty() && ["approve", "reject", "promote", "withdraw"].contains(&verb) {
+        return Err(Error::invalid("teams", "tick at least one team"));
     }
     match verb {
         "approve" => {
-            let (optional, accept_unpinned) = (
-                form.is_ticked("optional"),
-                form.is_ticked("accept_unpinned"),
-            );
-            let (expires, repositories) = (form.parsed("expires")?, form.words("repositories"));
-            let approval = Approval {
-                teams,
-                reason,
-                optional,
-                expires,
-                repositories,
-                accept_unpinned,
-                ..Approval::default()
-            };
-            Ok(Done::went(
-                v.request.path(),
-                v.submit(|change| decide::approve(change, id, &approval))
-                    .await?,
-            ))
+            let approve =
+                |it: &mut Change| decide::approve(it, id, &grant_forms::approval(it, id, form)?);
+            Ok(Done::went(v.request.path(), v.submit(approve).await?))
         }
         "upgrade" => {
             let outcome = v.submit(|change| upgrade::request(change, id)).await?;
@@ -229,54 +222,43 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 Done::Go(format!("/releases/{}", done.value.id), done.notice())
             }))
         }
-        "reject" => {
-            v.apply(|change| decide::reject(change, id, &ForTeams { teams, reason }))
-                .await
-        }
-        "promote" => {
-            v.apply(|change| current::promote(change, id, &ForTeams { teams, reason }))
-                .await
-        }
+        "reject" => v.apply(|it| decide::reject(it, id, &named)).await,
+        "take-back" => v.apply(|it| requests::withdraw(it, id, &named)).await,
+        "promote" => v.apply(|it| current::promote(it, id, &named)).await,
         "deprecate" => {
-            v.apply(|change| {
-                lifecycle::deprecate(
-                    change,
-                    id,
-                    &Deprecation {
-                        sunset: form.required("sunset")?,
-                        reason,
-                    },
-                )
-            })
-            .await
-        }
-        "keep" => v.apply(|change| lifecycle::cancel_sunset(change, id)).await,
-        "retire" => {
-            v.apply(|change| lifecycle::retire(change, id, &reason))
-                .await
-        }
-        "revoke" => {
-            v.apply(|change| lifecycle::revoke(change, id, &reason))
-                .await
-        }
-        "withdraw" => {
-            let alias = v.served.get::<ReleaseRecord>(id)?.alias.clone();
-            let withdraw = |change: &mut crate::change::Change| {
-                teams
-                    .iter()
-                    .try_for_each(|team| lifecycle::withdraw(change, team, id, &reason))
+            let deprecation = Deprecation {
+                sunset: form.required("sunset")?,
+                reason: reason.clone(),
             };
-            // An approver may see nothing of it afterwards.
-            v.apply_and_go(
-                &if v.actor.is_admin() {
-                    format!("/servers/{alias}")
-                } else {
-                    "/servers".into()
-                },
-                withdraw,
-            )
-            .await
+            v.apply(|it| lifecycle::deprecate(it, id, &deprecation))
+                .await
+        }
+        "keep" => v.apply(|it| lifecycle::cancel_sunset(it, id)).await,
+        "retire" => v.apply(|it| lifecycle::retire(it, id, reason)).await,
+        "revoke" => v.apply(|it| lifecycle::revoke(it, id, reason)).await,
+        "withdraw" => withdraw_grants(v, id, &named).await,
+        "dismiss" => {
+            let dismissal = Dismissal {
+                kind: form.required("kind")?,
+                id: form.text("alert"),
+                package: form.optional("package"),
+                reason: reason.clone(),
+            };
+            v.apply(|it| alerts::dismiss(it, id, &dismissal)).await
         }
         _ => Err(unknown_action()),
     }
+}
+
+async fn withdraw_grants(v: &Visit, id: i64, named: &ForTeams) -> Result<Done> {
+    // An approver may see nothing of the server afterwards.
+    let next = match v.actor.is_admin() {
+        true => format!("/servers/{}", v.served.get::<ReleaseRecord>(id)?.alias),
+        false => "/servers".into(),
+    };
+    let withdraw = |change: &mut Change| {
+        let mut teams = named.teams.iter();
+        teams.try_for_each(|team| lifecycle::withdraw(change, team, id, &named.reason))
+    };
+    v.apply_and_go(&next, withdraw).await
 }

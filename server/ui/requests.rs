@@ -1,5 +1,9 @@
 //! What waits for a decision, and what became of one's own requests.
 
+use crate::audit::{self, Changes, Filter, Order};
+use crate::runtime::clock::{DAY, Time};
+use crate::store::model::Action;
+use mcpolicy_policy::audit::Event;
 use std::sync::Arc;
 
 use askama::Template;
@@ -7,7 +11,7 @@ use askama::Template;
 use super::form::unknown_action;
 use super::parts::*;
 use super::visit::{Done, Visit};
-use crate::catalogue::releases::{decide, view};
+use crate::catalogue::releases::{requests, view};
 use crate::commit::proposals::{self, ProposalView};
 use crate::error::Result;
 use crate::store::model::{ReleaseRecord, Request};
@@ -19,6 +23,8 @@ struct Page<'a> {
     waiting: Paged<(&'a Arc<ReleaseRecord>, Vec<&'a Request>)>,
     decided: Vec<(&'a Arc<ReleaseRecord>, &'a Request)>,
     proposals: Vec<ProposalView>,
+    /// The events that discarded the visitor's proposals.
+    discarded: Vec<Event>,
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
@@ -52,7 +58,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         .served
         .proposals
         .values()
-        .filter(|_| v.actor.audits())
+        .filter(|it| v.actor.audits() || it.proposer == v.person.id)
         .map(|proposal| (&**proposal).into())
         .collect();
     Ok(Page {
@@ -63,14 +69,36 @@ pub async fn show(v: &Visit) -> Result<String> {
         ),
         decided,
         proposals,
+        discarded: discarded(v).await?,
     }
     .render()?)
+}
+
+async fn discarded(v: &Visit) -> Result<Vec<Event>> {
+    let filter = Filter {
+        action: Some(Action::ProposalDiscarded.as_str().into()),
+        since: Some(Time::now().plus(-30 * DAY)),
+        ..Filter::default()
+    };
+    let pool = &v.app.database.pool;
+    let mut events =
+        audit::page(pool, &filter, Order::NewestFirst, Changes::With, PAGE_SIZE).await?;
+    events.retain(|event| {
+        event
+            .changes
+            .iter()
+            .any(|it| it.before["proposer"] == v.person.id)
+    });
+    Ok(events)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
     match v.posted.action() {
         ("confirm", id) => v.apply(|change| proposals::confirm(change, id)).await,
-        ("discard", id) => v.apply(|change| proposals::discard(change, id)).await,
+        ("discard", id) => {
+            v.apply(|change| proposals::discard(change, id, v.posted.raw("reason")))
+                .await
+        }
         _ => Err(unknown_action()),
     }
 }

@@ -1,5 +1,8 @@
 //! The catalogue, and one server with its releases and the steps of an upgrade.
 
+use super::form::Shown;
+use crate::catalogue::releases::view;
+use mcpolicy_policy::allowlist::ORG;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -26,17 +29,8 @@ struct Catalogue<'a> {
 }
 
 impl Catalogue<'_> {
-    /// The release that stands for a server: a current one, or else the newest.
     fn main<'r>(&self, listed: &'r Listed) -> Option<&'r ReleaseRecord> {
-        let is_current = |record: &&&Arc<ReleaseRecord>| {
-            listed.server.current.values().any(|id| *id == record.id)
-        };
-        listed
-            .releases
-            .iter()
-            .find(is_current)
-            .or(listed.releases.first())
-            .map(|record| &***record)
+        main_release(self.v, listed)
     }
 
     fn holders<'r>(&self, listed: &'r Listed) -> BTreeSet<&'r String> {
@@ -47,6 +41,26 @@ impl Catalogue<'_> {
             .filter(|team| self.v.actor.reads(team))
             .collect()
     }
+}
+
+/// The release that stands for a server: a current one, or else the newest that is held, or else
+/// the newest.
+fn main_release<'c>(v: &Visit, listed: &Listed<'c>) -> Option<&'c ReleaseRecord> {
+    let rank = |record: &&&Arc<ReleaseRecord>| {
+        let is_current = |(team, id): (&String, &i64)| *id == record.id && v.actor.reads(team);
+        let state = view::standing(&v.actor, record).0;
+        (
+            listed.server.current.iter().any(is_current),
+            state.is_allowed(),
+            state == State::Requested,
+            record.id,
+        )
+    };
+    listed
+        .releases
+        .iter()
+        .max_by_key(rank)
+        .map(|record| &***record)
 }
 
 pub async fn list(v: &Visit) -> Result<String> {
@@ -75,7 +89,7 @@ struct Page<'a> {
     upgrade: Option<Upgrade<'a>>,
     warnings: Vec<String>,
     may_describe: bool,
-    /// The form, filled in with the newest release.
+    /// The form, filled in with the current release.
     next_release: String,
 }
 
@@ -83,42 +97,73 @@ struct Page<'a> {
 struct Upgrade<'a> {
     old: &'a ReleaseRecord,
     new: &'a ReleaseRecord,
-    /// The first of the five steps that is still to do.
-    step: usize,
+    /// The teams that may run the new release, and whose configs still get an older one.
+    lagging: Vec<&'a String>,
     readiness: Readiness,
 }
 
+impl Upgrade<'_> {
+    /// Where no device reports, only the promotion shows it.
+    fn is_shipped(&self) -> bool {
+        match self.readiness.devices {
+            0 => self.is_promoted(),
+            devices => self.readiness.ready == devices,
+        }
+    }
+
+    fn is_promoted(&self) -> bool {
+        self.lagging.is_empty()
+    }
+
+    fn is_deprecated(&self) -> bool {
+        self.old.state == State::Deprecated
+    }
+
+    /// The class of each of the last four steps.
+    fn progress(&self, step: usize) -> &'static str {
+        let done = [
+            self.is_shipped(),
+            self.is_promoted(),
+            self.is_deprecated(),
+            false,
+        ];
+        match done.iter().position(|is_done| !is_done) {
+            _ if done[step] => "done",
+            Some(next) if next == step => "now",
+            _ => "",
+        }
+    }
+}
+
 fn upgrade<'a>(v: &Visit, inventory: &Inventory, listed: &Listed<'a>) -> Option<Upgrade<'a>> {
-    let mut held = listed
-        .releases
-        .iter()
-        .filter(|record| !record.grants.is_empty() && !v.served.is_blocked(record.id));
-    let new = held.find(|record| record.state == State::Approved)?;
-    let org = mcpolicy_policy::allowlist::ORG;
-    let shares_a_team = |old: &ReleaseRecord| {
-        new.grants.contains_key(org)
-            || old
-                .grants
-                .keys()
-                .any(|team| team == org || new.grants.contains_key(team))
+    let is_held = |record: &&&Arc<ReleaseRecord>| {
+        record.grants.keys().any(|team| v.actor.reads(team)) && !v.served.is_blocked(record.id)
     };
-    let old = held.find(|old| shares_a_team(old))?;
-    let is_promoted = new
+    let mut held = listed.releases.iter().filter(is_held);
+    let new = held.find(|record| record.state == State::Approved)?;
+    let may_run_new = |team: &String| new.grants.contains_key(ORG) || new.grants.contains_key(team);
+    let old = held.find(|old| {
+        old.grants
+            .keys()
+            .any(|team| team == ORG || may_run_new(team))
+    })?;
+    let teams: BTreeSet<_> = new
         .grants
         .keys()
-        .all(|team| v.served.current(&new.alias, &[team]) == Some(new.id));
-    // Where others still need the old release, the upgrade is over for these teams.
-    let replaces_it =
-        new.grants.contains_key(org) || old.grants.keys().all(|team| new.grants.contains_key(team));
-    let step = match (is_promoted, old.state) {
-        (false, _) => 2,
-        (true, State::Approved) => 4,
-        _ => 5,
+        .chain(listed.server.current.keys())
+        .collect();
+    let lags = |team: &&String| {
+        v.actor.reads(team)
+            && may_run_new(team)
+            && v.served.current(&new.alias, &[team]) != Some(new.id)
     };
-    (replaces_it || !is_promoted).then(|| Upgrade {
+    let lagging: Vec<_> = teams.into_iter().filter(lags).collect();
+    // Where others still need the old release, the upgrade is over for these teams.
+    let replaces_it = old.grants.keys().all(may_run_new);
+    (replaces_it || !lagging.is_empty()).then(|| Upgrade {
         old,
         new,
-        step,
+        lagging,
         readiness: fleet::readiness(inventory, &v.served.standings, &v.actor, new),
     })
 }
@@ -128,12 +173,8 @@ pub async fn show(v: &Visit) -> Result<String> {
     let mut listed = Listed::find(&v.served, &v.actor, alias)?;
     let inventory = v.inventory().await?;
     let upgrade = upgrade(v, &inventory, &listed);
-    let newest = listed.releases.first().map(|record| {
-        serde_json::json!({ "mcpServers": { alias: record.spec.to_entry() } }).to_string()
-    });
-    listed
-        .releases
-        .sort_by_key(|record| record.grants.is_empty() && record.waiting().next().is_none());
+    let main = main_release(v, &listed).map_or(0, |record| record.id);
+    listed.releases.sort_by_key(|record| !record.is_live());
     let Paged { items, pager } = paged(&v.query, &listed.releases);
     let page = Page {
         v,
@@ -146,37 +187,45 @@ pub async fn show(v: &Visit) -> Result<String> {
             pager,
         },
         upgrade,
-        warnings: enforcement::side_by_side_warnings(&v.served, &v.actor, alias)?,
+        warnings: enforcement::warnings(&v.served, &v.actor, alias)?,
         may_describe: servers::may_describe(&v.served, &v.actor, alias),
-        next_release: address("/add", [("snippet", newest.unwrap_or_default())]),
+        next_release: format!("/add?release={main}"),
     };
     Ok(page.render()?)
+}
+
+fn shown(details: &Details) -> Shown {
+    Shown::default()
+        .text("title", &details.title)
+        .text("description", &details.description)
+        .text("owner", &details.owner)
+        .text("links", details.links.join("\n"))
+        .text("registry_name", &details.registry_name)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
     if v.posted.action().0 != "describe" {
         return super::release::act(v).await;
     }
-    let [title, description, owner, registry_name] =
-        ["title", "description", "owner", "registry_name"].map(|name| v.posted.text(name));
-    let links = v
-        .posted
-        .raw("links")
-        .split_whitespace()
-        .map(str::to_owned)
-        .collect();
+    let alias = v.param("alias");
     v.apply(|change| {
-        servers::describe(
-            change,
-            v.param("alias"),
-            &Details {
-                title,
-                description,
-                owner,
-                links,
-                registry_name,
-            },
-        )
+        let form =
+            shown(&Listed::find(change, change.actor, alias)?.server.details).merge(&v.posted)?;
+        let [title, description, owner, registry_name] =
+            ["title", "description", "owner", "registry_name"].map(|name| form.text(name));
+        let links = form
+            .raw("links")
+            .split_whitespace()
+            .map(str::to_owned)
+            .collect();
+        let details = Details {
+            title,
+            description,
+            owner,
+            links,
+            registry_name,
+        };
+        servers::describe(change, alias, &details)
     })
     .await
 }

@@ -1,5 +1,6 @@
 //! The organisation's settings, and the policy as a file.
 
+use super::form::Shown;
 use std::sync::Arc;
 
 use askama::Template;
@@ -21,10 +22,9 @@ struct Page<'a> {
     v: &'a Visit,
     settings: Arc<Settings>,
     clients: Vec<(&'static str, &'static str)>,
-    used: Vec<&'static str>,
+
     /// With the one that a scanner's link proposes.
     indexes: String,
-    extra_keys: String,
     plan: Option<Plan>,
 }
 
@@ -47,11 +47,6 @@ pub async fn show(v: &Visit) -> Result<String> {
     let page = Page {
         v,
         clients: clients::ALL.map(|client| (client.id, client.title)).into(),
-        used: clients::ALL
-            .iter()
-            .filter(|client| client.is_in_use(&settings))
-            .map(|client| client.id)
-            .collect(),
         indexes: settings
             .trusted_indexes
             .iter()
@@ -59,11 +54,7 @@ pub async fn show(v: &Visit) -> Result<String> {
             .chain(v.query.optional("trust"))
             .collect::<Vec<_>>()
             .join("\n"),
-        extra_keys: if settings.extra_keys.is_empty() {
-            String::new()
-        } else {
-            serde_json::to_string_pretty(&settings.extra_keys)?
-        },
+
         plan: is_planned
             .then(|| apply_file(&mut Change::new(&v.served, &v.actor), &v.posted))
             .transpose()?,
@@ -72,55 +63,85 @@ pub async fn show(v: &Visit) -> Result<String> {
     Ok(page.render()?)
 }
 
-pub async fn act(v: &Visit) -> Result<Done> {
-    let form = &v.posted;
-    let edit = |settings: &mut Settings| {
-        match form.action().0 {
-            "clients" => {
-                let used: Vec<_> = form.all("clients").into_iter().collect();
-                settings.clients = Some(used).filter(|used| used.len() < clients::ALL.len());
-                settings.locks = Locks {
-                    newer: Default::default(),
-                    copilot_sandbox: form.is_ticked("copilot_sandbox"),
-                    vscode_mcp_off: form.is_ticked("vscode_mcp_off"),
-                    codex_plugins_off: form.is_ticked("codex_plugins_off"),
-                    claude_desktop_local_off: form.is_ticked("claude_desktop_local_off"),
-                };
-                let keys = input::read(form.raw("extra_keys").as_bytes());
-                settings.extra_keys =
-                    keys.map_err(|error| Error::invalid("extra_keys", error.detail))?;
-            }
-            "indexes" => settings.trusted_indexes = form.words("trusted_indexes"),
-            "review" => {
-                (settings.second_person, settings.block_malware) = (
-                    form.is_ticked("second_person"),
-                    form.is_ticked("block_malware"),
-                );
-                settings.minimum_age_days = form
-                    .number("minimum_age_days")?
-                    .unwrap_or(settings.minimum_age_days);
-                settings.inventory_days = form
-                    .number("inventory_days")?
-                    .unwrap_or(settings.inventory_days);
-            }
-            _ => return Err(unknown_action()),
-        }
-        Ok(())
+fn shown_indexes(settings: &Settings) -> Shown {
+    Shown::default().text("trusted_indexes", settings.trusted_indexes.join("\n"))
+}
+
+fn shown_clients(settings: &Settings) -> Shown {
+    let used = clients::ALL
+        .iter()
+        .filter(|client| client.is_in_use(settings));
+    let extra_keys = match settings.extra_keys.is_empty() {
+        true => String::new(),
+        false => format!("{:#}", serde_json::json!(settings.extra_keys)),
     };
+    let locks = &settings.locks;
+    Shown::default()
+        .checkboxes("clients", used.map(|client| client.id))
+        .checkbox("copilot_sandbox", locks.copilot_sandbox)
+        .checkbox("vscode_mcp_off", locks.vscode_mcp_off)
+        .checkbox("codex_plugins_off", locks.codex_plugins_off)
+        .checkbox("claude_desktop_local_off", locks.claude_desktop_local_off)
+        .text("extra_keys", extra_keys)
+}
+
+fn shown_review(settings: &Settings) -> Shown {
+    Shown::default()
+        .checkbox("second_person", settings.second_person)
+        .checkbox("block_malware", settings.block_malware)
+        .text("minimum_age_days", settings.minimum_age_days)
+        .text("inventory_days", settings.inventory_days)
+}
+
+fn edited(mut settings: Settings, posted: &Fields) -> Result<Settings> {
+    match posted.action().0 {
+        "indexes" => {
+            settings.trusted_indexes = shown_indexes(&settings)
+                .merge(posted)?
+                .words("trusted_indexes")
+        }
+        "clients" => {
+            let form = shown_clients(&settings).merge(posted)?;
+            let used = Vec::from_iter(form.all("clients"));
+            settings.clients = Some(used).filter(|used| used.len() < clients::ALL.len());
+            settings.locks = Locks {
+                copilot_sandbox: form.is_ticked("copilot_sandbox"),
+                vscode_mcp_off: form.is_ticked("vscode_mcp_off"),
+                codex_plugins_off: form.is_ticked("codex_plugins_off"),
+                claude_desktop_local_off: form.is_ticked("claude_desktop_local_off"),
+                ..settings.locks
+            };
+            let keys = input::read(form.raw("extra_keys").as_bytes());
+            settings.extra_keys =
+                keys.map_err(|error| Error::invalid("extra_keys", error.detail))?;
+        }
+        "review" => {
+            let form = shown_review(&settings).merge(posted)?;
+            let days = |name, old| form.number(name).map(|new| new.unwrap_or(old));
+            settings.second_person = form.is_ticked("second_person");
+            settings.block_malware = form.is_ticked("block_malware");
+            settings.minimum_age_days = days("minimum_age_days", settings.minimum_age_days)?;
+            settings.inventory_days = days("inventory_days", settings.inventory_days)?;
+        }
+        _ => return Err(unknown_action()),
+    }
+    Ok(settings)
+}
+
+pub async fn act(v: &Visit) -> Result<Done> {
+    v.actor.require_admin()?;
+    let form = &v.posted;
     match form.action().0 {
         "apply" if form.raw("planned") == crate::runtime::keys::hash(form.raw("file")) => {
-            Ok(Done::went(
-                "/settings",
-                v.submit(|change| apply_file(change, form)).await?,
-            ))
+            let outcome = v.submit(|change| apply_file(change, form)).await?;
+            Ok(Done::went("/settings", outcome))
         }
         "apply" => apply_file(&mut Change::new(&v.served, &v.actor), form).map(|_| Done::Stay),
         _ => {
-            let replace = |change: &mut Change| {
-                let mut settings = Settings::clone(&change.settings());
-                edit(&mut settings).and_then(|()| settings::replace(change, settings))
-            };
-            v.apply(replace).await
+            v.apply(|change| {
+                settings::replace(change, edited(Settings::clone(&change.settings()), form)?)
+            })
+            .await
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Teams, and one team with its allowlist and downloads.
 
+use super::form::Shown;
+use mcpolicy_policy::release::SharedSecret;
 use std::sync::Arc;
 
 use askama::Template;
@@ -74,6 +76,7 @@ struct Page<'a> {
     /// Who breaks if it is enforced.
     impact: Impact,
     links: Vec<&'a Arc<Link>>,
+    shared_secrets: Vec<SharedSecret<'a>>,
     /// How full Copilot's file is, in per cent, if Copilot is in use.
     copilot_share: Option<usize>,
 }
@@ -118,6 +121,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         team: v.served.teams.get(allowlist.team.as_str()),
         grants: paged(&v.query, grants),
         clients: enforcement::report(allowlist),
+        shared_secrets: SharedSecret::among(allowlist.grants.iter().map(|it| &*it.release)),
         registry: v.served.registry(&view),
         impact: Impact::new(
             v,
@@ -141,12 +145,17 @@ pub async fn act(v: &Visit) -> Result<Done> {
     let (form, team) = (&v.posted, v.param("team"));
     match form.action() {
         ("edit", _) => {
-            let edit = TeamEdit {
-                title: Some(form.text("title")),
-                gallery_url: Some(form.text("gallery_url")),
-                ..TeamEdit::default()
-            };
-            v.apply(|change| teams::edit(change, team, &edit)).await
+            v.apply(|change| {
+                change.actor.require_admin()?;
+                let form = shown(&*change.get(team)?).merge(form)?;
+                let edit = TeamEdit {
+                    title: Some(form.text("title")),
+                    gallery_url: Some(form.text("gallery_url")),
+                    ..TeamEdit::default()
+                };
+                teams::edit(change, team, &edit)
+            })
+            .await
         }
         ("mode", _) => {
             let edit = TeamEdit {
@@ -166,7 +175,7 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 gallery: form.is_ticked("gallery"),
             };
             let outcome = v
-                .change(|change| links::create(change, team, &new, &v.app.public_url))
+                .change_once(|change| links::create(change, team, &new, &v.app.public_url))
                 .await?;
             Ok(Done::after(outcome, |done| reveal_link(done.value)))
         }
@@ -183,4 +192,11 @@ fn reveal_link(link: LinkView) -> Done {
         value: link.url.unwrap_or_default(),
         advice: advice.into(),
     })
+}
+
+fn shown(team: &Team) -> Shown {
+    let gallery_url = team.gallery_url.as_deref().unwrap_or_default();
+    Shown::default()
+        .text("title", &team.title)
+        .text("gallery_url", gallery_url)
 }

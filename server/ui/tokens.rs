@@ -1,5 +1,6 @@
 //! Tokens.
 
+use crate::store::model::TokenScope;
 use askama::Template;
 
 use super::form::unknown_action;
@@ -35,10 +36,11 @@ pub async fn show(v: &Visit) -> Result<String> {
         ),
         (
             v.actor.approves_any(&v.served),
-            (
-                "admin",
-                "Admin: approve for the ticked teams; with none, everything",
-            ),
+            ("approve", "Approve: also decide for the ticked teams"),
+        ),
+        (
+            v.actor.is_admin(),
+            ("admin", "Admin: everything, if no team is ticked"),
         ),
     ];
     let teams = v
@@ -74,14 +76,20 @@ pub async fn act(v: &Visit) -> Result<Done> {
     let form = &v.posted;
     match form.action() {
         ("create", _) => {
+            let teams = form.all("teams");
+            // Whoever ticks a team means to confine the token, also if that team is `org`.
+            let scope = match form.required("scopes")? {
+                TokenScope::Admin if !teams.is_empty() => TokenScope::Approve,
+                scope => scope,
+            };
             let new = NewToken {
                 name: form.text("name"),
-                scopes: [form.required("scopes")?].into(),
-                teams: form.all("teams"),
+                scopes: [scope].into(),
+                teams,
                 expires: form.parsed("expires")?,
                 service: form.is_ticked("service"),
             };
-            let outcome = v.change(|change| tokens::create(change, &new)).await?;
+            let outcome = v.change_once(|change| tokens::create(change, &new)).await?;
             Ok(Done::after(outcome, |done| reveal(v, done.value)))
         }
         ("delete", id) => v.apply(|change| tokens::delete(change, id)).await,

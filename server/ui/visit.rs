@@ -1,29 +1,21 @@
-//! The gate in front of every page, and what a page is given.
+//! What a page is given, and how its forms end.
 
+use super::form::Seal;
+use crate::access::ticket::Ticket;
+use crate::supply::verification::Waivers;
 use std::sync::Arc;
 
-use actix_web::cookie_0_18::time::Duration;
-use actix_web::cookie_0_18::{Cookie, SameSite};
-use actix_web::http::{Method, StatusCode, header};
-use actix_web::{HttpRequest, HttpResponse, HttpResponseBuilder, web};
-use askama::Template;
-use aws_lc_rs::constant_time::verify_slices_are_equal;
+use actix_web::{HttpRequest, HttpResponse};
 
 use super::form::{Fields, Form};
-use super::guest;
-use super::parts::*;
 use crate::app::App;
 use crate::change::{Actor, Change};
 use crate::commit::{Committed, Outcome, Proposed};
 use crate::delivery::Served;
 use crate::error::{Error, Result};
-use crate::http::sign_in;
 use crate::inventory::Inventory;
-use crate::runtime::keys;
 use crate::store::model::Person;
 use crate::workflows::submission;
-
-const NOTICE_COOKIE: &str = "mcpolicy-notice";
 
 pub struct Visit {
     pub app: &'static App,
@@ -40,7 +32,7 @@ pub struct Visit {
     pub notice: String,
     pub revealed: Option<Revealed>,
     pub sign_in_key: String,
-    form_token: String,
+    pub seal: Seal,
 }
 
 /// A credential that is shown once.
@@ -82,13 +74,6 @@ impl From<Proposed> for Done {
     }
 }
 
-#[derive(Template)]
-#[template(path = "failure.html")]
-struct Failure<'a> {
-    v: &'a Visit,
-    error: &'a Error,
-}
-
 impl Visit {
     pub fn param(&self, name: &str) -> &str {
         self.request.match_info().query(name)
@@ -104,7 +89,7 @@ impl Visit {
     pub fn form(&self, action: impl ToString) -> Form<'_> {
         Form::new(
             action.to_string(),
-            &self.form_token,
+            Some(&self.seal),
             &self.posted,
             self.error.as_ref(),
         )
@@ -120,6 +105,31 @@ impl Visit {
         use_case: impl FnOnce(&mut Change) -> Result<T>,
     ) -> Result<Outcome<Committed<T>>> {
         self.app.replica.change(&self.actor, use_case).await
+    }
+
+    /// For a change whose answer shows a credential, and so cannot be a redirect. Reloading that
+    /// answer sends the form again.
+    pub async fn change_once<T>(
+        &self,
+        use_case: impl FnOnce(&mut Change) -> Result<T>,
+    ) -> Result<Outcome<Committed<T>>> {
+        if !self.posted.is_ticked("drawing") {
+            return self.change(use_case).await;
+        }
+        let (pool, key) = (
+            &self.app.database.pool,
+            self.posted.with("page", self.request.path()),
+        );
+        if !Ticket::SentForm.claim(pool, &key).await? {
+            return Err(Error::conflict(
+                "this form has been sent already, so nothing more was made; what it showed cannot be shown again",
+            ));
+        }
+        let outcome = self.change(use_case).await;
+        if outcome.is_err() {
+            Ticket::take(pool, &key).await?;
+        }
+        outcome
     }
 
     /// Makes a change, and comes back to this page with its summary.
@@ -140,13 +150,10 @@ impl Visit {
         &self,
         use_case: impl Fn(&mut Change) -> Result<T>,
     ) -> Result<Outcome<Committed<T>>> {
-        submission::commit(
-            self.app,
-            &self.actor,
-            self.posted.is_ticked("accept_young"),
-            use_case,
-        )
-        .await
+        let [young, unverified] =
+            ["accept_young", "accept_unverified"].map(|it| self.posted.is_ticked(it));
+        let waivers = Waivers::new(young, unverified, self.posted.raw("reason"))?;
+        submission::commit(self.app, &self.actor, waivers, use_case).await
     }
 
     /// Empty for those who may see none of it.
@@ -195,7 +202,7 @@ impl Visit {
     /// How many things wait for the visitor's decision.
     pub fn to_decide(&self) -> usize {
         let is_theirs = |record: &&Arc<_>| {
-            !crate::catalogue::releases::decide::decidable(&self.actor, &self.served, record)
+            !crate::catalogue::releases::requests::decidable(&self.actor, &self.served, record)
                 .is_empty()
         };
         let proposals = self
@@ -205,163 +212,4 @@ impl Visit {
             .filter(|it| self.actor.is_admin() && it.proposer != self.person.id);
         self.served.waiting().filter(is_theirs).count() + proposals.count()
     }
-}
-
-pub async fn serve(
-    request: HttpRequest,
-    payload: web::Payload,
-    show: impl AsyncFn(&Visit) -> Result<String>,
-    act: impl AsyncFn(&Visit) -> Result<Done>,
-) -> HttpResponse {
-    let mut visit = match admit(&request, payload).await {
-        Ok(Some(visit)) => visit,
-        Ok(None) => {
-            return redirect(&address("/login", [("next", request.uri().to_string())])).finish();
-        }
-        Err(error) => return guest::failure(&error),
-    };
-    let mut status = StatusCode::OK;
-    if request.method() == Method::POST {
-        match act(&visit).await {
-            Ok(Done::Go(address, notice)) => return go(visit.app, &address, &notice),
-            Ok(Done::Respond(response)) => return response,
-            Ok(Done::Stay) => {}
-            Ok(Done::Reveal(revealed)) => {
-                (visit.revealed, visit.posted, visit.served) = (
-                    Some(revealed),
-                    Fields::default(),
-                    visit.app.replica.last_known(),
-                );
-            }
-
-            Err(error) => (status, visit.error) = (error.status, Some(error)),
-        }
-    }
-    let (status, text) = match show(&visit).await {
-        Ok(text) => (status, text),
-        Err(error) => {
-            visit.error = None;
-            (
-                error.status,
-                Failure {
-                    v: &visit,
-                    error: &error,
-                }
-                .render()
-                .unwrap_or_default(),
-            )
-        }
-    };
-    let mut response = html(status);
-    if !visit.notice.is_empty() {
-        response.cookie_0_18(cookie(visit.app, NOTICE_COOKIE, "", 0));
-    }
-    response.body(text)
-}
-
-async fn admit(request: &HttpRequest, payload: web::Payload) -> Result<Option<Visit>> {
-    let app = App::of(request)?;
-    let Some(sign_in) = sign_in::of_request(app, &*app.replica.served()?, request).await? else {
-        return Ok(None);
-    };
-    let form_token = keys::hash(&format!("form {}", sign_in.key));
-    let posted = posted_fields(app, request, payload).await?;
-    if request.method() == Method::POST
-        && verify_slices_are_equal(posted.raw("form-token").as_bytes(), form_token.as_bytes())
-            .is_err()
-    {
-        return Err(Error::forbidden(
-            "this form is from an earlier sign-in; go back, reload the page and try again",
-        ));
-    }
-    Ok(Some(Visit {
-        app,
-        served: app.replica.served()?,
-        actor: Actor::Person(sign_in.person.clone()),
-        person: sign_in.person,
-        request: request.clone(),
-        query: Fields::parse(request.query_string().as_bytes())?,
-        posted,
-        error: None,
-        notice: request
-            .cookie_0_18(NOTICE_COOKIE)
-            .map(|cookie| cookie.value().to_owned())
-            .unwrap_or_default(),
-        revealed: None,
-        sign_in_key: sign_in.key,
-        form_token,
-    }))
-}
-
-/// The fields of a POST from one of our own pages; none for a GET.
-pub async fn posted_fields(
-    app: &App,
-    request: &HttpRequest,
-    payload: web::Payload,
-) -> Result<Fields> {
-    match *request.method() {
-        Method::GET | Method::HEAD => return Ok(Fields::default()),
-        Method::POST => {}
-        _ => {
-            return Err(Error::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "a page takes GET and POST; the API is under `/api/v1`",
-            ));
-        }
-    }
-    let header = |name| {
-        request
-            .headers()
-            .get(name)
-            .map(|value| value.to_str().unwrap_or_default())
-    };
-    let is_ours = |origin: &str| {
-        origin == app.public_url || origin.split_once("://").map(|(_, host)| host) == header("host")
-    };
-    if !header("sec-fetch-site").map_or_else(
-        || header("origin").is_none_or(is_ours),
-        |site| ["same-origin", "none"].contains(&site),
-    ) {
-        return Err(Error::forbidden("this form was sent from another site"));
-    }
-    Fields::parse(&crate::http::body::read_body(request, &mut payload.into_inner(), 1).await?)
-}
-
-pub fn html(status: StatusCode) -> HttpResponseBuilder {
-    let policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-    let mut response = HttpResponse::build(status);
-    response
-        .content_type("text/html; charset=utf-8")
-        .insert_header((header::CONTENT_SECURITY_POLICY, policy));
-    response
-        .insert_header((header::REFERRER_POLICY, "same-origin"))
-        .insert_header((header::CACHE_CONTROL, "no-store"));
-    response
-}
-
-pub fn redirect(address: &str) -> HttpResponseBuilder {
-    let mut response = HttpResponse::SeeOther();
-    response.insert_header((header::LOCATION, address));
-    response
-}
-
-fn go(app: &App, address: &str, notice: &str) -> HttpResponse {
-    let notice: String = notice.chars().take(300).collect();
-    redirect(address)
-        .cookie_0_18(cookie(app, NOTICE_COOKIE, &notice, 30))
-        .finish()
-}
-
-pub fn cookie(app: &App, name: &'static str, value: &str, seconds: i64) -> Cookie<'static> {
-    let encoded = url::form_urlencoded::byte_serialize(value.as_bytes())
-        .collect::<String>()
-        .replace('+', "%20");
-    let cookie = Cookie::build((name, encoded))
-        .path("/")
-        .http_only(true)
-        .same_site(SameSite::Lax);
-    cookie
-        .secure(app.public_url.starts_with("https:"))
-        .max_age(Duration::seconds(seconds))
-        .build()
 }

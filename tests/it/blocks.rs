@@ -106,13 +106,20 @@ fn the_form_blocks_images_and_hosts_only_after_showing_what_they_hit() {
             "takes away 1 release",
         );
         assert!(service.check("web", alias, line).0);
-        admin
-            .submit(
+        let previewed = if kind == "host" {
+            name.into()
+        } else {
+            format!("pkg:docker/{name}")
+        };
+        let block = |kind| {
+            admin.submit(
                 "/blocks",
                 "block",
-                &[("kind", kind), ("name", name), ("previewed", name)],
+                &[("kind", kind), ("name", name), ("previewed", &previewed)],
             )
-            .is(303);
+        };
+        assert_has(&block("golang").text(), "takes away 0 releases");
+        block(kind).is(303);
         assert_eq!(service.check("web", alias, line), (false, "blocked".into()));
     }
     service

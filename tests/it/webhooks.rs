@@ -122,3 +122,40 @@ fn a_slack_message_cannot_mention_anyone_and_no_redirect_is_followed() {
     );
     assert!(elsewhere.received().is_empty());
 }
+
+#[test]
+#[ignore = "needs TEST_DATABASE_URL"]
+fn a_delivery_that_was_given_up_stays_listed_after_later_ones_arrive() {
+    let service = Service::start();
+    let receiver = Mock::start(|request| {
+        let status = if request.body.contains("lost") {
+            "500"
+        } else {
+            "204"
+        };
+        (status.into(), String::new())
+    });
+    service
+        .post("/webhooks", json!({ "name": "w", "url": receiver.url }))
+        .is(201);
+    service.add("web", "lost", "npx -y lost@1.0.0");
+    let (lost, webhook) = (service.revision(), || {
+        service.get("/webhooks").is(200)[0].clone()
+    });
+    eventually("it fails", || webhook()["failure"].is_string());
+    service
+        .database
+        .execute("UPDATE deliveries SET attempts = 10")
+        .unwrap();
+    eventually("it is given up", || webhook()["waiting"] == 0);
+    service.add("web", "notes", "npx -y notes@1.0.0");
+    eventually("the next arrives", || webhook()["waiting"] == 0);
+    assert_eq!(webhook()["given_up"], json!([lost]));
+    assert_has(
+        &service
+            .person("admin", "admin", &[])
+            .open("/integrations")
+            .text(),
+        "Never delivered",
+    );
+}

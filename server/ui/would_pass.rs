@@ -82,7 +82,7 @@ pub async fn show(v: &Visit) -> Result<String> {
     Ok(Page {
         v,
         teams: v.teams(Actor::reads),
-        clients: super::developer::client_choices(v),
+        clients: super::get_config::client_choices(v),
         trial,
     }
     .render()?)

@@ -4,6 +4,7 @@ use askama::Template;
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::{self, Client, ConfigOptions, Selection, vscode};
 use mcpolicy_policy::release::Variable;
+use mcpolicy_policy::release::{Release, SharedSecret};
 
 use super::parts::*;
 use super::visit::Visit;
@@ -23,6 +24,15 @@ struct Page<'a> {
     variables: Vec<Variable>,
     command: String,
     download: String,
+}
+
+impl Page<'_> {
+    fn releases(&self) -> impl Iterator<Item = &Release> {
+        self.selection
+            .entries
+            .iter()
+            .map(|(grant, _)| &*grant.release)
+    }
 }
 
 pub fn client_choices(v: &Visit) -> Vec<(&'static str, String)> {

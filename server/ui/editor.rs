@@ -1,0 +1,157 @@
+//! One server as the form for adding it holds it.
+
+use mcpolicy_policy::release::Problem;
+use mcpolicy_policy::snippet;
+use serde_json::{Map, Value as Json, json};
+
+use super::form::Fields;
+use super::visit::Visit;
+use crate::error::Result;
+use crate::supply::review::{Review, SERVERS};
+
+/// One server as the form holds it.
+pub struct Editor {
+    pub alias: String,
+    pub title: String,
+    pub description: String,
+    /// Its name in the registry that it came from.
+    pub name: String,
+    /// A command line or a URL.
+    pub launch: String,
+    /// Variables or headers, one `NAME=value` a line.
+    pub values: String,
+    /// Every other key, as JSON.
+    pub more: String,
+}
+
+impl Editor {
+    pub fn of(
+        Review {
+            alias,
+            entry,
+            draft,
+            ..
+        }: &Review,
+    ) -> Self {
+        let launch = &draft.spec.launch;
+        let mut more = draft
+            .spec
+            .to_entry()
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        let fits_a_line = launch
+            .values()
+            .values()
+            .all(|value| !value.contains('\n') && value.trim() == value);
+        more.retain(|key, value| match key.as_str() {
+            "command" | "args" | "url" => false,
+            "env" | "headers" => !fits_a_line,
+            "type" => *value != "http" || launch.url().is_some_and(|url| url.ends_with("/sse")),
+            _ => true,
+        });
+        let values = launch
+            .values()
+            .iter()
+            .filter(|_| fits_a_line)
+            .map(|(name, value)| format!("{name}={value}\n"))
+            .collect();
+        let more = if more.is_empty() {
+            String::new()
+        } else {
+            format!("{:#}", Json::from(more))
+        };
+        let [title, description, name] = ["title", "description", "name"]
+            .map(|key| entry[key].as_str().unwrap_or_default().into());
+        Self {
+            alias: alias.clone(),
+            title,
+            description,
+            name,
+            launch: launch.line(),
+            values,
+            more,
+        }
+    }
+
+    /// The servers of a posted form, without those whose launch was emptied.
+    pub fn all(posted: &Fields) -> Vec<Self> {
+        let editor = |at: usize| {
+            let [alias, title, description, name, launch, values, more] = [
+                "alias",
+                "title",
+                "description",
+                "name",
+                "launch",
+                "values",
+                "more",
+            ]
+            .map(|name| posted.text(&format!("{name}-{at}")));
+            Self {
+                alias,
+                title,
+                description,
+                name,
+                launch,
+                values,
+                more,
+            }
+        };
+        (0..SERVERS)
+            .map(editor)
+            .filter(|editor| !editor.launch.is_empty())
+            .collect()
+    }
+
+    fn entry(&self) -> Result<Json, Problem> {
+        let problem = |field: &str, message: String| Problem {
+            field: field.into(),
+            message,
+        };
+        let is_url = self
+            .launch
+            .split_whitespace()
+            .next()
+            .is_some_and(|word| word.contains("://"));
+        let mut entry = match is_url {
+            true => json!({ "url": self.launch, "headers": {} }),
+            false => snippet::entry_of(
+                &snippet::words(&self.launch).map_err(|why| problem("command", why))?,
+            ),
+        };
+        let group = if is_url { "headers" } else { "env" };
+        for line in self.values.lines().filter(|line| !line.trim().is_empty()) {
+            let separators: &[char] = if is_url { &['=', ':'] } else { &['='] };
+            let (name, value) = line
+                .split_once(separators)
+                .ok_or_else(|| problem(group, "write one `NAME=value` on each line".into()))?;
+            if entry[group].get(name.trim()).is_some() {
+                return Err(problem(group, "a name is given twice; keep one".into()));
+            }
+            entry[group][name.trim()] = value.trim().into();
+        }
+        let more: Map<String, Json> = crate::runtime::input::read(self.more.as_bytes())
+            .map_err(|error| problem("more", error.detail))?;
+        for (key, value) in more {
+            if entry.get(&key).is_some_and(|own| *own != json!({})) {
+                return Err(problem(
+                    "more",
+                    format!("`{key}` is also given above; keep one"),
+                ));
+            }
+            entry[key] = value;
+        }
+        for (key, text) in [
+            ("title", &self.title),
+            ("description", &self.description),
+            ("name", &self.name),
+        ] {
+            entry[key] = text.as_str().into();
+        }
+        Ok(entry)
+    }
+
+    pub fn review(&self, v: &Visit) -> Result<Review, Problem> {
+        Ok(Review::new(&v.served, self.alias.clone(), self.entry()?))
+    }
+}
