@@ -116,16 +116,24 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
         }));
     }
     if !is_the_release || !entry.extras.is_empty() {
-        judge_secrets(allowlist, entry, &mut findings);
+        judge_secrets(allowlist, entry, is_the_release, &mut findings);
     }
     soften(allowlist, entry, context, &mut findings);
     Verdict { findings, grant }
 }
 
 /// Reports each credential, and masks it in what the other rules have said.
-fn judge_secrets(allowlist: &Allowlist, entry: &Entry, findings: &mut Vec<Finding>) {
+fn judge_secrets(
+    allowlist: &Allowlist,
+    entry: &Entry,
+    is_the_release: bool,
+    findings: &mut Vec<Finding>,
+) {
     let mut secrets = entry.secrets();
-    secrets.retain(|found| !allowlist.is_public(&found.value));
+    // What was approved is no finding, whatever it looks like.
+    let is_approved =
+        |field: &str| is_the_release && !entry.extras.iter().any(|(_, extra)| extra.key == field);
+    secrets.retain(|found| !allowlist.is_public(&found.value) && !is_approved(&found.field));
     if !secrets.is_empty() {
         let known = secret::Known::new(secrets.iter().map(|found| &*found.value));
         findings

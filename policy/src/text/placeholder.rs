@@ -17,8 +17,9 @@ pub struct Placeholder<'a> {
 
 pub fn find(text: &str) -> Vec<Placeholder<'_>> {
     let mut found = Vec::new();
-    // In markup, `<name>` is a tag.
-    if text.contains('>') && text.contains("</") && !text.starts_with("</") {
+    // In markup, `<name>` is a tag, and in a regular expression a group.
+    let is_markup = text.contains('>') && text.contains("</") && !text.starts_with("</");
+    if is_markup || text.contains("(?<") || text.contains("(?P<") {
         return found;
     }
     let mut previous = "";
@@ -75,6 +76,13 @@ fn values(text: &str) -> Vec<Range<usize>> {
 
 /// The length of the `<project ref>` or `[YOUR-KEY]` that a text starts with.
 fn bracketed(text: &str) -> Option<usize> {
+    if let Some(inner) = text.strip_prefix("{{") {
+        let name = &inner[..inner.bytes().take(80).position(|byte| byte == b'}')?];
+        let is_shouted = |byte: u8| byte.is_ascii_uppercase() || byte == b'_';
+        let is_blank =
+            name.len() > 2 && name.bytes().all(is_shouted) && inner[name.len()..].starts_with("}}");
+        return is_blank.then_some(name.len() + 4);
+    }
     let close = match text.chars().next()? {
         '<' => b'>',
         '[' => b']',
@@ -89,7 +97,9 @@ fn bracketed(text: &str) -> Option<usize> {
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || " -_./\\".contains(c));
     // Square and curly brackets also belong to Python's extras and to servers' own templates.
-    (is_name && (close == b'>' || addresses_reader(inside))).then_some(end + 1)
+    let names_an_id = close == b'}'
+        && matches!(&words(inside)[..], [_, .., last] if last == "id" || last == "ref");
+    (is_name && (close == b'>' || names_an_id || addresses_reader(inside))).then_some(end + 1)
 }
 
 /// `your-org`, `yourcompany`, `PROJECT_ID_HERE` or `REPLACE_ME`
@@ -99,10 +109,14 @@ fn addresses_reader(word: &str) -> bool {
     ];
     let words = words(word);
     match Vec::from_iter(words.iter().map(String::as_str)).as_slice() {
-        ["your", _, ..] | ["replace" | "change", "me" | "with" | "this", ..] => true,
+        ["your", _, ..] | ["replace" | "change", "me" | "this", ..] | ["my", _, "id"] => true,
+        ["replace" | "change", "with", next, ..] => {
+            ["your", "actual", "real"].contains(next) || !word.contains(char::is_lowercase)
+        }
         ["insert" | "enter" | "add" | "put", "your", ..] | [_, _, .., "here"] => true,
         [one] => {
             ["changeme", "replaceme"].contains(one)
+                || ((6..=40).contains(&one.len()) && one.bytes().all(|byte| byte == b'x'))
                 || one
                     .strip_prefix("your")
                     .is_some_and(|rest| JOINED.contains(&rest))
@@ -124,6 +138,9 @@ fn marks(value: &str) -> impl Iterator<Item = Range<usize>> {
             let (start, rest) = (at, &value[at..]);
             if let Some(length) = bracketed(rest) {
                 at += length;
+                if is_syntax(&value[..start], &value[start..at]) {
+                    continue;
+                }
                 return Some(start..at);
             }
             let is_word_byte = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
@@ -135,6 +152,13 @@ fn marks(value: &str) -> impl Iterator<Item = Range<usize>> {
         }
         None
     })
+}
+
+/// A type's parameter, as in `List<String>`.
+fn is_syntax(before: &str, bracketed: &str) -> bool {
+    let is_type =
+        bracketed[1..].starts_with(char::is_uppercase) && !bracketed.contains(['_', '-', ' ']);
+    is_type && before.ends_with(char::is_alphanumeric)
 }
 
 fn is_example_path(value: &str) -> bool {
@@ -152,10 +176,17 @@ fn is_example_path(value: &str) -> bool {
             pair,
             ["path", "to"]
                 | ["absolute" | "full" | "your", "path"]
-                | ["users" | "home", "username" | "you" | "me" | "name"]
+                | ["users" | "home", "username" | "you"]
         )
     };
-    parts.windows(2).any(is_example) || (is_rooted && marks(value).next().is_some())
+    // `/v1/users/me` is a route.
+    let is_home = ["/Users/", "/home/", r"\Users\"].iter().any(|homes| {
+        let user = value
+            .split_once(homes)
+            .and_then(|(_, rest)| rest.split(['/', '\\']).next());
+        matches!(user, Some("me" | "name"))
+    });
+    is_home || parts.windows(2).any(is_example) || (is_rooted && marks(value).next().is_some())
 }
 
 fn meaning(mark: &str) -> String {

@@ -163,6 +163,14 @@ fn a_placeholder_becomes_a_reference() {
             "--project-ref=${NOTES_PROJECT_REF}",
         ),
         (
+            "npx a@1.0.0 {project_ref} {{TEAM_NAME}} --org xxxxxxxx --project my-project-id".into(),
+            "1.0.0 ${NOTES_PROJECT_REF} ${NOTES_TEAM_NAME} --org ${NOTES_ORG} --project ${NOTES_PROJECT}",
+        ),
+        (
+            "npx a@1.0.0 postgresql://user:password@localhost/db".into(),
+            "user:${NOTES_PASSWORD}@",
+        ),
+        (
             "npx a@1.0.0 '<project ref>'".into(),
             "1.0.0 ${NOTES_PROJECT_REF}",
         ),
@@ -223,6 +231,8 @@ fn a_real_value_is_not_taken_for_a_placeholder() {
         "npx a@1.0.0 /home/user/data /srv/path /Users/sam/notes",
         "uvx a[cli]==1 --format {name} --filter a<b <b>bold</b>",
         "MODE=here npx youtube@1.0.0 https://youtube.example/here",
+        "npx a@1.0.0 --tools=replace_with_regex,read_file --endpoint /v1/users/me",
+        "npx a@1.0.0 '(?<name>[a-z]+)' 'List<String>' {{name}}",
     ] {
         assert_eq!(draft_as("notes", &line(text)).notes, [""; 0], "{text}");
     }

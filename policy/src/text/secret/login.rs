@@ -13,13 +13,13 @@ fn first_word(text: &str) -> &str {
 }
 
 /// The password, or a lone token, in the user part that follows `://`.
-pub fn in_url(after_scheme: &str) -> Option<Range<usize>> {
+pub fn in_url(scheme: &str, after_scheme: &str) -> Option<Range<usize>> {
     let end = after_scheme.find(|c: char| c.is_whitespace() || matches!(c, '/' | '"'));
     let authority = &after_scheme[..end.unwrap_or(after_scheme.len())];
     let user = match authority.rsplit_once('@') {
         Some((user, _)) => user,
         // What follows the colon is no port, so it is a password with a slash in it.
-        None if has_odd_port(authority) => first_word(after_scheme).rsplit_once('@')?.0,
+        None if has_odd_port(scheme, authority) => first_word(after_scheme).rsplit_once('@')?.0,
         None => return None,
     };
     let is_outside_references =
@@ -31,12 +31,24 @@ pub fn in_url(after_scheme: &str) -> Option<Range<usize>> {
     }
 }
 
-fn has_odd_port(authority: &str) -> bool {
-    let is_port = |text: &str| {
-        !text.is_empty() && text.len() <= 5 && text.bytes().all(|b| b.is_ascii_digit())
+fn has_odd_port(scheme: &str, authority: &str) -> bool {
+    let Some((host, port)) = authority.split_once(':') else {
+        return false;
     };
-    let after_colon = authority.split_once(':').map(|(_, rest)| rest);
-    !authority.contains(['[', '$', '{', '<']) && after_colon.is_some_and(|text| !is_port(text))
+    let is_number = !port.is_empty() && port.len() <= 5 && port.bytes().all(|b| b.is_ascii_digit());
+    // Only the web's addresses have `@` in their paths.
+    let is_port =
+        is_number && (host.contains('.') || scheme.contains("http") || scheme.contains("git"));
+    let is_blank = host.contains(['[', '$', '{', '<']) || port.starts_with(['$', '{', '<']);
+    !is_port && !is_blank
+}
+
+/// Whether a word starts an address such as `sip:alice@host`, and so is no user's name.
+pub fn is_bare_scheme(word: &str) -> bool {
+    [
+        "sip", "sips", "sftp", "ssh", "scp", "mailto", "xmpp", "rsync",
+    ]
+    .contains(&word)
 }
 
 /// The password in `:…@host` or `/…@host`, which follows a user's name. Images, packages and
@@ -60,7 +72,7 @@ pub fn without_scheme(after_user: &str, is_connection: bool) -> Option<Range<usi
             .any(|start| host.starts_with(start));
     let is_password = looks_made_up(password) && password.contains(char::is_uppercase);
     // In `jdbc:oracle:thin:scott/…@db`, only the last name is the user's.
-    let is_whole = !password.contains(['/', '=']) && !password.ends_with(':');
+    let is_whole = !password.trim_end_matches('=').contains(['/', '=']) && !password.ends_with(':');
     let is_login =
         is_whole && !is_version && !is_revision && (is_connection || is_server || is_password);
     is_login.then_some(1..1 + password.len())

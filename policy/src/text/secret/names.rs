@@ -88,14 +88,20 @@ const SUFFIXES: &[&str] = &[
     "b64",
 ];
 
-/// What may follow an unmistakable name and say which one it is: `PASSWORD_DB`, but not `AUTH_DB`.
-const QUALIFIERS: &str = "db database base primary secondary admin root main backup read write ro rw \
-    readonly old new live sandbox local qa uat eu us hex raw plain string mysql postgres redis mongo";
+/// What may follow an unmistakable name and say which one it is: `API_KEY_PRIMARY`.
+const QUALIFIERS: &str = "base primary secondary admin root main backup read write ro rw readonly \
+    old new live sandbox local qa uat eu us hex raw plain string";
+
+/// What a password is for in `PASSWORD_DB`. `TOKEN_DB` is where tokens are kept.
+const STORES: &str = "db database mysql postgres redis mongo";
 
 /// A last word which shows that the value is about a credential and is none: `TOKEN_FILE`.
 const DESCRIPTORS: &str = "file files path dir directory url uri endpoint id ids name names type \
     header prefix env var variable mode method source provider arn ref command cmd helper location \
-    store project region version model encoding scope scopes audience issuer user username";
+    store project region version model encoding scope scopes audience issuer user username address \
+    sid alg algorithm expiry expires expiration ttl timeout lifetime interval vault manager policy \
+    length min max limit count rounds field column table format pattern regex prompt required \
+    enabled reset backend symbol";
 
 fn has_word(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|other| other == word)
@@ -113,6 +119,20 @@ fn ends_unmistakably(words: &[String]) -> bool {
         [.., kind, key] if key == "key" => has_word("api secret access private", kind),
         [.., last] => SECRET_ENDINGS.iter().any(|end| last.ends_with(end)),
         [] => false,
+    }
+}
+
+/// `PASSWORD_ORDERS`, `PASSWORD_APP_USER` or `DB_PWD_RO`, but not `PASSWORD_MIN_LENGTH` or
+/// `PW_BROWSER`.
+fn says_which_password(words: &[String]) -> bool {
+    let Some(at) = words.iter().position(|word| is_password_word(word)) else {
+        return false;
+    };
+    let mut rest = words[at + 1..].iter();
+    if words[at].ends_with("password") || words[at].ends_with("passwd") {
+        rest.all(|word| word == "user" || !has_word(DESCRIPTORS, word))
+    } else {
+        rest.all(|word| has_word(QUALIFIERS, word) || has_word(STORES, word))
     }
 }
 
@@ -143,8 +163,10 @@ impl Naming {
             [.., last] if SECRET_WORDS.contains(&last.as_str()) || ends_unmistakably(words) => {
                 Self::Token
             }
+            _ if says_which_password(words) => Self::Password,
             [.., last] if has_word(DESCRIPTORS, last) => Self::Plain,
             _ if (1..words.len()).any(|end| ends_unmistakably(&words[..end])) => Self::Suspect,
+            _ if words.iter().any(|word| is_password_word(word)) => Self::Suspect,
             _ => Self::Plain,
         }
     }

@@ -72,12 +72,17 @@ impl<'a> Search<'a> {
             return self.secret("", place);
         }
         if let Some(address) = after.strip_prefix("://") {
-            if let Some(password) = login::in_url(address) {
-                self.value(
-                    "password",
-                    Naming::Password,
-                    shifted(password, place.end + 3),
-                );
+            if let Some(password) = login::in_url(word, address) {
+                let range = shifted(password, place.end + 3);
+                if &self.text[range.clone()] == "password" {
+                    self.slots.push(Slot {
+                        range,
+                        label: "password",
+                        is_placeholder: true,
+                    });
+                } else {
+                    self.value("password", Naming::Password, range);
+                }
             }
             // The user part has been read.
             self.judged = self.judged.max(place.end + 4);
@@ -102,7 +107,7 @@ impl<'a> Search<'a> {
         {
             self.judged = place.end + value.end;
             self.value(word, naming, shifted(value, place.end));
-        } else if after.starts_with([':', '/']) {
+        } else if after.starts_with([':', '/']) && !login::is_bare_scheme(word) {
             let is_connection = after.as_bytes().iter().take(512).any(|byte| *byte == b'@')
                 && [self.name, previous].into_iter().any(is_connection_name);
             if let Some(password) = login::without_scheme(after, is_connection) {

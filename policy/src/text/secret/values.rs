@@ -154,20 +154,30 @@ fn is_label(value: &str) -> bool {
 fn is_path(value: &str) -> bool {
     const EXTENSIONS: &str = ".pem .json .key .p12 .pfx .txt .p8 .crt .db .sqlite";
     let is_file = EXTENSIONS.split(' ').any(|end| value.ends_with(end));
-    // One key in base64 out of 64 starts with a slash. A top folder is a word.
-    let has_top_folder = value.strip_prefix('/').is_some_and(|rest| {
-        let top = rest.split('/').next().unwrap_or_default();
-        !top.chars()
-            .skip(1)
-            .any(|c| c.is_ascii_uppercase() || "!#%&*?@^".contains(c))
-    });
+    // One key in base64 out of 64 starts with a slash, and a password may.
+    let has_top_folder = value
+        .strip_prefix('/')
+        .is_some_and(|rest| match rest.split_once('/') {
+            Some((top, _)) => is_folder_name(top),
+            None => is_folder_name(rest) && !looks_made_up(rest),
+        });
     let is_rooted = has_top_folder
-        || ["./", "../", "~", ".\\"]
+        || ["./", "../", "~/", "~\\", ".\\"]
             .iter()
             .any(|start| value.starts_with(start));
     is_file
         || value.get(1..3) == Some(":\\")
         || (is_rooted && !value.split('/').any(looks_random) && !value.contains(['+', '=']))
+}
+
+/// `etc`, `ProgramData`, `data1` or a drive's letter.
+fn is_folder_name(name: &str) -> bool {
+    let letters = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_plain = |byte: u8| byte.is_ascii_alphabetic() || b"-_. ".contains(&byte);
+    let is_shouted = |pair: &[u8]| pair.iter().all(u8::is_ascii_uppercase);
+    (name.len() == 1 || letters.len() >= 3)
+        && letters.bytes().all(is_plain)
+        && !letters.as_bytes().windows(2).any(is_shouted)
 }
 
 /// Whether a value, given a credential's name, really is one.
