@@ -1,5 +1,6 @@
 //! What a restore keeps of the database that it replaces: all that was banned or ended there.
 
+use crate::catalogue::exemptions;
 use std::collections::HashSet;
 
 use sqlx::PgConnection;
@@ -29,6 +30,25 @@ impl Replaced {
         Ok(Self { catalog, deleted })
     }
 
+    /// Keeps the deletions of records that are newer than the backup, and keeps their ids from being
+    /// used again, so that a later backup which is restored next does not bring them back.
+    pub async fn keep_deletions(&self, connection: &mut PgConnection) -> Result<()> {
+        let (kinds, keys): (Vec<_>, Vec<_>) = self.deleted.iter().cloned().unzip();
+        sqlx::query!(
+            "WITH same AS (UPDATE instance SET last_id = greatest(last_id, $4) WHERE id = $3 RETURNING revision)
+             INSERT INTO records (kind, key, revision, body)
+             SELECT kind, key, revision, NULL FROM unnest($1::text[], $2::text[]) AS deleted (kind, key), same
+             ON CONFLICT DO NOTHING",
+            &kinds,
+            &keys,
+            self.catalog.head.id,
+            self.catalog.head.last_id,
+        )
+        .execute(connection)
+        .await?;
+        Ok(())
+    }
+
     pub fn carry_over(&self, change: &mut Change) -> Result<()> {
         self.revoke_again(change)?;
         for record in self.catalog.blocks.values() {
@@ -40,8 +60,10 @@ impl Replaced {
             self.delete_again::<Link>(change, links::delete)?;
             self.delete_again::<TrustRule>(change, ci::distrust)?;
             self.delete_again::<Webhook>(change, webhooks::delete)?;
+            self.delete_again::<Exemption>(change, exemptions::end)?;
             self.withdraw_keys_again(change)?;
             self.end_access_again(change);
+            self.keep_disabled_newcomers(change);
         }
         change.set_reason("")
     }
@@ -105,6 +127,20 @@ impl Replaced {
         Ok(())
     }
 
+    /// A later backup may have them, from before they were disabled.
+    fn keep_disabled_newcomers(&self, change: &mut Change) {
+        for later in self.catalog.people.values().filter(|it| it.disabled) {
+            if change.person_by_email(&later.email).is_none() {
+                let mut person = Person::clone(later);
+                (person.id, person.role) = (change.next_id(), Role::Member);
+                (person.teams, person.approves) = Default::default();
+                let summary = format!("kept `{}` disabled", person.email);
+                change.log_step(Action::PersonChanged, summary);
+                change.put(person);
+            }
+        }
+    }
+
     /// Nobody gets back an account, a password or a role that they had lost.
     fn end_access_again(&self, change: &mut Change) {
         for restored in change.before.people.values() {
@@ -116,7 +152,16 @@ impl Replaced {
             if later.generation > person.generation {
                 (person.secret, person.generation) = (later.secret.clone(), later.generation);
                 person.is_recovered &= later.is_recovered;
+                person.invited_by.extend(&later.invited_by);
             }
+            if later.identity.is_some() && later.identity != person.identity {
+                (person.identity, person.secret) = (later.identity.clone(), later.secret.clone());
+            }
+            // A team that was deleted took its members with it, and they come back with it.
+            let has_left = |team: &String| {
+                self.catalog.teams.contains_key(team) && !later.teams.contains(team)
+            };
+            person.teams.retain(|team| !has_left(team));
             if later.role != Role::Admin && later.role != person.role {
                 // An auditor's rights are not among an approver's.
                 person.role = if person.role == Role::Admin {

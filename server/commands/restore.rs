@@ -92,6 +92,9 @@ async fn restore(
         undone.retain(|event| Action::named(&event.action).is_some_and(Action::may_end_grants));
     }
     fill(&mut transaction, file, args.replace).await?;
+    if let Some(replaced) = &replaced {
+        replaced.keep_deletions(&mut transaction).await?;
+    }
     let note = |change: &mut Change| {
         let (revision, at) = (header.revision, header.at.readable());
         let summary = format!("restored revision {revision}, as it was on {at}");

@@ -284,3 +284,30 @@ fn the_embedded_database_starts_after_a_first_start_that_was_cut_off() {
         assert!(folder.join("postgres/pgdata/base").exists());
     }
 }
+
+#[test]
+fn trying_one_backup_after_another_revives_no_credential() {
+    let (mut service, folder) = (Service::start(), Workspace::new());
+    let run = |service: &mut Service, command: &str, file: &str| {
+        service.kill();
+        let mut program = Service::command(&service.database);
+        Run::of(program.args(command.split(' ')).arg(folder.path(file))).exits(0, "");
+        service.restart();
+    };
+    run(&mut service, "backup", "older");
+    let token = service.token("read", &["web"]).token;
+    let person = service.post(
+        "/people",
+        json!({ "email": "leaves@example.com", "role": "member" }),
+    );
+    let person = format!("/people/{}", person.is(201)["id"]);
+    run(&mut service, "backup", "newer");
+    let id = service.get("/tokens").is(200)[0]["id"].clone();
+    service.delete(&format!("/tokens/{id}")).is(204);
+    service.patch(&person, json!({ "disabled": true })).is(200);
+    run(&mut service, "restore --replace", "older");
+    service.token("read", &["web"]);
+    run(&mut service, "restore --replace", "newer");
+    Api::new(&service.url, &token).get("/teams/web").is(401);
+    assert_eq!(service.get("/people").is(200)[0]["disabled"], true);
+}
