@@ -1,5 +1,6 @@
 //! The catalogue: servers and what is said about them.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::releases::view;
@@ -118,7 +119,7 @@ pub fn fill_in(change: &mut Change, alias: &str, given: &Details) -> Result<()> 
 
 /// A server with the releases that an actor may see, newest first.
 pub struct Listed<'c> {
-    pub server: &'c Server,
+    pub server: Cow<'c, Server>,
     pub releases: Vec<&'c Arc<ReleaseRecord>>,
 }
 
@@ -129,6 +130,17 @@ impl<'c> Listed<'c> {
             .rev()
             .filter(|record| view::sees(actor, record))
             .collect();
+        // Until a release is approved, the details are the words of whoever asked first.
+        let all = || catalog.releases_of(&server.alias);
+        let shows_details = all().any(|it| !it.grants.is_empty())
+            || all().next().is_some_and(|first| view::sees(actor, first));
+        let server = match shows_details {
+            true => Cow::Borrowed(server),
+            false => Cow::Owned(Server {
+                details: Details::default(),
+                ..server.clone()
+            }),
+        };
         (!releases.is_empty()).then_some(Self { server, releases })
     }
 

@@ -9,7 +9,7 @@ use mcpolicy_policy::clients::{self, Os, managed};
 use crate::catalogue::{allowlists, releases};
 use crate::change::{Actor, Change};
 use crate::error::{Error, Result};
-use crate::store::model::{Action, Organisation, Person};
+use crate::store::model::{Action, Organisation, Person, SingleSignOn};
 
 pub fn uphold(change: &mut Change) -> Result<()> {
     releases::current::settle(change)?;
@@ -21,10 +21,19 @@ pub fn uphold(change: &mut Change) -> Result<()> {
 /// With no admin, or with one under the two-person rule, nobody could put things right.
 fn keep_enough_admins(change: &Change) -> Result<()> {
     let is_lost = |(before, after): (&Arc<Person>, &Arc<Person>)| {
-        before.is_active_admin() && !after.is_active_admin()
+        // Whoever resets someone else's password can do so again if the link is lost.
+        let resets_own = change.actor.person().is_some_and(|it| it.id == after.id)
+            && before.secret.is_some()
+            && after.secret.is_none();
+        before.is_active_admin() && (!after.is_active_admin() || resets_own)
     };
+    let may_lose =
+        change.edited().any(is_lost) || change.removed::<SingleSignOn>().next().is_some();
     // After a restore that leaves no admin, `serve` prints a set-up link.
-    if !change.edited().any(is_lost) || change.action() == Some(Action::InstanceRestored) {
+    if !may_lose
+        || change.before.admins().next().is_none()
+        || change.action() == Some(Action::InstanceRestored)
+    {
         return Ok(());
     }
     let [had, has] = [change.before, change].map(|it| it.admins_who_can_sign_in().count());

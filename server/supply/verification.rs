@@ -51,12 +51,18 @@ pub fn malware(package: &Package, alert: &Alert) -> String {
     format!("`{package}` is known to be malware: {}", alert.summary)
 }
 
-/// The releases that nobody held before this change, and that are now held or asked for anew.
+/// Whether this change gives a release to a team that did not have it.
+fn gains_a_team(old: Option<&Arc<ReleaseRecord>>, new: &ReleaseRecord) -> bool {
+    let is_new = |team| old.is_none_or(|old| !old.grants.contains_key(team));
+    new.grants.keys().any(is_new)
+}
+
+/// The releases that one more team now holds, and those that nobody holds and that are asked for
+/// anew.
 pub fn to_verify(change: &Change) -> Vec<Arc<ReleaseRecord>> {
     let advances = |old: Option<&Arc<ReleaseRecord>>, new: &ReleaseRecord| {
         let waited = old.map_or(0, |old| old.waiting().count());
-        old.is_none_or(|old| old.grants.is_empty())
-            && (!new.grants.is_empty() || new.waiting().count() > waited)
+        gains_a_team(old, new) || (new.grants.is_empty() && new.waiting().count() > waited)
     };
     let touched = change.touched::<ReleaseRecord>();
     touched

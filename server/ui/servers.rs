@@ -135,7 +135,7 @@ impl Upgrade<'_> {
     }
 }
 
-fn upgrade<'a>(v: &Visit, inventory: &Inventory, listed: &Listed<'a>) -> Option<Upgrade<'a>> {
+fn upgrade<'a>(v: &'a Visit, inventory: &Inventory, listed: &Listed<'a>) -> Option<Upgrade<'a>> {
     let is_held = |record: &&&Arc<ReleaseRecord>| {
         record.grants.keys().any(|team| v.actor.reads(team)) && !v.served.is_blocked(record.id)
     };
@@ -147,11 +147,8 @@ fn upgrade<'a>(v: &Visit, inventory: &Inventory, listed: &Listed<'a>) -> Option<
             .keys()
             .any(|team| team == ORG || may_run_new(team))
     })?;
-    let teams: BTreeSet<_> = new
-        .grants
-        .keys()
-        .chain(listed.server.current.keys())
-        .collect();
+    let server = v.served.servers.get(&new.alias)?;
+    let teams: BTreeSet<_> = new.grants.keys().chain(server.current.keys()).collect();
     let lags = |team: &&String| {
         v.actor.reads(team)
             && may_run_new(team)
@@ -178,7 +175,7 @@ pub async fn show(v: &Visit) -> Result<String> {
     let Paged { items, pager } = paged(&v.query, &listed.releases);
     let page = Page {
         v,
-        server: listed.server,
+        server: &listed.server,
         cards: Paged {
             items: items
                 .into_iter()

@@ -54,4 +54,7 @@ fn no_change_leaves_too_few_admins_who_can_sign_in() {
     service
         .patch(&format!("/people/{}", only.id), json!({ "disabled": true }))
         .fails(409, "last admin");
+    only.token("admin", &[])
+        .post(&format!("/people/{}/invitation", only.id), json!({}))
+        .fails(409, "last admin");
 }

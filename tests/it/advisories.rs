@@ -113,3 +113,14 @@ fn an_alert_ends_when_it_is_dismissed_or_its_cause_has_gone() {
         .is(204);
     assert_eq!(alert_kinds(&service), [""; 0]);
 }
+
+#[test]
+fn each_further_team_is_held_to_the_sources_again() {
+    let (service, indexes, _) = start();
+    let id = service.add("web", "notes", NOTES);
+    let widen = || service.step(id, "approve", json!({ "teams": ["org"] }));
+    indexes.advise("notes@1.0.0", &["MAL-1"]);
+    widen().fails(409, "MAL-1");
+    indexes.answer("/osv/v1/querybatch", "503", json!({}));
+    widen().fails(422, "accept_unverified");
+}

@@ -158,3 +158,58 @@ fn a_retired_release_is_approved_again_on_its_page() {
     admin.save(&form.set("teams", "web"));
     assert!(service.check("web", "notes", NOTES).0);
 }
+
+#[test]
+fn a_request_for_everyone_backs_one_grant_to_each_team() {
+    let service = Service::start();
+    let member = service.token("report", &["org"]);
+    let [first, second] = two_admins(&service);
+    let id = member.add("org", "notes", NOTES);
+    let approve =
+        |team: &str| second.step(id, "approve", json!({ "teams": [team], "optional": true }));
+    approve("web").is(200);
+    first.delete(&format!("/teams/web/grants/{id}")).is(204);
+    approve("web").fails(409, "no request waits");
+    approve("data").is(200);
+}
+
+#[test]
+fn a_step_for_other_teams_leaves_a_request_waiting() {
+    let service = Service::start();
+    let id = service.add("web", "notes", NOTES);
+    let member = service.token("report", &["data"]);
+    member.add_with("data", NOTES, json!({ "repositories": ["a/data"] }));
+    let waits = || {
+        let seen = member.get(&format!("/releases/{id}")).is(200);
+        assert_lacks(&seen.to_string(), "web-comment");
+        seen["requests"][0]["decision"].is_null()
+    };
+    let approver = service.token("approve", &["web"]);
+    approver
+        .step(id, "retire", json!({ "reason": "web-comment" }))
+        .is(200);
+    assert!(waits() && !service.check("web", "notes", NOTES).0);
+    let for_org = |repository: &str| {
+        service
+            .step(
+                id,
+                "approve",
+                json!({ "teams": ["org"], "repositories": [repository] }),
+            )
+            .is(200)
+    };
+    for_org("a/other");
+    assert!(waits());
+    for_org("a/data");
+    assert!(!waits());
+}
+
+#[test]
+fn the_details_of_a_waiting_server_stay_with_the_team_that_gave_them() {
+    let service = Service::start();
+    let [web, data] = ["web", "data"].map(|team| service.token("report", &[team]));
+    web.add_with("web", NOTES, json!({ "owner": "web-owner" }));
+    data.add("data", "notes", "npx -y other@1.0.0");
+    assert_has(&web.get("/servers/notes").text(), "web-owner");
+    assert_lacks(&data.get("/servers/notes").text(), "web-owner");
+}

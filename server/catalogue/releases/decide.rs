@@ -14,9 +14,7 @@ use crate::change::Change;
 use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
 use crate::runtime::text;
-use crate::store::model::{
-    Action, Decision, GrantRecord, ReleaseRecord, Request, State, Terms, is_default,
-};
+use crate::store::model::{Action, Decision, GrantRecord, ReleaseRecord, State, Terms, is_default};
 
 pub type TermsByTeam = BTreeMap<String, Terms>;
 
@@ -249,8 +247,7 @@ pub fn grant(
                 .grants
                 .insert(team, Arc::new(GrantRecord { terms, approved }));
         }
-        let is_settled = |it: &Request| grants.contains_key(&it.team) || grants.contains_key(ORG);
-        requests::close(record, is_settled, &decision);
+        requests::settle(record, grants, &decision);
     })
 }
 

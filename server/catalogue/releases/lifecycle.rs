@@ -1,5 +1,6 @@
 //! The ways in which a release is taken away.
 
+use crate::store::model::Request;
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::ORG;
@@ -107,7 +108,22 @@ pub fn retire(change: &mut Change, id: i64, reason: &str) -> Result<Arc<ReleaseR
         Action::ReleaseRetired,
         format!("retired {}", record.label()),
     );
-    enter(change, id, State::Retired)
+    // Another team's request is not this approver's to refuse.
+    let is_foreign = |request: &&Request| !change.actor.approves(&request.team);
+    let foreign: Vec<_> = record.waiting().filter(is_foreign).cloned().collect();
+    change.update::<ReleaseRecord>(id, |record| {
+        let is_set_aside = |it: &Request| {
+            it.decision.is_none() && foreign.iter().any(|other| other.team == it.team)
+        };
+        record.requests.retain(|it| !is_set_aside(it));
+    })?;
+    enter(change, id, State::Retired)?;
+    change.update::<ReleaseRecord>(id, |record| {
+        if let Some(first) = foreign.first() {
+            (record.state, record.entered) = (State::Requested, first.made.clone());
+        }
+        record.requests.extend(foreign);
+    })
 }
 
 /// The releases that start the same thing, under any alias, spelling or limits.

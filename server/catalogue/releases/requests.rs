@@ -1,5 +1,6 @@
 //! Asking for a release, and who may decide that.
 
+use crate::store::model::Terms;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -121,12 +122,44 @@ pub fn close(record: &mut ReleaseRecord, is_meant: impl Fn(&Request) -> bool, de
 }
 
 /// The waiting requests that a grant to a team would answer: the team's own or, failing those, the
-/// ones for everyone.
+/// ones for everyone that are newer than the last decision for the team.
 pub fn answered_by<'r>(record: &'r ReleaseRecord, team: &str) -> Vec<&'r Request> {
-    let of = |team: &str| Vec::from_iter(record.waiting().filter(|it| it.team == team));
-    Some(of(team))
-        .filter(|own| !own.is_empty())
-        .unwrap_or_else(|| of(ORG))
+    let own: Vec<_> = record.waiting().filter(|it| it.team == team).collect();
+    if !own.is_empty() {
+        return own;
+    }
+    let decisions = record.requests.iter().filter(|it| it.team == team);
+    let last_decided = decisions
+        .filter_map(|it| it.decision.as_ref().filter(|it| !it.withdrawn))
+        .map(|decision| decision.made.revision)
+        .max();
+    let is_open = |it: &&Request| it.team == ORG && Some(it.made.revision) > last_decided;
+    record.waiting().filter(is_open).collect()
+}
+
+/// Closes the requests that these grants answer. A request for everyone goes on waiting, but is
+/// noted as used for each team that was granted on its strength.
+pub fn settle(record: &mut ReleaseRecord, grants: &TermsByTeam, decision: &Decision) {
+    for team in grants.keys().filter(|team| *team != ORG) {
+        let for_everyone = answered_by(record, team)
+            .into_iter()
+            .find(|it| it.team == ORG);
+        let used = for_everyone.map(|request| Request {
+            team: team.clone(),
+            ..request.clone()
+        });
+        record.requests.extend(used);
+    }
+    let covers = |granted: &Terms, request: &Request| {
+        let asked = request.terms.as_ref().map(|terms| &terms.repositories);
+        granted.repositories.is_empty()
+            || asked.is_some_and(|it| !it.is_empty() && it.is_subset(&granted.repositories))
+    };
+    let is_settled = |request: &Request| {
+        grants.contains_key(&request.team)
+            || grants.get(ORG).is_some_and(|terms| covers(terms, request))
+    };
+    close(record, is_settled, decision);
 }
 
 /// Why an actor may not decide for a team for which they approve, though a request waits.
