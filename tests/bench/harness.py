@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-PROGRAM = str(Path(__file__).parents[2] / "target/release/mcpolicy")
+PROGRAM = str(Path(__file__).parents[2] / "target/dist/mcpolicy")
 ADMIN_TOKEN = "bootstrap-token-for-benchmarks-0123456789"
 
 
