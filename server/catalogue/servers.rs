@@ -130,9 +130,9 @@ impl<'c> Listed<'c> {
             .rev()
             .filter(|record| view::sees(actor, record))
             .collect();
-        // Until a release is approved, the details are the words of whoever asked first.
+        // Until the actor's teams have a release, the details are the words of whoever asked first.
         let all = || catalog.releases_of(&server.alias);
-        let shows_details = all().any(|it| !it.grants.is_empty())
+        let shows_details = releases.iter().any(|it| !it.grants.is_empty())
             || all().next().is_some_and(|first| view::sees(actor, first));
         let server = match shows_details {
             true => Cow::Borrowed(server),

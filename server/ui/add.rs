@@ -58,6 +58,13 @@ impl Page<'_> {
         if let Some(model) = self.model.as_ref().filter(|it| !it.grants.is_empty()) {
             return model.grants.keys().cloned().collect();
         }
+        if let Some(model) = &self.model {
+            let own = model
+                .requests
+                .iter()
+                .filter(|it| it.requester == self.v.person.id);
+            return own.map(|request| request.team.clone()).collect();
+        }
         let chosen = self.v.chosen_team();
         if chosen != ORG || self.teams.len() == 1 {
             return vec![chosen];

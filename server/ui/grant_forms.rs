@@ -8,7 +8,7 @@ use crate::catalogue::releases::{requests, submit};
 use crate::change::{Actor, Change};
 use crate::error::{Error, Result};
 use crate::runtime::clock::Time;
-use crate::store::model::{ReleaseRecord, State, Terms};
+use crate::store::model::{ReleaseRecord, Stamp, State, Terms};
 
 pub struct GrantForm {
     pub action: String,
@@ -79,6 +79,16 @@ pub fn shown(terms: &Terms) -> Shown {
         )
 }
 
+/// Refuses a form that was drawn before one of these steps, which its sender has not seen.
+pub fn require_seen<'s>(form: &Fields, mut steps: impl Iterator<Item = &'s Stamp>) -> Result<()> {
+    match form.number::<i64>("drawn-at")? {
+        Some(drawn) if steps.any(|step| step.revision > drawn) => Err(Error::conflict(
+            "this release was decided on after the page was opened, so nothing was saved; look at it again",
+        )),
+        _ => Ok(()),
+    }
+}
+
 /// What a posted form approves.
 pub fn approval(change: &Change, id: i64, form: &Fields) -> Result<Approval> {
     let (record, teams) = (change.get::<ReleaseRecord>(id)?, form.all("teams"));
@@ -94,6 +104,12 @@ pub fn approval(change: &Change, id: i64, form: &Fields) -> Result<Approval> {
             "the terms have changed since this page was opened, so nothing was saved; check them and approve again",
         ));
     }
+    let of_teams = record.requests.iter().filter(|it| teams.contains(&it.team));
+    let decisions = of_teams
+        .filter_map(|it| it.decision.as_ref())
+        .map(|it| &it.made);
+    let ending = (!record.is_live()).then_some(&record.entered);
+    require_seen(form, decisions.chain(ending))?;
     // The field shows only the day, so an expiry on that day keeps its time.
     let day: Option<Time> = form.parsed("expires")?;
     let mut expiries = standing.iter().filter_map(|terms| terms.expires);

@@ -210,6 +210,11 @@ pub async fn act(v: &Visit) -> Result<Done> {
     if named.teams.is_empty() && ["approve", "reject", "promote", "withdraw"].contains(&verb) {
         return Err(Error::invalid("teams", "tick at least one team"));
     }
+    // These end it for every team that holds it, which the form has named.
+    let require_same_holders = |change: &Change| {
+        let record = change.get::<ReleaseRecord>(id)?;
+        grant_forms::require_seen(form, record.grants.values().map(|grant| &grant.approved))
+    };
     match verb {
         "approve" => {
             let approve =
@@ -230,11 +235,16 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 sunset: form.required("sunset")?,
                 reason: reason.clone(),
             };
-            v.apply(|it| lifecycle::deprecate(it, id, &deprecation))
-                .await
+            v.apply(|it| {
+                require_same_holders(it).and_then(|()| lifecycle::deprecate(it, id, &deprecation))
+            })
+            .await
         }
         "keep" => v.apply(|it| lifecycle::cancel_sunset(it, id)).await,
-        "retire" => v.apply(|it| lifecycle::retire(it, id, reason)).await,
+        "retire" => {
+            v.apply(|it| require_same_holders(it).and_then(|()| lifecycle::retire(it, id, reason)))
+                .await
+        }
         "revoke" => v.apply(|it| lifecycle::revoke(it, id, reason)).await,
         "withdraw" => withdraw_grants(v, id, &named).await,
         "dismiss" => {

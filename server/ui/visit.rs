@@ -95,6 +95,15 @@ impl Visit {
         )
     }
 
+    /// What was typed as a reason into a form that someone else's change has overtaken, and that the
+    /// page may no longer have.
+    pub fn unsaved_reason(&self) -> Option<String> {
+        self.error
+            .as_ref()
+            .filter(|error| error.fields.is_empty())?;
+        self.posted.optional("reason")
+    }
+
     /// The fields of a form that lives in the URL.
     pub fn filters(&self) -> Form<'_> {
         Form::of_query(&self.query)

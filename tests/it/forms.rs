@@ -190,3 +190,27 @@ fn the_upgrade_guide_and_a_lifted_block_say_who_stays_behind() {
         "goes to <code>.mcp.json</code> in a project",
     );
 }
+
+#[test]
+fn a_form_from_before_a_decision_does_not_undo_it() {
+    let service = Service::start();
+    let admin = service.person("admin", "admin", &[]);
+    let member = service.token("report", &["web"]);
+    for (at, step) in ["revoke", "reject", "approve"].into_iter().enumerate() {
+        let id = member.add("web", "notes", &format!("npx -y notes@1.0.{at}"));
+        let stale = admin.form(&format!("/releases/{id}"), &format!("approve:{id}"));
+        service
+            .step(id, step, json!({ "reason": "decided" }))
+            .is(200);
+        let revision = service.revision();
+        assert_has(
+            &admin.post(&stale.set("reason", "looks fine")).text(),
+            "looks fine",
+        );
+        assert_eq!(service.revision(), revision, "{step}");
+    }
+    let id = service.add("web", "other", "npx -y other@1.0.0");
+    let stale = admin.form("/servers/other", &format!("retire:{id}"));
+    service.add("data", "other", "npx -y other@1.0.0");
+    assert_has(&admin.post(&stale).text(), "after the page was opened");
+}
