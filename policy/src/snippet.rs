@@ -26,7 +26,14 @@ pub fn read_with(
         text.replace(['“', '”'], "\"")
     }
     .replace('\u{a0}', " ");
-    let text = unfenced(text.trim_start_matches('\u{feff}')).trim();
+    let text = text.trim_start_matches('\u{feff}').trim();
+    // A fence in an agent's file, or in a string, is not around the snippet.
+    let is_whole_file = text.starts_with("---") || text.starts_with('{');
+    let text = if is_whole_file {
+        text
+    } else {
+        unfenced(text).trim()
+    };
     if text.is_empty() {
         return Err("paste a config block, a command line or a URL".into());
     }
@@ -132,6 +139,13 @@ pub fn words(line: &str) -> Result<Vec<String>, String> {
     let is_windows = line.contains(":\\") && !line.contains('\'');
     // `<your-key>` is a placeholder here, not a redirection.
     let (open, close) = ('\u{e000}', '\u{e001}');
+    // Only a shell knows `$(pwd)`, and a client starts a server in the project.
+    let is_for_a_shell = line.contains(" -c ") || line.contains(" -lc ");
+    let line = if is_for_a_shell {
+        line.to_owned()
+    } else {
+        line.replace("$(pwd)", ".")
+    };
     let guarded = line
         .replace('<', &open.to_string())
         .replace('>', &close.to_string());

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::document::{Member, Node, Value};
 use super::{Meaning, Role, Vocabulary};
 use crate::finding::{Finding, Rule};
-use crate::text::{Span, bounds, secret};
+use crate::text::{Span, bounds, secret, template};
 
 /// A string of an entry and where it stands.
 #[derive(Debug, Clone, Copy)]
@@ -266,6 +266,13 @@ impl<'a> Entry<'a> {
                 start: member.key_span.start,
                 end: member.node.span.end.max(member.key_span.end),
             };
+            // Copilot's cloud agent fills in a secret of its own by its bare name.
+            if value.starts_with("COPILOT_MCP_")
+                && template::is_variable_name(value)
+                && map.key == "env"
+            {
+                return Some(forward(&member.key, "", value, span));
+            }
             Some(Pair {
                 name: &member.key,
                 value: value.into(),
@@ -328,9 +335,18 @@ impl<'a> Entry<'a> {
                 );
             }
         }
+        // VS Code notes the address of the gallery that it installed from, which is a team's link.
+        let is_gallery = |member: &Member| {
+            member.key == "gallery"
+                && member
+                    .node
+                    .as_str()
+                    .is_some_and(|url| url.contains("/l/") && !url.contains(['@', '?']))
+        };
         let mut pending: Vec<_> = self
             .extras
             .iter()
+            .filter(|(_, member)| !is_gallery(member))
             .map(|(_, m)| (&*m.key, &*m.key, &m.node))
             .collect();
         while let Some((field, label, node)) = pending.pop() {

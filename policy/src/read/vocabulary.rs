@@ -30,8 +30,12 @@ pub enum Meaning {
 /// What a key beside the launch does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// Changes the environment or directory, or runs a helper.
+    /// Changes what the server runs with, as a file of variables does.
     Environment,
+    /// The folder in which the server starts.
+    Directory,
+    /// A command that prints headers.
+    HeaderHelper,
     /// Runs a command of its own.
     Command,
     SkipsConfirmation,
@@ -76,9 +80,10 @@ const COMMON_KEYS: &[Key] = {
         ("type", Meaning::Type),
         ("url", Meaning::Url),
         ("headers", Meaning::Headers),
-        ("cwd", Extra(Role::Environment)),
+        ("cwd", Extra(Role::Directory)),
         ("env_file", Extra(Role::Environment)),
-        ("working_directory", Extra(Role::Environment)),
+        ("working_directory", Extra(Role::Directory)),
+        ("headersHelper", Extra(Role::HeaderHelper)),
         ("oauth", Extra(Role::OAuth)),
         ("sandbox", Extra(Role::SandboxRules)),
         ("tools", Extra(Role::AllowedTools)),

@@ -20,7 +20,10 @@ pub(super) fn is_absolute(path: &str) -> bool {
         && bytes[0].is_ascii_alphabetic()
         && bytes[1] == b':'
         && matches!(bytes[2], b'/' | b'\\');
-    has_drive || path.starts_with(['/', '\\']) || path.starts_with("~/")
+    has_drive
+        || path.starts_with(['/', '\\'])
+        || path.starts_with("~/")
+        || super::folders::starts_at_home(path)
 }
 
 /// Whether a spec is a path on its face.

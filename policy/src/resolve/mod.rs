@@ -5,6 +5,7 @@ mod bridge;
 mod container;
 mod endpoint;
 mod flags;
+pub mod folders;
 pub mod index;
 mod local;
 mod node;
@@ -20,7 +21,7 @@ pub mod versions;
 mod wrapper;
 
 pub use endpoint::{Endpoint, host_name};
-pub use shell::{Shell, split_line};
+pub use shell::{Shell, split_line, without_substitutions};
 pub use summary::Summary;
 
 use crate::read::entry::Entry;
@@ -108,10 +109,31 @@ pub struct Resolution {
     pub open: Vec<usize>,
     /// Whether the working directory supplies the code.
     pub uses_working_directory: bool,
+    /// Whether something that no pin covers has a say, such as a launcher in the user's folder.
+    pub lacks_pin: bool,
+    /// The lines in which a shell fills something in.
+    pub shell_lines: Vec<String>,
     /// What a reviewer should know.
     pub risks: Vec<String>,
     /// Why a client could not talk to it.
     pub mis_start: Option<&'static str>,
+}
+
+impl Resolution {
+    /// Adds what blocks, pins and reviewers must know of something else that may run.
+    pub(crate) fn take_in(&mut self, other: Self) {
+        fn unite<T: PartialEq>(list: &mut Vec<T>, mut more: Vec<T>) {
+            more.retain(|item| !list.contains(item));
+            list.append(&mut more);
+        }
+        unite(&mut self.packages, other.packages);
+        unite(&mut self.hosts, other.hosts);
+        unite(&mut self.risks, other.risks);
+        unite(&mut self.taints, other.taints);
+        self.floating = self.floating.take().or(other.floating);
+        self.lacks_pin |= other.lacks_pin;
+        self.uses_working_directory |= other.uses_working_directory;
+    }
 }
 
 /// Resolves a command with the variables that it is given.

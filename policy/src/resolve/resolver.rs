@@ -3,8 +3,8 @@
 use super::flags::{self, Word};
 use super::package::{Ecosystem, Package};
 use super::{
-    Fetcher, Resolution, Shell, Taint, Target, bridge, endpoint, host_name, launcher, local,
-    program, split_command, split_line, variables,
+    Fetcher, Resolution, Shell, Taint, Target, bridge, endpoint, folders, host_name, launcher,
+    local, program, split_command, split_line, variables,
 };
 
 /// Wrappers inside wrappers that are followed before a launch counts as opaque.
@@ -45,6 +45,12 @@ impl Resolver {
             return Target::Opaque("it nests too many wrappers");
         }
         self.depth += 1;
+        if folders::starts_at_home(first.text) {
+            self.found.lacks_pin = true;
+            self.found.risks.push(
+                "its launcher is whatever the user keeps at that place in their own folder".into(),
+            );
+        }
         let name = program(first.text);
         let target = if let Some(launcher) = name.as_deref().and_then(launcher) {
             launcher(self, rest)
@@ -86,7 +92,10 @@ impl Resolver {
             if let Some(bridge) = bridge::by_package(package) {
                 return self.cross(bridge, source, args);
             }
-            if let Some(script) = local::script_of(bin.unwrap_or(name), args) {
+            // `@acme/mcp` and `@acme/node` are servers that only share a runner's name.
+            let is_scoped_server =
+                package.id.starts_with('@') && bin.is_none_or(|bin| is_own(&bin));
+            if !is_scoped_server && let Some(script) = local::script_of(bin.unwrap_or(name), args) {
                 return local::script(self, script, args);
             }
         }
@@ -153,6 +162,9 @@ impl Resolver {
     /// A line that a shell reads. One simple command is unwrapped.
     pub fn line(&mut self, line: &str, shell: Shell) -> Target {
         let commands = split_line(line, shell);
+        if line.contains(['$', '`']) {
+            self.note_filled_in(line, shell);
+        }
         if let [only] = commands.as_slice() {
             return self.simple_command(only);
         }
@@ -162,6 +174,17 @@ impl Resolver {
         }
         self.found.server_args = vec![line.to_owned()];
         Target::Opaque("it is a shell line with several commands")
+    }
+
+    fn note_filled_in(&mut self, line: &str, shell: Shell) {
+        self.found.lacks_pin = true;
+        self.found.shell_lines.push(line.to_owned());
+        self.found.risks.push("its shell line is completed when it starts, so a user's variables and programs can change what it does".into());
+        // Blocks must also see a package that follows a substitution.
+        let whole = super::without_substitutions(line);
+        for command in split_line(&whole, shell).iter().filter(|_| whole != line) {
+            self.side_launch(|resolver| resolver.simple_command(command));
+        }
     }
 
     fn simple_command(&mut self, command: &[String]) -> Target {

@@ -81,6 +81,15 @@ pub fn split_line(line: &str, shell: Shell) -> Vec<Vec<String>> {
     splitter.commands
 }
 
+/// The line with a plain word for each `$(…)`, which would otherwise cut its command in two.
+pub fn without_substitutions(line: &str) -> String {
+    let mut parts = line.split("$(");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| {
+        text + "." + part.split_once(')').map_or(part, |(_, rest)| rest)
+    })
+}
+
 #[derive(Default)]
 struct Splitter {
     commands: Vec<Vec<String>>,

@@ -37,6 +37,21 @@ pub(super) fn finds_code_here(name: &str, value: &str) -> bool {
     among(FOLDERS, &name.to_ascii_uppercase()) && has_relative_directory(value)
 }
 
+/// Whether some value of this variable could make some launcher, runtime or tool run other code.
+pub fn may_load_code(name: &str) -> bool {
+    const STARTS: &str = "NPM_ PNPM_ YARN_ BUN_ DENO_ UV_ PIP_ PIPX_ PYTHON LD_ DYLD_ DOTNET_ COREPACK_ JAVA_ JDK_ _JAVA_ RUBY PERL \
+        GIT_SSH GIT_CONFIG GIT_EXEC NUGET_ XDG_ OPENSSL_ SSL_ CARGO_ DOCKER_ CONTAINERS_ GEM_ BUNDLE_ MISE_ VIRTUAL_ENV";
+    const NAMES: &str = "ENV SHELL COMSPEC CLASSPATH ZDOTDIR PREFIX DESTDIR APPDATA LOCALAPPDATA TMPDIR TEMP TMP \
+        PATHEXT HTTP_PROXY ALL_PROXY GOENV GOMODCACHE GOCACHE GOPATH GOROOT GOBIN GOTOOLCHAIN GOWORK GOPRIVATE GOINSECURE";
+    let upper = name.to_ascii_uppercase();
+    STARTS.split(' ').any(|start| upper.starts_with(start))
+        || among(NAMES, &upper)
+        || (upper.starts_with("NODE_") && upper != "NODE_ENV")
+        || Fetcher::ALL
+            .iter()
+            .any(|it| effect(name, "${X}", Some(*it)).is_some())
+}
+
 /// What a variable does to a launch by this fetcher.
 pub fn effect(name: &str, value: &str, fetcher: Option<Fetcher>) -> Option<Effect> {
     use Fetcher::*;

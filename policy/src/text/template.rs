@@ -20,6 +20,8 @@ pub enum Spelling {
     OpenCode,
     /// `${{ secrets.NAME }}` or `${{ vars.NAME }}`
     Actions,
+    /// `${user_config.id}`, a setting of a Claude Code plugin.
+    PluginSetting,
     /// `${command:id}`, which runs an editor command.
     Command,
     /// Anything else that a client fills in, such as `${workspaceFolder}` or `{file:path}`.
@@ -152,6 +154,7 @@ fn reference_at(text: &str, start: usize, closes: bool) -> Option<Reference<'_>>
             None if is_variable_name(inner) && !EDITOR_VARIABLES.contains(&inner) => {
                 found(inner, end, Spelling::Braced)
             }
+            None if inner.starts_with("user_config.") => found(inner, end, Spelling::PluginSetting),
             _ => found(inner, end, Spelling::Other),
         };
     }
@@ -222,7 +225,10 @@ pub enum Dialect {
 impl Dialect {
     pub fn expands(self, reference: &Reference) -> bool {
         match self {
-            Self::Portable => reference.spelling == Spelling::Braced,
+            Self::Portable => matches!(
+                reference.spelling,
+                Spelling::Braced | Spelling::PluginSetting
+            ),
             Self::NoDefault => {
                 reference.spelling == Spelling::Braced && reference.default.is_none()
             }
@@ -234,7 +240,8 @@ impl Dialect {
 
     /// A canonical template as this client spells it.
     pub fn write(self, template: &str) -> Cow<'_, str> {
-        replace(template, |Reference { name, .. }| match self {
+        replace(template, |Reference { name, spelling, .. }| match self {
+            _ if *spelling != Spelling::Braced => None,
             Self::Portable | Self::Literal => None,
             Self::NoDefault => Some(format!("${{{name}}}")),
             Self::Editor => Some(format!("${{env:{name}}}")),
@@ -250,6 +257,12 @@ impl Dialect {
             match (reference.spelling, self.expands(reference)) {
                 (Spelling::Env | Spelling::OpenCode, true) => {
                     Some(format!("${{{}}}", reference.name))
+                }
+                (Spelling::Input | Spelling::PluginSetting, true) => {
+                    Some(reference_to(reference.name))
+                }
+                (Spelling::Other, _) if self == Self::Editor && reference.name == "userHome" => {
+                    Some("${HOME}".into())
                 }
                 (Spelling::Braced, false) => Some(format!("${{unexpanded:{}}}", reference.name)),
                 _ => None,

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 
 use serde_json::Value as Json;
 
-pub use path::{Found, find};
+pub use path::{EACH_ITEM, Found, find};
 pub use yaml::front_matter;
 
 use crate::text::{Lines, Span, bounds};
