@@ -11,7 +11,7 @@ pub use formerly::Formerly;
 pub use repository::{names_repository, repository_name};
 pub use teams::{ORG, Teams};
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::sync::{Arc, OnceLock};
 
@@ -19,7 +19,7 @@ use block::Block;
 use serde::{Deserialize, Serialize};
 use settings::Settings;
 
-use crate::release::Release;
+use crate::release::{Launch, Release};
 
 /// Seconds since 1970, UTC.
 pub type Timestamp = i64;
@@ -96,11 +96,36 @@ impl Denials {
         }
     }
 
+    /// Whether a wildcard of this release admits a blocked host or a revoked URL. A client with no
+    /// deny list must then leave the release out.
+    pub fn are_under_wildcard_of(&self, release: &Release) -> bool {
+        let open = release.spellings().iter().filter(|it| it.has_wildcard());
+        let urls: Vec<_> = open.filter_map(|it| it.url_with(|_| "*")).collect();
+        if urls.is_empty() {
+            return false;
+        }
+        let mut domains = urls
+            .iter()
+            .filter_map(|url| url.split_once("://*")?.1.split(['/', ':']).next());
+        let hosts = || {
+            self.blocks
+                .iter()
+                .filter_map(|it| it.coverage.target().host.as_ref())
+        };
+        let mut revoked = self
+            .revoked
+            .iter()
+            .filter(|it| !it.release.spec.choices.widen())
+            .filter_map(|it| it.release.launch().url());
+        domains.any(|domain| hosts().any(|host| host.ends_with(domain)))
+            || revoked.any(|url| release.spelling_for(&[url.into()], true, false).is_some())
+    }
+
     /// The revocations of launches with this core identity.
-    pub fn revocations_of(&self, core: &str) -> impl Iterator<Item = &Revocation> {
+    pub fn revocations_of(&self, core: &str) -> impl Iterator<Item = &Revocation> + use<'_> {
         let index = self.by_core.get_or_init(|| {
             group(&self.revoked, |item| {
-                Some(item.release.identity().core.clone())
+                BTreeSet::from_iter(item.release.identities().map(|it| it.core.clone()))
             })
         });
         index
@@ -138,10 +163,13 @@ pub fn date(timestamp: Timestamp) -> String {
         .map_or_else(|_| timestamp.to_string(), |time| time.date().to_string())
 }
 
-fn group<T, K: Hash + Eq>(items: &[T], key: impl Fn(&T) -> Option<K>) -> HashMap<K, Vec<usize>> {
+fn group<T, K: Hash + Eq, I: IntoIterator<Item = K>>(
+    items: &[T],
+    keys: impl Fn(&T) -> I,
+) -> HashMap<K, Vec<usize>> {
     let mut groups: HashMap<K, Vec<usize>> = HashMap::new();
     for (at, item) in items.iter().enumerate() {
-        if let Some(key) = key(item) {
+        for key in keys(item) {
             groups.entry(key).or_default().push(at);
         }
     }
@@ -155,6 +183,7 @@ pub struct Allowlist {
     hasher: RandomState,
     by_words: OnceLock<HashMap<u64, Vec<usize>>>,
     by_subject: OnceLock<HashMap<String, Vec<usize>>>,
+    with_references: OnceLock<Vec<usize>>,
 }
 
 impl std::ops::Deref for Allowlist {
@@ -193,6 +222,7 @@ impl Allowlist {
             hasher: RandomState::new(),
             by_words: OnceLock::new(),
             by_subject: OnceLock::new(),
+            with_references: OnceLock::new(),
         }
     }
 
@@ -234,37 +264,73 @@ impl Allowlist {
         hasher.finish()
     }
 
-    /// The grants whose argv, or URL, is exactly this.
+    /// The grants that have a spelling whose argv, or URL, is exactly this.
     pub fn exactly<'w>(
         &self,
         words: impl Iterator<Item = &'w str> + Clone,
         is_url: bool,
-    ) -> impl Iterator<Item = &Grant> {
+    ) -> impl Iterator<Item = (&Grant, &Launch)> {
         let index = self.by_words.get_or_init(|| {
             group(&self.grants, |grant| {
-                Some(self.hash(grant.release.launch().words()))
+                Vec::from_iter(
+                    grant
+                        .release
+                        .spellings()
+                        .iter()
+                        .map(|it| self.hash(it.words())),
+                )
             })
         });
-        let candidates = index
-            .get(&self.hash(words.clone()))
-            .into_iter()
-            .flatten()
-            .map(|at| &self.grants[*at]);
-        candidates.filter(move |grant| {
-            let launch = grant.release.launch();
-            launch.url().is_some() == is_url && launch.words().eq(words.clone())
-        })
+        let candidates = index.get(&self.hash(words.clone())).into_iter().flatten();
+        candidates
+            .map(|at| &self.grants[*at])
+            .filter_map(move |grant| {
+                let is_it =
+                    |it: &&Launch| it.url().is_some() == is_url && it.words().eq(words.clone());
+                Some((grant, grant.release.spellings().iter().find(is_it)?))
+            })
     }
 
-    /// The grants of this package, image or URL, at any version.
+    /// The grants with a reference among their words, which a config may write in more ways than an
+    /// index can hold.
+    pub fn with_references(&self) -> impl Iterator<Item = &Grant> {
+        let has_one = |at: &usize| {
+            let spec = &self.grants[*at].release.spec;
+            spec.launch.has_parameter()
+                || spec
+                    .choices
+                    .optional_args
+                    .iter()
+                    .flatten()
+                    .any(|it| it.contains('$'))
+        };
+        let index = self
+            .with_references
+            .get_or_init(|| (0..self.grants.len()).filter(has_one).collect());
+        index.iter().map(|at| &self.grants[*at])
+    }
+
+    /// The grants of this package, image or URL, at any version. A local program's subject is its
+    /// command.
     pub fn of_subject(&self, subject: &str) -> impl Iterator<Item = &Grant> + Clone + use<'_> {
         let index = self
             .by_subject
-            .get_or_init(|| group(&self.grants, |grant| grant.release.resolution().subject()));
+            .get_or_init(|| group(&self.grants, |grant| subjects(&grant.release)));
         index
             .get(subject)
             .into_iter()
             .flatten()
             .map(|at| &self.grants[*at])
     }
+}
+
+fn subjects(release: &Release) -> BTreeSet<String> {
+    let usual = release
+        .resolution()
+        .subject()
+        .or(release.launch().argv().first().cloned());
+    let others = release.spellings()[1..]
+        .iter()
+        .filter_map(|it| it.resolve().subject());
+    usual.into_iter().chain(others).collect()
 }

@@ -1,9 +1,9 @@
 //! When two launches are the same one, spelt differently.
 
-use super::Launch;
+use super::{Choices, Launch, Spec};
 use crate::read::Role;
 use crate::read::entry::Entry;
-use crate::resolve::{Resolution, Target, without_cmd};
+use crate::resolve::{self, Resolution, Target, without_cmd};
 use crate::text::{sha256, template};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,6 +18,21 @@ pub struct Identity {
 const SEPARATOR: char = '\0';
 
 impl Identity {
+    pub(super) fn of_spec(spec: &Spec, usual: &Launch, resolution: &Resolution) -> Self {
+        let mut identity = Self::of_launch(usual, resolution);
+        let Choices {
+            optional_args,
+            lists,
+            any,
+            ..
+        } = &spec.choices;
+        if spec.choices.widen() || spec.header_helper.is_some() {
+            let rest = serde_json::json!([optional_args, lists, any, spec.header_helper]);
+            identity.full += &format!("{SEPARATOR}{rest}");
+        }
+        identity
+    }
+
     pub(super) fn of_launch(launch: &Launch, resolution: &Resolution) -> Self {
         let argv: Vec<_> = launch.argv().iter().map(String::as_str).collect();
         let mut identity = Self::new(
@@ -51,6 +66,32 @@ impl Identity {
                 .map(|pair| (pair.name, &*pair.value)),
             resolution,
         )
+    }
+
+    /// What an entry starts where none of its variables is set. None if it has no default.
+    pub fn of_defaults(entry: &Entry) -> Option<Self> {
+        let pairs = || entry.env.iter().chain(&entry.headers);
+        let words = entry.argv.iter().chain(&entry.urls).map(|word| word.value);
+        words
+            .chain(pairs().map(|pair| &*pair.value))
+            .find(|text| text.contains(":-"))?;
+        let unset = |text: &str| {
+            template::replace(text, |it| {
+                it.default.filter(|it| !it.is_empty()).map(str::to_owned)
+            })
+            .into_owned()
+        };
+        let argv: Vec<_> = entry.argv.iter().map(|word| unset(word.value)).collect();
+        let argv: Vec<_> = argv.iter().map(String::as_str).collect();
+        let values: Vec<_> = pairs()
+            .map(|pair| (pair.name, unset(&pair.value)))
+            .collect();
+        let values = values.iter().map(|(name, value)| (*name, value.as_str()));
+        let resolution = match entry.url() {
+            Some(url) => resolve::url(&unset(url.value)),
+            None => resolve::command(argv.iter().copied(), values.clone()),
+        };
+        Some(Self::new(&argv, values, &resolution))
     }
 
     fn new<'a>(

@@ -2,132 +2,35 @@
 //! from it.
 
 mod address;
+pub mod choices;
 mod draft;
 mod identity;
+mod launch;
 pub mod limits;
 pub(crate) mod naming;
 mod repin;
 mod shared_secrets;
+mod spec;
 mod to_entry;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+pub use address::lacks_path;
+pub use choices::Choices;
 pub use draft::{Draft, Problem, suggest_alias};
 pub use identity::{Identity, fingerprint};
+pub use launch::{Launch, Transport, Values};
 pub use limits::{Limits, OAuth, Sandbox};
 pub use repin::{locate, repin};
 pub use shared_secrets::SharedSecret;
+pub use spec::{Spec, Variable};
 
 use crate::resolve::package::Ecosystem;
-use crate::resolve::{self, Resolution, Taint, Target};
-use crate::text::{command_line, template};
-
-/// Variables or headers, with references in canonical spelling.
-pub type Values = BTreeMap<String, String>;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum Transport {
-    Http,
-    Sse,
-}
-
-impl Transport {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Http => "http",
-            Self::Sse => "sse",
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum Launch {
-    Stdio {
-        argv: Vec<String>,
-        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-        env: BTreeMap<String, String>,
-    },
-    Remote {
-        url: String,
-        transport: Transport,
-        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-        headers: BTreeMap<String, String>,
-        #[serde(default, skip_serializing_if = "OAuth::is_empty")]
-        oauth: OAuth,
-    },
-}
-
-impl Launch {
-    /// Empty for a remote server.
-    pub fn argv(&self) -> &[String] {
-        match self {
-            Self::Stdio { argv, .. } => argv,
-            Self::Remote { .. } => &[],
-        }
-    }
-
-    pub fn url(&self) -> Option<&str> {
-        match self {
-            Self::Stdio { .. } => None,
-            Self::Remote { url, .. } => Some(url),
-        }
-    }
-
-    /// The variables of a local server, or the headers of a remote one.
-    pub fn values(&self) -> &Values {
-        match self {
-            Self::Stdio { env, .. } => env,
-            Self::Remote { headers, .. } => headers,
-        }
-    }
-
-    /// The command line or URL, for people to read.
-    pub fn line(&self) -> String {
-        self.url()
-            .map_or_else(|| command_line(self.argv()), str::to_owned)
-    }
-
-    /// What clients compare: each argument, or the URL.
-    pub fn words(&self) -> impl Iterator<Item = &str> + Clone {
-        self.argv().iter().map(String::as_str).chain(self.url())
-    }
-
-    pub fn has_parameter(&self) -> bool {
-        self.words().any(template::has_reference)
-    }
-
-    /// Whether it is reached through a socket or pipe, which only VS Code can do.
-    pub fn is_socket(&self) -> bool {
-        self.url().is_some_and(|url| !url.starts_with("http"))
-    }
-
-    /// Whether `cmd /c` in front of the argv starts the same thing. cmd would reinterpret some
-    /// characters, and whatever a parameter holds.
-    pub fn has_cmd_spelling(&self) -> bool {
-        let is_plain = |word: &String| {
-            !word.is_empty()
-                && !word.contains(|c: char| c.is_control() || "&|<>^%\"()!$".contains(c))
-        };
-        !self.argv().is_empty() && self.argv().iter().all(is_plain)
-    }
-
-    pub fn resolve(&self) -> Resolution {
-        match self {
-            Self::Stdio { argv, env } => resolve::command(
-                argv.iter().map(String::as_str),
-                env.iter().map(|(name, value)| (&**name, &**value)),
-            ),
-            Self::Remote { url, .. } => resolve::url(url),
-        }
-    }
-}
+use crate::resolve::{Resolution, Taint, Target};
+use crate::text::template::{self, Spelling};
 
 /// How firmly a launch fixes its code, strongest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -147,7 +50,11 @@ impl Pin {
             .taints
             .iter()
             .any(|taint| matches!(taint, Taint::Code { .. }));
-        if adds_code || launch.uses_working_directory || launch.via == Some(Target::Local) {
+        if adds_code
+            || launch.lacks_pin
+            || launch.uses_working_directory
+            || launch.via == Some(Target::Local)
+        {
             return Self::Command;
         }
         match &launch.target {
@@ -181,86 +88,6 @@ impl Pin {
     }
 }
 
-/// What is approved. Stored as it is serialised here, so a change needs a migration.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Spec {
-    pub launch: Launch,
-    #[serde(default, skip_serializing_if = "Limits::is_empty")]
-    pub limits: Limits,
-    /// The references that hold a credential.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub secrets: BTreeSet<String>,
-    /// Fixed values that look like credentials or placeholders, which the approver marked as
-    /// public.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub public: BTreeSet<String>,
-}
-
-/// A variable that the developer supplies.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Variable {
-    pub name: String,
-    pub secret: bool,
-    pub required: bool,
-}
-
-impl Spec {
-    /// Under one alias, the launch and the limits make a release. What is marked secret does not.
-    pub fn is_same_release(&self, other: &Self) -> bool {
-        self.launch == other.launch && self.limits == other.limits
-    }
-    pub fn variables(&self) -> Vec<Variable> {
-        let texts = self
-            .launch
-            .words()
-            .chain(self.launch.values().values().map(String::as_str));
-        let mut required = BTreeMap::new();
-        for reference in texts.flat_map(template::references) {
-            *required.entry(reference.name).or_default() |= reference.default.is_none();
-        }
-        let variable = |(name, required): (&str, bool)| Variable {
-            name: name.into(),
-            secret: self.secrets.contains(name),
-            required,
-        };
-        required.into_iter().map(variable).collect()
-    }
-
-    /// What a reviewer should know before approving.
-    pub fn risks(&self, launch: &Resolution) -> Vec<String> {
-        let mut risks = launch.risks.clone();
-        risks.extend(launch.taints.iter().map(|taint| match taint {
-            Taint::Index { by, url } => format!("`{by}` fetches from the index `{url}`"),
-            Taint::Code { by } => {
-                format!("`{by}` adds code, or settings that could, which no pin covers")
-            }
-        }));
-        if let Target::Opaque(why) = launch.target {
-            risks.push(format!("what runs cannot be told, because {why}"));
-        }
-        if launch.uses_working_directory {
-            risks.push(
-                "it depends on the working directory, so any repository can supply the code".into(),
-            );
-        }
-        let whole = self
-            .launch
-            .argv()
-            .iter()
-            .filter(|word| template::whole(word).is_some());
-        risks.extend(
-            whole.map(|word| {
-                format!("`{word}` is a whole argument, so a user can make it any flag")
-            }),
-        );
-        if self.limits.sandbox.is_some() {
-            risks.push("VS Code approves a sandboxed server's tool calls without asking".into());
-        }
-        risks
-    }
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(from = "StoredRelease")]
 pub struct Release {
@@ -269,7 +96,17 @@ pub struct Release {
     #[serde(flatten)]
     pub spec: Spec,
     #[serde(skip)]
-    derived: OnceLock<Box<(Resolution, Identity)>>,
+    derived: OnceLock<Box<Derived>>,
+    #[serde(skip)]
+    spellings: OnceLock<Vec<Launch>>,
+}
+
+#[derive(Debug)]
+struct Derived {
+    resolution: Resolution,
+    identity: Identity,
+    /// Those of the spellings, if it has choices.
+    others: Vec<Identity>,
 }
 
 /// Read without `flatten`, which would hide the fields that this version does not know.
@@ -284,6 +121,10 @@ struct StoredRelease {
     secrets: BTreeSet<String>,
     #[serde(default)]
     public: BTreeSet<String>,
+    #[serde(default)]
+    choices: Choices,
+    #[serde(default)]
+    header_helper: Option<String>,
 }
 
 impl From<StoredRelease> for Release {
@@ -293,6 +134,8 @@ impl From<StoredRelease> for Release {
             limits: stored.limits,
             secrets: stored.secrets,
             public: stored.public,
+            choices: stored.choices,
+            header_helper: stored.header_helper,
         };
         Self::new(stored.id, stored.alias, spec)
     }
@@ -305,27 +148,80 @@ impl Release {
             alias,
             spec,
             derived: OnceLock::new(),
+            spellings: OnceLock::new(),
         }
     }
 
+    /// The launch that configs are written with.
     pub fn launch(&self) -> &Launch {
-        &self.spec.launch
+        &self.spellings()[0]
     }
 
-    fn derived(&self) -> &(Resolution, Identity) {
+    /// That, and each other launch that its choices allow.
+    pub fn spellings(&self) -> &[Launch] {
+        match self.spec.choices.is_empty() {
+            true => std::slice::from_ref(&self.spec.launch),
+            false => self.spellings.get_or_init(|| self.spec.spellings().into()),
+        }
+    }
+
+    fn derived(&self) -> &Derived {
         self.derived.get_or_init(|| {
-            let resolution = self.launch().resolve();
-            let identity = Identity::of_launch(self.launch(), &resolution);
-            Box::new((resolution, identity))
+            let resolution = self.spec.resolve();
+            let identity = Identity::of_spec(&self.spec, self.launch(), &resolution);
+            let spellings = self
+                .spellings()
+                .iter()
+                .filter(|_| self.spec.choices.widen());
+            let values = self
+                .spec
+                .choices
+                .each_set_of_values(self.spec.launch.values());
+            let mut others = Vec::new();
+            for spelling in spellings {
+                let (words, resolution) = (
+                    Vec::from_iter(spelling.words().map(str::to_owned)),
+                    spelling.resolve(),
+                );
+                let launches = values
+                    .iter()
+                    .map(|values| spelling.respelt(words.clone(), values.clone()));
+                others.extend(launches.map(|launch| Identity::of_launch(&launch, &resolution)));
+            }
+            Box::new(Derived {
+                resolution,
+                identity,
+                others,
+            })
         })
     }
 
     pub fn resolution(&self) -> &Resolution {
-        &self.derived().0
+        &self.derived().resolution
     }
 
     pub fn identity(&self) -> &Identity {
-        &self.derived().1
+        &self.derived().identity
+    }
+
+    /// Its own, and that of each launch which it allows.
+    pub fn identities(&self) -> impl Iterator<Item = &Identity> {
+        [self.identity()].into_iter().chain(&self.derived().others)
+    }
+
+    /// Whether it is the other in another spelling, or has the other among its choices. Revoking the
+    /// other then takes this one away too.
+    pub fn includes(&self, other: &Self) -> bool {
+        self.identities()
+            .any(|own| own.full == other.identity().full)
+    }
+
+    /// Whether a reference has a say in which code runs, so that no pattern may stand for it.
+    pub fn has_parameter_in_code(&self) -> bool {
+        let is_filled_in =
+            |word: &str| template::references(word).any(|it| it.spelling == Spelling::Braced);
+        let mut words = self.launch().argv().iter().enumerate();
+        words.any(|(at, word)| is_filled_in(word) && !self.resolution().open.contains(&at))
     }
 
     pub fn pin(&self) -> Pin {
