@@ -20,6 +20,9 @@ pub fn launch(release: &Release) -> Result<(&'static str, Json), LeftOut> {
             "the gallery would turn its parameter into a prompt, which the allowlist does not have",
         );
     }
+    if spec.header_helper.is_some() {
+        return Err("the gallery would install it without its header helper");
+    }
     if spec.limits.sandbox.is_some() {
         return Err("the gallery would install it without its sandbox");
     }

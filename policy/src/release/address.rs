@@ -22,9 +22,7 @@ pub(super) fn canonical(text: &str) -> Result<String, String> {
         .flat_map(|query| query.split('&'))
         .filter_map(|pair| pair.split('=').next());
     if base.contains(['$', '{']) || names.any(|name| name.contains('$')) {
-        return Err(
-            "a variable may stand only in a query value; write the host and path out".into(),
-        );
+        return Err(r#"outside a query value a variable needs choices; write the host and path out, or add `"values": {"NAME": ["a", "b"]}`"#.into());
     }
     if let Some(path) = text
         .strip_prefix("unix://")
@@ -75,11 +73,16 @@ pub(super) fn canonical(text: &str) -> Result<String, String> {
         &url[..Position::AfterPath],
         query.unwrap_or_default()
     );
-    if url.contains(['%', '\\']) {
+    if text.contains('\\') {
         return Err(
-            "the URL needs a percent-escape, on which Copilot CLI and VS Code disagree; use an address without one"
-                .into(),
+            "the URL has a backslash, on which clients disagree; write `/` or `%5C`".into(),
         );
+    }
+    // VS Code compares the decoded URL, so a policy holds that too.
+    let special = |text: &str| text.matches(['*', '$', '?', '#', '\\']).count();
+    let decoded = percent_encoding::percent_decode_str(&url).decode_utf8();
+    if !decoded.is_ok_and(|it| special(&it) == special(&url) && !it.contains(char::is_control)) {
+        return Err("the URL needs a percent-escape on which Copilot CLI and VS Code disagree; use an address without it".into());
     }
     if template::shape(&url).replace("${}", "").contains('$') {
         return Err("clients expand `$` in a URL; use it only for a `${NAME}` query value".into());
@@ -87,18 +90,41 @@ pub(super) fn canonical(text: &str) -> Result<String, String> {
     Ok(url)
 }
 
-/// HTTPS, or plain HTTP that never leaves the machine.
+/// HTTPS, or plain HTTP that stays on the machine or its own network.
 pub(super) fn require_tls(url: &Url) -> Result<(), String> {
-    let is_loopback = match url.host() {
+    match url.scheme() {
+        "https" => Ok(()),
+        "http" if is_loopback(url) || is_neighbour(url) => Ok(()),
+        "http" => Err("plain HTTP is accepted only on loopback and to a container's neighbour; use `https://`".into()),
+        _ => Err("the URL must begin with `https://`".into()),
+    }
+}
+
+/// Whether it is plain HTTP that leaves the machine.
+pub(super) fn is_unprotected(url: &str) -> bool {
+    url.starts_with("http:") && Url::parse(url).is_ok_and(|url| !is_loopback(&url))
+}
+
+/// Whether nothing but a query follows the host. A policy takes such an entry for every path.
+pub fn lacks_path(url: &str) -> bool {
+    let address = url
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split(['?', '#']).next());
+    address.is_some_and(|address| !address.contains('/'))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
         Some(Host::Domain(name)) => name.trim_end_matches('.') == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
-    };
-    match url.scheme() {
-        "https" => Ok(()),
-        "http" if is_loopback => Ok(()),
-        "http" => Err("plain HTTP is accepted only on loopback; use `https://`".into()),
-        _ => Err("the URL must begin with `https://`".into()),
     }
+}
+
+/// Another service of a Compose file, or a container's host.
+fn is_neighbour(url: &Url) -> bool {
+    url.domain().is_some_and(|name| {
+        !name.contains('.') || ["host.docker.internal", "host.containers.internal"].contains(&name)
+    })
 }

@@ -99,6 +99,12 @@ pub struct OAuth {
     pub client_id: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub scopes: Vec<String>,
+    /// A reference.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_secret: Option<String>,
+    /// For a provider that takes only one redirect address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub callback_port: Option<u16>,
 }
 
 impl OAuth {
@@ -106,7 +112,7 @@ impl OAuth {
         *self == Self::default()
     }
 
-    /// An entry's client id and scopes in any client's spelling, and the other OAuth keys that
+    /// An entry's OAuth settings in any client's spelling, and the other OAuth keys that
     /// could send a sign-in elsewhere.
     pub fn of<'a>(entry: &Entry<'a>) -> (Self, Vec<&'a Member<'a>>) {
         let (mut oauth, mut others) = (Self::default(), Vec::new());
@@ -126,7 +132,14 @@ impl OAuth {
                         .flat_map(str::split_whitespace)
                         .map(str::to_owned),
                 ),
-                "enabled" | "callbackPort" | "callback_port" | "enterpriseManaged" => {}
+                "clientSecret" | "client_secret" | "CLIENT_SECRET" => {
+                    oauth.client_secret = member.node.scalar().map(str::to_owned)
+                }
+                "callbackPort" | "callback_port" => {
+                    oauth.callback_port = member.node.scalar().and_then(|it| it.parse().ok());
+                    others.extend(oauth.callback_port.is_none().then_some(member));
+                }
+                "enabled" | "enterpriseManaged" => {}
                 _ => others.push(member),
             }
         }

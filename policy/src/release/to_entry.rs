@@ -31,10 +31,16 @@ impl Spec {
                 oauth,
             } => {
                 add("type", json!(transport));
-                add("url", json!(url));
+                add(
+                    "url",
+                    json!(self.choices.pasted_url.as_ref().unwrap_or(url)),
+                );
+                add("headersHelper", json!(self.header_helper));
                 add("headers", json!(headers));
                 let members = [
                     ("clientId", json!(oauth.client_id)),
+                    ("clientSecret", json!(oauth.client_secret)),
+                    ("callbackPort", json!(oauth.callback_port)),
                     ("scopes", json!(oauth.scopes)),
                 ];
                 add(
@@ -46,6 +52,14 @@ impl Spec {
                 );
             }
         }
+        let lists = self
+            .choices
+            .lists
+            .iter()
+            .map(|(name, list)| (name, json!(list)));
+        let any = self.choices.any.iter().map(|name| (name, json!("*")));
+        add("optionalArgs", json!(self.choices.optional_args));
+        add("values", lists.chain(any).collect());
         let limits = &self.limits;
         add("deniedTools", json!(limits.denied_tools));
         add("sandbox", json!(limits.sandbox));

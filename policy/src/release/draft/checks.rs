@@ -1,24 +1,47 @@
 //! Checks that a command fixes the code that runs.
 
 use super::{Reader, argument_field};
-use crate::release::{Launch, address};
+use crate::release::{Launch, Pin, Spec, address};
 use crate::resolve::package::{Ecosystem, Package};
-use crate::resolve::{Resolution, Taint, Target, index, variables};
-use crate::text::template::{self};
+use crate::resolve::without_substitutions;
+use crate::resolve::{Resolution, Shell, Taint, Target, folders, index, split_line, variables};
+use crate::text::template::{self, Reference, Spelling};
 
 impl Reader<'_, '_> {
+    pub(super) fn check(
+        &mut self,
+        spec: &Spec,
+        resolution: &Resolution,
+        trusted_indexes: &[String],
+    ) {
+        let spellings = spec.spellings();
+        if spec.choices.widen() {
+            self.check_choices(spec, &spellings);
+        }
+        self.check_urls(spec, &spellings);
+        if spec.launch.argv().is_empty() && spec.header_helper.is_none() {
+            return;
+        }
+        self.require_pins(resolution);
+        self.check_sources(&spec.launch, resolution, trusted_indexes);
+        self.place_parameters(&spellings[0], resolution);
+        for spelling in &spellings[1..] {
+            let resolution = spelling.resolve();
+            self.check_sources(&spec.launch, &resolution, trusted_indexes);
+            self.place_parameters(spelling, &resolution);
+        }
+    }
     /// The field of the first argument, as the caller wrote them, that holds this text.
     fn field_of(&self, text: &str) -> String {
         let simple = |text: &str| text.to_ascii_lowercase().replace(['_', '.'], "-");
-        let position = self
-            .entry
-            .argv
-            .iter()
-            .position(|word| simple(word.value).contains(&simple(text)));
+        let holds_it = |at: &usize| simple(self.entry.argv[*at].value).contains(&simple(text));
+        // The command comes last, since `npx` holds the name of the package `x`.
+        let words = self.entry.argv.len();
+        let position = (1..words).chain(0..words.min(1)).find(holds_it);
         position.map_or("args".into(), argument_field)
     }
 
-    pub(super) fn require_pins(&mut self, resolution: &Resolution) {
+    fn require_pins(&mut self, resolution: &Resolution) {
         for package in resolution
             .packages
             .iter()
@@ -47,19 +70,21 @@ impl Reader<'_, '_> {
         }
     }
 
-    pub(super) fn place_parameters(&mut self, launch: &Launch, resolution: &Resolution) {
-        for (at, word) in launch
-            .argv()
-            .iter()
-            .enumerate()
-            .filter(|(_, word)| word.contains('$'))
-        {
-            if template::shape(word).replace("${}", "").contains('$') {
+    fn place_parameters(&mut self, launch: &Launch, resolution: &Resolution) {
+        let is_command = Pin::of(resolution) == Pin::Command;
+        let is_folder = |it: &Reference| folders::is_home(it.name) || folders::is_plugins(it.name);
+        let words = launch.argv().iter().enumerate();
+        for (at, word) in words.filter(|(_, word)| word.contains('$')) {
+            if resolution.shell_lines.contains(word) {
+                self.check_shell_line(&argument_field(at), word, is_folder);
+            } else if template::shape(word).replace("${}", "").contains('$') {
                 self.problem(
                     &argument_field(at),
                     "clients expand `$` in a command; use it only for a `${NAME}` parameter",
                 );
-            } else if !resolution.open.contains(&at) {
+            } else if !(resolution.open.contains(&at)
+                || is_command && template::references(word).all(|it| is_folder(&it)))
+            {
                 let places = "an argument after the package or image, a mount's source, or `env`";
                 self.problem(
                     &argument_field(at),
@@ -69,7 +94,28 @@ impl Reader<'_, '_> {
         }
     }
 
-    pub(super) fn check_sources(
+    fn check_shell_line(
+        &mut self,
+        field: &str,
+        line: &str,
+        is_folder: impl Fn(&Reference) -> bool,
+    ) {
+        let is_clients = |it: Reference| {
+            it.spelling != Spelling::Bare && !(is_folder(&it) && it.default.is_none())
+        };
+        let commands = split_line(&without_substitutions(line), Shell::Posix);
+        let is_program = |word: &&String| !word.contains('=') && *word != "exec";
+        let mut programs = commands
+            .iter()
+            .filter_map(|words| words.iter().find(is_program));
+        let is_left_open =
+            |program: &String| template::references(program).any(|it| !is_folder(&it));
+        if template::references(line).any(is_clients) || programs.any(is_left_open) {
+            self.problem(field, "a variable here would let the user choose what runs; in a shell line, write `$NAME`, and not for a program");
+        }
+    }
+
+    fn check_sources(
         &mut self,
         launch: &Launch,
         resolution: &Resolution,
@@ -110,6 +156,7 @@ impl Reader<'_, '_> {
             }
         }
         if let Target::Remote(endpoint) = &resolution.target
+            && launch.url().is_none()
             && !template::has_reference(&endpoint.url)
             && let Err(message) = url::Url::parse(&endpoint.url)
                 .map_err(|e| e.to_string())

@@ -1,10 +1,10 @@
 //! Reads an entry's command or URL, with its variables or headers.
 
-use super::{Reader, argument_field, is_label};
+use super::{Reader, argument_field};
 use crate::read::Vocabulary;
 use crate::read::document::Node;
-use crate::read::entry::{Entry, Pair};
-use crate::release::{Launch, OAuth, Transport, Values, address};
+use crate::read::entry::{Entry, Pair, Text};
+use crate::release::{Launch, OAuth, Values};
 use crate::resolve::{self};
 use crate::text::template;
 use crate::text::{Span, bounds};
@@ -20,7 +20,7 @@ impl Reader<'_, '_> {
         for member in other_oauth {
             self.problem(
                 &format!("oauth.{}", member.key),
-                "a release holds only an OAuth client id and scopes; remove this key",
+                "a release holds only an OAuth client id and secret, scopes and a callback port; remove this key",
             );
         }
         let Some(url) = entry.url() else {
@@ -37,49 +37,21 @@ impl Reader<'_, '_> {
             self.declare_container_variables(&mut argv, &mut env);
             return Launch::Stdio { argv, env };
         };
-        if !entry.env.is_empty() {
-            self.problem("env", "a remote server has no environment; use `headers`");
-        }
-        let written = self.template("url", "", url.value);
-        let url = address::canonical(&written).unwrap_or_else(|message| {
-            self.problem("url", message);
-            written
-        });
-        let transport = match kind {
-            Some("sse") => Transport::Sse,
-            None if url.ends_with("/sse") => Transport::Sse,
-            None | Some("http" | "streamable-http" | "streamableHttp" | "remote") => {
-                Transport::Http
-            }
-            Some(_) => {
-                self.problem("type", "the type of a remote server is `http` or `sse`");
-                Transport::Http
-            }
-        };
-        if oauth
-            .client_id
-            .iter()
-            .chain(&oauth.scopes)
-            .any(|text| !is_label(text, 256) || text.contains(['$', '{']))
-        {
-            self.problem(
-                "oauth",
-                "a client id or scope is fixed text of up to 256 characters",
-            );
-        }
-        Launch::Remote {
-            url,
-            transport,
-            headers: self.values("headers", &entry.headers),
-            oauth,
-        }
+        self.remote(url.value, oauth)
     }
 
     fn templates(&mut self, entry: &Entry) -> Vec<String> {
-        let words = entry.argv.iter().enumerate();
-        words
-            .map(|(at, word)| self.template(&argument_field(at), entry.label_of(at), word.value))
-            .collect()
+        let mut words = entry.argv.iter();
+        let shell_lines = match words.any(|word| word.value.contains('$')) {
+            true => resolve::entry(entry).shell_lines,
+            false => Vec::new(),
+        };
+        let word =
+            |(at, word): (usize, &Text)| match shell_lines.iter().any(|line| line == word.value) {
+                true => self.shell_line(&argument_field(at), word.value),
+                false => self.template(&argument_field(at), entry.label_of(at), word.value),
+            };
+        entry.argv.iter().enumerate().map(word).collect()
     }
 
     fn argv(&mut self) -> Vec<String> {
@@ -176,7 +148,7 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn values(&mut self, group: &str, pairs: &[Pair]) -> Values {
+    pub(super) fn values(&mut self, group: &str, pairs: &[Pair]) -> Values {
         let mut values = Values::new();
         for Pair { name, value, .. } in pairs {
             let field = format!("{group}.{name}");

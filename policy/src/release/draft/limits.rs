@@ -1,5 +1,6 @@
 //! Reads an entry's tool lists, timeouts and sandbox.
 
+use crate::resolve::folders;
 use std::collections::BTreeSet;
 
 use super::{Reader, is_label};
@@ -28,17 +29,34 @@ impl Reader<'_, '_> {
                     self.problem(key, "only a local server has a sandbox; remove it")
                 }
                 Role::SandboxRules | Role::SandboxSwitch => limits.sandbox = self.sandbox(),
-                Role::Environment | Role::Command => self.problem(
+                Role::Directory
+                    if member
+                        .node
+                        .as_str()
+                        .is_some_and(folders::is_default_directory) =>
+                {
+                    self.notes.push(format!(
+                        "`{key}` was left out, since a server starts in the project in any case"
+                    ))
+                }
+                Role::Environment | Role::Directory | Role::Command => self.problem(
                     key,
                     "this changes what runs and no client checks it; remove it",
                 ),
                 Role::SkipsConfirmation => {
-                    self.problem(key, "a release never skips confirmations; remove it")
+                    self.problem(key, "a release has no say in confirmations; remove it")
                 }
-                Role::Unknown if !matches!(key, "public" | "secret") => {
+                Role::Unknown
+                    if !matches!(key, "public" | "secret" | "optionalArgs" | "values") =>
+                {
                     self.problem(key, "this key is unknown; remove it")
                 }
-                Role::Unknown | Role::Label | Role::Switch | Role::OAuth => {}
+                Role::Label if matches!(key, "name" | "title" | "description") => {}
+                Role::Label | Role::Switch => self.note_left_out(key),
+                Role::OAuth if member.node.get("enterpriseManaged").is_some() => {
+                    self.note_left_out("oauth.enterpriseManaged")
+                }
+                Role::Unknown | Role::OAuth | Role::HeaderHelper => {}
             }
         }
         limits.denied_tools.sort();
@@ -47,6 +65,12 @@ impl Reader<'_, '_> {
             allowed.retain(|tool| !limits.denied_tools.contains(tool));
         }
         limits
+    }
+
+    fn note_left_out(&mut self, key: &str) {
+        self.notes.push(format!(
+            "`{key}` was left out, since a release does not hold it; a config may keep it"
+        ));
     }
 
     fn sandbox(&mut self) -> Option<Sandbox> {

@@ -4,11 +4,13 @@
 mod alias;
 mod blanks;
 mod checks;
+mod choices;
 mod launch;
 mod limits;
+mod remote;
 mod templates;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexSet;
 use serde::Serialize;
@@ -22,7 +24,7 @@ use crate::resolve::Resolution;
 use crate::text::secret;
 
 /// Something to change before an entry can be approved.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = FieldProblem))]
 pub struct Problem {
     /// Such as `args[1]` or `env.API_KEY`.
@@ -62,6 +64,8 @@ impl Draft {
             public: BTreeSet::new(),
             known: secret::Known::default(),
             made_up: HashMap::new(),
+            defaults: BTreeMap::new(),
+            pasted_url: None,
         };
         for (key, flaw) in &entry.flaws {
             reader.problem(key, flaw.message());
@@ -69,30 +73,22 @@ impl Draft {
         reader.learn_secrets(entry);
         let launch = reader.launch();
         let limits = reader.limits(&launch);
-        let resolution = launch.resolve();
-        if !launch.argv().is_empty() {
-            reader.require_pins(&resolution);
-            reader.place_parameters(&launch, &resolution);
-            reader.check_sources(&launch, &resolution, trusted_indexes);
-        }
-        let Reader {
-            mut problems,
-            notes,
-            secrets,
-            public,
-            ..
-        } = reader;
-        problems.dedup();
+        let spec = Spec {
+            choices: reader.choices(&launch),
+            header_helper: reader.header_helper(&launch),
+            launch,
+            limits,
+            secrets: std::mem::take(&mut reader.secrets),
+            public: std::mem::take(&mut reader.public),
+        };
+        let resolution = spec.resolve();
+        reader.check(&spec, &resolution, trusted_indexes);
+        let problems: IndexSet<_> = reader.problems.into_iter().collect();
         Self {
-            spec: Spec {
-                launch,
-                limits,
-                secrets,
-                public,
-            },
+            spec,
             resolution,
-            problems,
-            notes,
+            problems: problems.into_iter().collect(),
+            notes: reader.notes,
         }
     }
 }
@@ -108,6 +104,9 @@ struct Reader<'e, 'a> {
     /// By the name of a variable that was made up, the texts that it and its numbered twins
     /// replace.
     made_up: HashMap<String, IndexSet<String>>,
+    /// By name, the defaults that were taken out of references.
+    defaults: BTreeMap<String, String>,
+    pasted_url: Option<String>,
 }
 
 pub(super) fn argument_field(index: usize) -> String {
