@@ -7,9 +7,9 @@ use super::interface::Enforced::{No, Partly};
 use super::interface::managed::PolicyFile;
 use super::interface::mdm::Mdm;
 use super::interface::{Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, USUAL};
-use super::shared::write::{Builder, oauth, transport};
+use super::shared::write::{Builder, NO_REFERENCES, oauth, transport};
 use crate::allowlist::{Allowlist, Grant};
-use crate::release::{Release, Transport};
+use crate::release::{Launch, Release, Transport};
 use crate::text::template::Dialect;
 
 pub static CLIENT: Client = Client {
@@ -26,6 +26,11 @@ pub static CLIENT: Client = Client {
         windows: "AppData/Roaming/Claude/claude_desktop_config.json",
     }),
     dialect: Dialect::Literal,
+    on_written_secret: NO_REFERENCES,
+    packaged_user_file: Some((
+        "AppData/Local/Packages/Claude_*",
+        "LocalCache/Roaming/Claude/claude_desktop_config.json",
+    )),
     write,
     admits,
     policy_files: &[&MANAGED_SETTINGS],
@@ -55,7 +60,7 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .finish())
 }
 
-fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
+fn admits(allowlist: &Allowlist, grant: &Grant, _: &Launch) -> Result<(), LeftOut> {
     let is_off = allowlist.is_enforced() && allowlist.settings.locks.claude_desktop_local_off;
     if is_off && grant.release.launch().url().is_none() {
         Err("the organisation has switched its local servers off")
@@ -95,11 +100,10 @@ fn pushed(release: &Release) -> Option<Json> {
         .ok()?
         .with("name", release.alias.as_str())
         .with("transport", transport);
-    let entry = entry
-        .target("url")
-        .values("env")
-        .ok()?
-        .with("oauth", json!({ "clientId": oauth(release).client_id }));
+    let entry = entry.target("url").values("env").ok()?.with(
+        "oauth",
+        json!({ "clientId": oauth(release, Dialect::Literal).client_id }),
+    );
     Some(entry.with("toolPolicy", blocked).finish())
 }
 

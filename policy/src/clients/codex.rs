@@ -10,13 +10,14 @@ use super::interface::mdm::Mdm;
 use super::interface::{
     Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL,
 };
-use super::shared::one_identity;
+use super::shared::one_identity::{self, Pattern};
 use super::shared::write::{Builder, NO_SSE, bearer_variable, oauth, some, transport};
-use crate::allowlist::Allowlist;
+use crate::allowlist::{Allowlist, Grant};
 use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
 use crate::read::document::{Member, Syntax};
-use crate::release::{Release, Transport};
+use crate::release::choices::pieces;
+use crate::release::{Launch, Release, Transport};
 use crate::text::template::{self, Dialect};
 
 pub static CLIENT: Client = Client {
@@ -24,17 +25,22 @@ pub static CLIENT: Client = Client {
     title: "Codex",
     layouts: &[Layout {
         syntax: Syntax::Toml,
-        ..Layout::json(&[".codex/config.toml"], &[&["mcp_servers"]])
+        ..Layout::json(
+            &[".codex/config.toml", ".codex/agents/**/*.toml"],
+            &[&["mcp_servers"]],
+        )
     }],
     file_name: "config.toml",
     project_file: Some(".codex/config.toml"),
     user_file: Some(PerOs::all(".codex/config.toml")),
+    other_user_files: &[".codex/agents/*.toml"],
+    plugin_folders: &[".codex/plugins/cache/*/*/*"],
     own_keys: &[
         ("env_vars", Meaning::ForwardedEnv),
         ("http_headers", Meaning::Headers),
         ("env_http_headers", Meaning::ForwardedHeaders),
         ("bearer_token_env_var", Meaning::BearerVariable),
-        ("http_headers_helper", Extra(Role::Environment)),
+        ("http_headers_helper", Extra(Role::HeaderHelper)),
         (
             "default_tools_approval_mode",
             Extra(Role::SkipsConfirmation),
@@ -64,6 +70,8 @@ pub static CLIENT: Client = Client {
     moved_by: &[(".codex/", "CODEX_HOME")],
     skips_confirmation,
     dialect: Dialect::Literal,
+    fills_parameters: true,
+    on_written_secret: "rotate it, and name its variable in `env_vars`, `env_http_headers` or `bearer_token_env_var`",
     launch_keys: &[
         "command",
         "args",
@@ -76,10 +84,7 @@ pub static CLIENT: Client = Client {
     ],
     matches_names: true,
     write,
-    admits: |allowlist, grant| match allowlist.is_enforced() {
-        true => one_identity::admits(allowlist.server(&grant.release.alias), grant, can_run),
-        false => Ok(()),
-    },
+    admits,
     policy_files: &[&REQUIREMENTS, &MANAGED_CONFIG],
     enforcement: Enforcement {
         version: Yes,
@@ -91,6 +96,7 @@ pub static CLIENT: Client = Client {
     gaps: &[
         "It does not compare variables, headers, `cwd` or a header helper, and it has no deny list.",
         "It holds one launch for a name: two releases are allowed together only if one argument differs.",
+        "It fills in no parameter. Such a server is written switched off, for the user to put in a value.",
         "Tool limits are forced by `managed_config.toml`, which starts that server for everyone; optional servers have them only as a default.",
     ],
     is_tested: true,
@@ -101,9 +107,28 @@ fn can_run(release: &Release) -> bool {
     write(release, ConfigOptions::default()).is_ok()
 }
 
+fn admits(allowlist: &Allowlist, grant: &Grant, spelling: &Launch) -> Result<(), LeftOut> {
+    let is_other_choice = grant.release.spec.choices.widen() && spelling != grant.release.launch();
+    if allowlist.is_enforced() && is_other_choice && is_forced(grant) {
+        return Err(
+            "it forces tool limits with the usual spelling, which takes the place of any other",
+        );
+    }
+    one_identity::admits(allowlist, grant, spelling, can_run)
+}
+
+/// Whether `managed_config.toml` defines this grant's server, if it is the current one.
+fn is_forced(grant: &Grant) -> bool {
+    let release = &grant.release;
+    !grant.optional && release.spec.limits.limit_tools() && !release.launch().has_parameter()
+}
+
 fn skips_confirmation(member: &Member) -> Option<bool> {
     match &*member.key {
-        "default_tools_approval_mode" => Some(member.node.as_str() != Some("prompt")),
+        "default_tools_approval_mode" => Some(!matches!(
+            member.node.as_str(),
+            Some("prompt" | "writes" | "auto")
+        )),
         // `[mcp_servers.NAME.tools.TOOL]` tables.
         "tools" => {
             let mut modes = member
@@ -119,7 +144,18 @@ fn skips_confirmation(member: &Member) -> Option<bool> {
 
 /// Codex expands nothing: a secret travels by the name of its variable.
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
-    let entry = Builder::new(release, Dialect::Literal)?.target("url");
+    let parameters = || release.spellings().iter().flat_map(Launch::parameters);
+    if parameters().any(|it| release.spec.secrets.contains(it.name))
+        || release.has_parameter_in_code()
+    {
+        return Err(
+            "it fills in no variables, and this parameter is a secret or has a say in the code",
+        );
+    }
+    let entry = Builder::over_http(release, Dialect::Literal)?
+        .target("url")
+        .with("enabled", release.launch().has_parameter().then_some(false))
+        .with("http_headers_helper", release.spec.header_helper.clone());
     let (mut fixed, mut named, mut bearer) = (Map::new(), Map::new(), None);
     for (name, value) in release.launch().values() {
         match (
@@ -134,7 +170,7 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
             _ => drop(fixed.insert(name.clone(), value.as_str().into())),
         }
     }
-    let oauth = oauth(release);
+    let oauth = oauth(release, Dialect::Literal);
     let entry = match transport(release) {
         Some(Transport::Sse) => return Err(NO_SSE),
         Some(Transport::Http) => entry
@@ -142,7 +178,10 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
             .with("http_headers", fixed)
             .with("env_http_headers", named)
             .with("scopes", some(&oauth.scopes))
-            .with("oauth", json!({ "client_id": oauth.client_id })),
+            .with(
+                "oauth",
+                json!({ "client_id": oauth.client_id, "callback_port": oauth.callback_port }),
+            ),
         None => entry
             .with("env_vars", some(&named.keys().cloned().collect::<Vec<_>>()))
             .with("env", fixed),
@@ -192,11 +231,25 @@ static REQUIREMENTS: PolicyFile = PolicyFile {
     ..PolicyFile::JSON
 };
 
-fn matcher(values: &[&str]) -> Json {
+fn matcher<'g>(pattern: &Pattern<'g>, values: &[&'g str]) -> Json {
     match values {
-        [value] => json!({ "match": "exact", "value": value }),
+        [value] if pieces(value, pattern.is_url).len() == 1 => {
+            json!({ "match": "exact", "value": value })
+        }
         _ => {
-            json!({ "match": "regex", "expression": one_identity::either(values.iter().map(|value| one_identity::escape(value))) })
+            json!({ "match": "regex", "expression": pattern.regex(values, |blank, _| blank.regex().into()) })
+        }
+    }
+}
+
+/// Always the table form: `command = "npx"` would admit any package.
+fn identity(pattern: &Pattern) -> Json {
+    let mut matchers = pattern.words.iter().map(|values| matcher(pattern, values));
+    match (pattern.is_url, matchers.next().unwrap_or_default()) {
+        (true, url) if url["match"] == "exact" => json!({ "url": url["value"] }),
+        (true, url) => json!({ "url": url }),
+        (false, _) => {
+            json!({ "command": { "executable": pattern.words[0][0], "args": matchers.collect::<Json>() } })
         }
     }
 }
@@ -205,16 +258,11 @@ fn requirements(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
     let mut file = Map::new();
     if allowlist.is_enforced() {
         let identities = allowlist.servers().filter_map(|grants| {
-            let release = &grants.iter().find(|grant| can_run(&grant.release))?.release;
-            let words = one_identity::alternatives(grants, can_run);
-            let (first, args) = words.split_first()?;
-            // Always the table form: `command = "npx"` would admit any package.
-            let identity = match release.launch().url() {
-                Some(url) if first.len() == 1 => json!({ "url": url }),
-                Some(_) => json!({ "url": matcher(first) }),
-                None => json!({ "command": { "executable": first[0], "args": args.iter().map(|values| matcher(values)).collect::<Json>() } }),
-            };
-            Some((release.alias.clone(), json!({ "identity": identity })))
+            let pattern = Pattern::of(allowlist, grants, can_run)?;
+            Some((
+                grants[0].release.alias.clone(),
+                json!({ "identity": identity(&pattern) }),
+            ))
         });
         file.insert("mcp_servers".into(), identities.collect());
         // Plugins' servers escape the list until some plugin has a list of its own.
@@ -257,9 +305,9 @@ static MANAGED_CONFIG: PolicyFile = PolicyFile {
 /// Whole entries: tool lists alone would stop Codex for each user who has not configured that
 /// server.
 fn tool_limits(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
-    let limited = allowlist.current().filter(|grant| {
-        allowlist.is_enforced() && !grant.optional && grant.release.spec.limits.limit_tools()
-    });
+    let limited = allowlist
+        .current()
+        .filter(|grant| allowlist.is_enforced() && is_forced(grant));
     let servers: Map<_, _> = limited
         .filter_map(|grant| {
             Some((

@@ -30,6 +30,7 @@ pub static CLIENT: Client = Client {
     project_file: Some(".mcp.json"),
     user_file: Some(PerOs::all(".copilot/mcp-config.json")),
     other_user_files: &[".copilot/agents/*.md"],
+    plugin_folders: &[".copilot/installed-plugins/*/*"],
     own_keys: &[
         ("oauthClientId", Extra(Role::OAuth)),
         ("oauthPublicClient", Extra(Role::Label)),
@@ -68,7 +69,7 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .typed(Some("stdio"))
         .target("url")
         .values("env")?
-        .with("oauthClientId", oauth(release).client_id)
+        .with("oauthClientId", oauth(release, Dialect::Portable).client_id)
         .with(
             "tools",
             limits.allowed_tools.clone().unwrap_or(vec!["*".into()]),

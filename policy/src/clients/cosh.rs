@@ -51,7 +51,7 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
                 .collect::<Result<Vec<_>, _>>()?
                 .first()
                 .map(|variable| format!("${{{variable}}}"));
-            let oauth = oauth(release);
+            let oauth = oauth(release, Dialect::NoDefault);
             let oauth = token
                 .is_none()
                 .then(|| json!({ "client_id": oauth.client_id, "scopes": some(&oauth.scopes) }));

@@ -1,5 +1,6 @@
 //! Cursor, whose allowlist is typed into a dashboard.
 
+use super::shared::one_identity::NO_DENY_LIST;
 use std::fmt::Write;
 
 use serde_json::{Value as Json, json};
@@ -13,8 +14,9 @@ use super::shared::write::{Builder, oauth, some};
 use crate::allowlist::{Allowlist, Grant};
 use crate::read::Meaning::Extra;
 use crate::read::Role;
-use crate::release::Release;
-use crate::text::template::{self, Dialect};
+use crate::release::choices::Blank;
+use crate::release::{Launch, Release};
+use crate::text::template::{self, Dialect, Spelling};
 
 pub static CLIENT: Client = Client {
     id: "cursor",
@@ -22,8 +24,10 @@ pub static CLIENT: Client = Client {
     layouts: &[Layout::json(&[".cursor/mcp.json"], &[&["mcpServers"]])],
     project_file: Some(".cursor/mcp.json"),
     user_file: Some(PerOs::all(".cursor/mcp.json")),
+    plugin_folders: &[".cursor/plugins/cache/*/*/*", ".cursor/plugins/local/*"],
     own_keys: &[("auth", Extra(Role::OAuth))],
     dialect: Dialect::Editor,
+    keeps_folder_names: true,
     write,
     admits,
     dashboard: Some(dashboard),
@@ -36,16 +40,17 @@ pub static CLIENT: Client = Client {
     },
     gaps: &[
         "No file carries its policy: paste the text into the dashboard after every change.",
+        "Where a config has `${workspaceFolder}` for a release's `.`, it may compare the full path and block the server.",
         "It matches a glob on the joined command line, so any folder's program of that name passes, and a parameter can hold more arguments.",
     ],
     ..USUAL
 };
 
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
-    let oauth = oauth(release);
-    let auth = oauth
-        .client_id
-        .map(|id| json!({ "CLIENT_ID": id, "scopes": some(&oauth.scopes) }));
+    let oauth = oauth(release, Dialect::Editor);
+    let auth = oauth.client_id.map(|id| {
+        json!({ "CLIENT_ID": id, "CLIENT_SECRET": oauth.client_secret, "scopes": some(&oauth.scopes) })
+    });
     Ok(Builder::new(release, Dialect::Editor)?
         .target("url")
         .values("env")?
@@ -53,9 +58,19 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .finish())
 }
 
-fn admits(_: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
-    let launch = grant.release.launch();
-    if launch.is_socket() || launch.words().any(|word| word.contains(['*', '\n'])) {
+fn admits(allowlist: &Allowlist, grant: &Grant, launch: &Launch) -> Result<(), LeftOut> {
+    if allowlist.is_enforced() && allowlist.denials.are_under_wildcard_of(&grant.release) {
+        return Err(NO_DENY_LIST);
+    }
+    // A `*` for a subdomain or port would run on into another host's path.
+    let has_open_host = launch
+        .url_with(|blank| if blank == Blank::PathEnd { "" } else { "*" })
+        .is_some_and(|url| url.contains('*'));
+    if launch.is_socket()
+        || has_open_host
+        || grant.release.has_parameter_in_code()
+        || launch.words().any(|word| word.contains(['*', '\n']))
+    {
         return Err("its one-line globs cannot match this launch exactly");
     }
     Ok(())
@@ -67,19 +82,21 @@ fn dashboard(allowlist: &Allowlist, os: Os) -> String {
     }
     let mut text =
         String::from("Make the MCP allowlist in Cursor's dashboard hold exactly these entries.\n");
-    let grants: Vec<_> = allowlist
-        .grants
-        .iter()
-        .filter(|grant| admits(allowlist, grant).is_ok())
-        .collect();
-    for release in grants.iter().map(|grant| &grant.release) {
-        let words: Vec<_> = release
-            .launch()
-            .words()
-            .map(|word| template::replace(word, |_| Some("*".into())))
-            .collect();
+    let mut admitted = Vec::new();
+    for grant in &allowlist.grants {
+        let spellings = grant.release.spellings().iter();
+        let spellings = spellings.filter(|it| admits(allowlist, grant, it).is_ok());
+        admitted.extend(spellings.map(|launch| (&grant.release, launch)));
+    }
+    for (release, launch) in &admitted {
+        let glob = |word| {
+            template::replace(word, |it| {
+                (it.spelling == Spelling::Braced).then(|| "*".into())
+            })
+        };
+        let words: Vec<_> = launch.words().map(glob).collect();
         let (kind, line) = (
-            if release.launch().url().is_some() {
+            if launch.url().is_some() {
                 "URL"
             } else {
                 "Command"
@@ -114,7 +131,7 @@ fn dashboard(allowlist: &Allowlist, os: Os) -> String {
             );
         }
     }
-    if grants.is_empty() {
+    if admitted.is_empty() {
         let _ = writeln!(
             text,
             "\nNothing is approved; this entry keeps the list from being empty.\n  URL: https://{PLACEHOLDER}.invalid/"

@@ -8,16 +8,23 @@ use crate::read::Role;
 pub static CLIENT: Client = Client {
     id: "kiro",
     title: "Kiro or Amazon Q",
-    layouts: &[Layout::json(
-        &[
-            ".kiro/settings/mcp.json",
-            ".kiro/agents/*.json",
-            "*amazonq/mcp.json",
-            "*amazonq/default.json",
-            "*amazonq/*agents/*.json",
-        ],
-        &[&["mcpServers"]],
-    )],
+    layouts: &[
+        Layout::json(
+            &[
+                ".kiro/settings/mcp.json",
+                ".kiro/agents/*.json",
+                "*amazonq/mcp.json",
+                "*amazonq/default.json",
+                "*amazonq/*agents/*.json",
+            ],
+            &[&["mcpServers"]],
+        ),
+        Layout {
+            beside: &["POWER.md"],
+            ..Layout::json(&["mcp.json"], &[&["mcpServers"]])
+        },
+    ],
+    plugin_folders: &[".kiro/powers/installed/*"],
     other_user_files: &[
         ".kiro/settings/mcp.json",
         ".kiro/agents/*.json",

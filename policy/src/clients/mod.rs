@@ -16,7 +16,9 @@ mod gemini;
 mod kiro;
 mod opencode;
 mod others;
+mod plugins;
 pub mod portable;
+mod roo;
 pub mod vscode;
 mod windsurf;
 mod zed;
@@ -55,7 +57,13 @@ pub static ALL: [&Client; 14] = [
 
 /// Those, and the clients whose files are only read.
 pub fn readers() -> impl Iterator<Item = &'static Client> {
-    ALL.iter().copied().chain([&kiro::CLIENT, &others::CLIENT])
+    ALL.iter().copied().chain([
+        &kiro::CLIENT,
+        &roo::CLIENT,
+        &others::CLIENT,
+        &plugins::CODEX,
+        &plugins::AGENT,
+    ])
 }
 
 pub fn by_id(id: &str) -> Option<&'static Client> {

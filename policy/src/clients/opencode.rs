@@ -36,6 +36,7 @@ pub static CLIENT: Client = Client {
     launch_keys: &["command[]", "environment", "url", "headers"],
     matches_names: true,
     write,
+    respell,
     top_level_keys: tool_switches,
     admits: by_name::admits,
     policy_files: &[&MANAGED],
@@ -50,6 +51,7 @@ pub static CLIENT: Client = Client {
         "It matches names only, so the policy defines each current server, and all of them start for every user.",
         "The policy needs OpenCode 2. Layers are merged, so a project can still add variables. Tool limits are a default in the config.",
     ],
+    is_tested: true,
     ..USUAL
 };
 
@@ -67,15 +69,33 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         Some(_) => entry.with("type", "remote").target("url"),
         None => entry.with("type", "local").with("command", words),
     };
-    let oauth = oauth(release);
+    let oauth = oauth(release, Dialect::OpenCode);
     let scope = Some(oauth.scopes.join(" ")).filter(|scope| !scope.is_empty());
     Ok(entry
         .values("environment")?
         .with(
             "oauth",
-            json!({ "clientId": oauth.client_id, "scope": scope }),
+            json!({ "clientId": oauth.client_id, "clientSecret": oauth.client_secret, "callbackPort": oauth.callback_port, "scope": scope }),
         )
         .finish())
+}
+
+const SECOND_FORMAT: &[&str] = &["mcp", "servers"];
+
+/// The second format has other names for the OAuth keys, and drops the first's without a word.
+fn respell(home: &[&str], mut entry: Json) -> Json {
+    let oauth = entry.get_mut("oauth").and_then(Json::as_object_mut);
+    if let Some(oauth) = oauth.filter(|_| home == SECOND_FORMAT) {
+        for (first, second) in [
+            ("clientId", "client_id"),
+            ("clientSecret", "client_secret"),
+            ("callbackPort", "callback_port"),
+        ] {
+            let value = oauth.shift_remove(first);
+            oauth.extend(value.map(|value| (second.into(), value)));
+        }
+    }
+    entry
 }
 
 /// A tool is named `alias_tool`, and the last matching switch wins.
@@ -138,7 +158,10 @@ fn content(allowlist: &Allowlist, _: Os) -> Map<String, Json> {
                 .collect(),
         )]);
     }
-    let servers = by_name::servers(&CLIENT, allowlist);
+    let servers = by_name::servers(&CLIENT, allowlist).into_iter();
+    let servers: Map<_, _> = servers
+        .map(|(name, entry)| (name, respell(SECOND_FORMAT, entry)))
+        .collect();
     let policies = [statement("*", "deny")]
         .into_iter()
         .chain(servers.keys().map(|name| statement(name, "allow")))

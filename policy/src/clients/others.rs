@@ -1,5 +1,4 @@
-//! Roo Code, Kilo Code, Junie and Trae, which keep `mcpServers` in a folder of their own. They are
-//! scanned, not written.
+//! Junie and Trae, which keep `mcpServers` in a folder of their own. They are scanned, not written.
 
 use super::interface::{Client, Layout, USUAL};
 use super::portable;
@@ -11,18 +10,10 @@ pub static CLIENT: Client = Client {
     id: "others",
     title: "This client",
     layouts: &[Layout::json(
-        &[
-            ".roo/mcp.json",
-            ".kilocode/mcp.json",
-            ".junie/mcp/mcp.json",
-            ".trae/mcp.json",
-        ],
+        &[".junie/mcp/mcp.json", ".trae/mcp.json"],
         &[&["mcpServers"]],
     )],
-    own_keys: &[
-        ("alwaysAllow", Extra(Role::SkipsConfirmation)),
-        ("transportType", Extra(Role::Label)),
-    ],
+    own_keys: &[("transportType", Extra(Role::Label))],
     write: portable::write,
     also_expands: &[Spelling::Env],
     ..USUAL

@@ -39,17 +39,18 @@ pub static CLIENT: Client = Client {
 };
 
 pub(super) fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
-    let (limits, oauth) = (&release.spec.limits, oauth(release));
+    let (limits, oauth) = (&release.spec.limits, oauth(release, Dialect::Portable));
     let scopes = Some(oauth.scopes.join(" ")).filter(|scopes| !scopes.is_empty());
-    Ok(Builder::new(release, Dialect::Portable)?
+    Ok(Builder::over_http(release, Dialect::Portable)?
         .typed(None)
         .target("url")
         .values("env")?
+.with("headersHelper", release.spec.header_helper.clone())
         // Copilot CLI reads the first spelling and Claude Code the second; each ignores the other.
         .with("oauthClientId", oauth.client_id.clone())
         .with(
             "oauth",
-            json!({ "clientId": oauth.client_id, "scopes": scopes }),
+            json!({ "clientId": oauth.client_id, "callbackPort": oauth.callback_port, "scopes": scopes }),
         )
         .with("tools", limits.allowed_tools.clone())
         .with("timeout", limits.timeout_ms)

@@ -7,13 +7,14 @@ use super::interface::Enforced::{No, Partly, Yes};
 use super::interface::{
     Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, PLACEHOLDER, USUAL,
 };
-use super::shared::one_identity;
+use super::shared::one_identity::{self, Pattern};
 use super::shared::write::{Builder, some};
 use crate::allowlist::Allowlist;
 use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
 use crate::release::Release;
-use crate::text::template::{self, Dialect};
+use crate::release::choices::Blank;
+use crate::text::template::Dialect;
 
 pub static CLIENT: Client = Client {
     id: "windsurf",
@@ -23,25 +24,31 @@ pub static CLIENT: Client = Client {
             "mcp_config.json",
             "mcp_config.local.json",
             ".windsurf/mcp.json",
+            ".devin/mcp.json",
+            ".devin/config.json",
+            ".devin/config.local.json",
+            ".config/devin/config.json",
         ],
         &[&["mcpServers"]],
     )],
     file_name: "mcp_config.json",
     user_file: Some(PerOs::all(".codeium/windsurf/mcp_config.json")),
-    other_user_files: &[".codeium/mcp_config.json", ".config/devin/mcp_config.json"],
+    other_user_files: &[
+        ".codeium/mcp_config.json",
+        ".config/devin/mcp_config.json",
+        ".config/devin/config.json",
+        "AppData/Roaming/devin/mcp_config.json",
+    ],
     own_keys: &[
         ("serverUrl", Meaning::Url),
         ("disabledTools", Extra(Role::DeniedTools)),
     ],
-    other_folders: &[".devin"],
+
     dialect: Dialect::Editor,
     launch_keys: &["command", "args", "env", "url", "serverUrl", "headers"],
     matches_names: true,
     write,
-    admits: |allowlist, grant| match allowlist.is_enforced() {
-        true => one_identity::admits(allowlist.server(&grant.release.alias), grant, can_run),
-        false => Ok(()),
-    },
+    admits: |allowlist, grant, spelling| one_identity::admits(allowlist, grant, spelling, can_run),
     dashboard: Some(dashboard),
     enforcement: Enforcement {
         version: Yes,
@@ -60,6 +67,8 @@ pub static CLIENT: Client = Client {
 
 fn can_run(release: &Release) -> bool {
     !release.launch().is_socket()
+        && !release.has_parameter_in_code()
+        && release.spec.header_helper.is_none()
 }
 
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
@@ -71,13 +80,12 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .finish())
 }
 
-/// A word as a regular expression, in which a parameter matches anything.
-fn pattern(word: &str) -> String {
-    template::shape(word)
-        .split("${}")
-        .map(one_identity::escape)
-        .collect::<Vec<_>>()
-        .join(".*")
+/// It may compare a word before or after it fills in a reference.
+fn blank(blank: Blank, name: &str) -> String {
+    match blank.is_wildcard() {
+        true => format!(r"(?:{}|\$\{{env:{name}\}})", blank.regex()),
+        false => ".*".into(),
+    }
 }
 
 fn dashboard(allowlist: &Allowlist, _: Os) -> String {
@@ -87,16 +95,16 @@ fn dashboard(allowlist: &Allowlist, _: Os) -> String {
     let mut entries: Vec<_> = allowlist
         .servers()
         .filter_map(|grants| {
-            let release = &grants.iter().find(|grant| can_run(&grant.release))?.release;
-            let words = one_identity::alternatives(grants, can_run);
-            let mut patterns = words
+            let pattern = Pattern::of(allowlist, grants, can_run)?;
+            let mut words = pattern
+                .words
                 .iter()
-                .map(|values| one_identity::either(values.iter().map(|value| pattern(value))));
-            let config = match release.launch().url() {
-                Some(_) => json!({ "serverUrl": patterns.next() }),
-                None => json!({ "command": patterns.next(), "args": patterns.collect::<Json>() }),
+                .map(|values| pattern.regex(values, blank));
+            let config = match pattern.is_url {
+                true => json!({ "serverUrl": words.next() }),
+                false => json!({ "command": words.next(), "args": words.collect::<Json>() }),
             };
-            Some((release.alias.as_str(), config))
+            Some((grants[0].release.alias.as_str(), config))
         })
         .collect();
     // An empty list allows everything.

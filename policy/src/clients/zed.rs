@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::PerOs;
 use super::interface::{Client, ConfigOptions, Layout, LeftOut, USUAL};
-use super::shared::write::{Builder, NO_SSE, oauth, transport};
+use super::shared::write::{Builder, NO_REFERENCES, NO_SSE, oauth, transport};
 use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
 use crate::release::{Release, Transport};
@@ -34,6 +34,7 @@ pub static CLIENT: Client = Client {
         ("settings", Extra(Role::Label)),
     ],
     dialect: Dialect::Literal,
+    on_written_secret: NO_REFERENCES,
     launch_keys: &["command", "command{}", "args", "env", "url", "headers"],
     write,
     gaps: &["It has no managed policy. Only the scanner governs it."],
@@ -48,6 +49,9 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .target("url")
         .values("env")?;
     Ok(entry
-        .with("oauth", json!({ "client_id": oauth(release).client_id }))
+        .with(
+            "oauth",
+            json!({ "client_id": oauth(release, Dialect::Literal).client_id }),
+        )
         .finish())
 }

@@ -324,7 +324,8 @@ fn an_install_link_survives_being_decoded_twice() {
             &line(r#"A_TOKEN='${A_TOKEN}' npx a@1.0.0 "it's 100%25""#),
         ),
         ConfigOptions { inputs: true },
-    );
+    )
+    .unwrap();
     let decode = |text: &str| {
         percent_encoding::percent_decode_str(text)
             .decode_utf8()

@@ -20,7 +20,9 @@ fn no_character_breaks_a_profile_or_a_command_line() {
             assert!(!text.contains(['\u{fffe}', '\u{ffff}']), "{}", client.id);
         }
     }
-    let command = vscode::install(&release(1, "a", &entry), ConfigOptions::default()).command;
+    let command = vscode::install(&release(1, "a", &entry), ConfigOptions::default())
+        .unwrap()
+        .command;
     let quoted = command.split('\'').nth(1).unwrap();
     assert!(command.is_ascii());
     assert_eq!(

@@ -32,13 +32,17 @@ pub static CLIENT: Client = Client {
             &[".claude.json"],
             &[&["mcpServers"], &["projects", "*", "mcpServers"]],
         ),
-        Layout {
-            plugin_root: "${CLAUDE_PLUGIN_ROOT}/",
-            ..Layout::json(
-                &[".claude-plugin/plugin.json", ".github/plugin/plugin.json"],
-                &[&["mcpServers"]],
-            )
-        },
+        Layout::manifest(
+            &[".claude-plugin/plugin.json", ".github/plugin/plugin.json"],
+            &portable::CLIENT,
+        ),
+        Layout::marketplace(
+            &[
+                ".claude-plugin/marketplace.json",
+                ".github/plugin/marketplace.json",
+            ],
+            &portable::CLIENT,
+        ),
         Layout {
             syntax: Syntax::FrontMatter,
             ..Layout::json(&[".claude/agents/**/*.md"], &[&["mcpServers"]])
@@ -54,11 +58,9 @@ pub static CLIENT: Client = Client {
     file_name: ".mcp.json",
     project_file: Some(".mcp.json"),
     user_file: Some(PerOs::all(".claude.json")),
-    other_user_files: &[".claude/agents/*.md", ".mcp.json"],
-    own_keys: &[
-        ("headersHelper", Extra(Role::Environment)),
-        ("alwaysLoad", Extra(Role::Label)),
-    ],
+    other_user_files: &[".claude/agents/**/*.md", ".mcp.json"],
+    plugin_folders: &[".claude/plugins/cache/*/*/*"],
+    own_keys: &[("alwaysLoad", Extra(Role::Label))],
     moved_by: &[
         (".claude/", "CLAUDE_CONFIG_DIR"),
         (".claude.json", "CLAUDE_CONFIG_DIR"),

@@ -50,7 +50,14 @@ const INERT_PREFIXES: [&str; 10] = [
     "OTEL_",
 ];
 
-const INERT: [&str; 13] = [
+const INERT: &[&str] = &[
+    "DO_NOT_TRACK",
+    "USE_BUILTIN_RIPGREP",
+    "API_TIMEOUT_MS",
+    "PYTHONUTF8",
+    "PYTHONIOENCODING",
+    "TERM",
+    "COLORTERM",
     "AWS_REGION",
     "AWS_DEFAULT_REGION",
     "CLOUD_ML_REGION",

@@ -7,9 +7,10 @@ use super::format::wrapper_keys;
 use crate::clients::{Layout, read_entry, vocabulary};
 use crate::finding::{Finding, Rule};
 use crate::read::Meaning;
-use crate::read::document::{Found, Member, Node, Value, find};
+use crate::read::document::{EACH_ITEM, Found, Member, Node, Value, find};
 use crate::read::entry::Entry;
-use crate::text::Span;
+use crate::resolve::folders;
+use crate::text::{Span, template};
 
 /// A server in a file.
 pub struct Server<'a> {
@@ -30,11 +31,19 @@ pub struct Contents<'a> {
     /// What is wrong with the file's structure.
     pub findings: Vec<Finding>,
     /// Other files that a plugin's manifest names for its servers, relative to the plugin.
-    pub includes: Vec<&'a str>,
+    pub includes: Vec<String>,
+    /// The folder in which a marketplace keeps its plugins.
+    plugins: &'a str,
 }
 
 fn is_entry(node: &Node) -> bool {
     vocabulary().is_entry(node)
+}
+
+fn without_plugin_folder(path: &str) -> &str {
+    let folder = template::references(path).next();
+    let folder = folder.filter(|it| it.start == 0 && folders::is_plugins(it.name));
+    folder.map_or(path, |it| &path[it.end..])
 }
 
 /// A map of servers, with the path in the layout that led to it.
@@ -45,7 +54,10 @@ struct Home<'a> {
 
 impl<'a> Home<'a> {
     fn project(&self) -> Option<&'a str> {
-        let wildcard = self.path.iter().position(|key| *key == "*")?;
+        let wildcard = self
+            .path
+            .iter()
+            .position(|key| ["*", EACH_ITEM].contains(key))?;
         self.map.keys.get(wildcard).copied()
     }
 }
@@ -60,7 +72,11 @@ impl<'a> Contents<'a> {
         };
         let homes: Vec<_> = format.layout.homes.iter().flat_map(homes_at).collect();
 
-        let mut contents = Self::default();
+        let plugins = root.at(&["metadata", "pluginRoot"]).and_then(Node::as_str);
+        let mut contents = Self {
+            plugins: plugins.unwrap_or("."),
+            ..Self::default()
+        };
         for home in &homes {
             // One home may hold servers, and also another home.
             let is_inner_home = |member: &Member| {
@@ -125,6 +141,7 @@ impl<'a> Contents<'a> {
             keys: vec![&wrapper.key],
             key_span: wrapper.key_span,
             node: &wrapper.node,
+            item: None,
         };
         self.take(&Home { path: &[], map }, true, holds_entry);
 
@@ -189,7 +206,23 @@ impl<'a> Contents<'a> {
             .iter()
             .filter_map(Node::as_str)
             .filter(|text| text.contains(['/', '.']));
-        self.includes.extend(paths);
+        // In a marketplace, a plugin's folder is its `source`. One from elsewhere is not here to read.
+        let folder = map
+            .item
+            .map_or(Some("."), |plugin| plugin.get("source")?.as_str());
+        let start = if folder.is_some_and(|it| it.starts_with('.')) {
+            "."
+        } else {
+            self.plugins
+        };
+        let inside = |path| {
+            Some(format!(
+                "{start}/{}/{}",
+                folder?,
+                without_plugin_folder(path)
+            ))
+        };
+        self.includes.extend(paths.filter_map(inside));
         for member in items.iter().flat_map(Node::repeated) {
             self.repeat(&member.key, member.key_span);
         }

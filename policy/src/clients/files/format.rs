@@ -26,7 +26,7 @@ struct KnownPath {
 
 static KNOWN_PATHS: LazyLock<Vec<KnownPath>> = LazyLock::new(|| {
     let mut known = Vec::new();
-    for format in Format::all() {
+    for format in Format::all().filter(|it| it.layout.beside.is_empty()) {
         for path in format.layout.paths {
             let ending = path.rsplit('*').next().unwrap_or(path);
             let glob = Pattern::new(&format!("**/{path}")).unwrap_or_default();
@@ -72,6 +72,35 @@ impl Format {
         candidates
             .find(|known| known.glob.matches_with(&path, options))
             .map(|known| known.format)
+    }
+
+    /// The same for a file whose folder can be asked whether it has some path, as a plugin's can.
+    pub fn among(path: &str, has_neighbour: impl Fn(&str) -> bool) -> Option<Self> {
+        static BY_NEIGHBOUR: LazyLock<Vec<Format>> = LazyLock::new(|| {
+            Format::all()
+                .filter(|it| !it.layout.beside.is_empty())
+                .collect()
+        });
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let is_it = |format: &&Self| {
+            format
+                .layout
+                .paths
+                .iter()
+                .any(|own| own.eq_ignore_ascii_case(name))
+                && format
+                    .layout
+                    .beside
+                    .iter()
+                    .any(|marker| has_neighbour(marker))
+        };
+        // A client's own folder says more than a neighbour does.
+        let by_path = Self::at(path);
+        let by_neighbour = || BY_NEIGHBOUR.iter().find(is_it).copied();
+        match by_path {
+            Some(format) if !name.starts_with('.') => Some(format),
+            _ => by_neighbour().or(by_path),
+        }
     }
 
     /// Whether a folder of this name is one in which some client looks, such as `.vscode`.

@@ -80,12 +80,18 @@ pub static CLIENT: Client = Client {
 };
 
 fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
-    let (limits, oauth) = (&release.spec.limits, oauth(release));
+    let (limits, oauth) = (&release.spec.limits, oauth(release, Dialect::Portable));
+    let sign_in = json!({
+        "enabled": (!oauth.is_empty()).then_some(true),
+        "clientId": oauth.client_id,
+        "clientSecret": oauth.client_secret,
+        "scopes": some(&oauth.scopes),
+    });
     Ok(Builder::new(release, Dialect::Portable)?
         .typed(None)
         .target("url")
         .values("env")?
-        .with("oauth", json!({ "enabled": (!oauth.is_empty()).then_some(true), "clientId": oauth.client_id, "scopes": some(&oauth.scopes) }))
+        .with("oauth", sign_in)
         .with("includeTools", limits.allowed_tools.clone())
         .with("excludeTools", some(&limits.denied_tools))
         .with("timeout", limits.timeout_ms)

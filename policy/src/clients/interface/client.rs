@@ -8,7 +8,7 @@ use crate::allowlist::settings::Settings;
 use crate::allowlist::{Allowlist, Grant};
 use crate::read::Key;
 use crate::read::document::{Member, edit};
-use crate::release::Release;
+use crate::release::{Launch, Release};
 use crate::text::template::{Dialect, Spelling};
 
 /// Fills a list that a client would take, if empty, to allow everything.
@@ -44,6 +44,10 @@ pub struct Client {
     pub user_file: Option<PerOs<&'static str>>,
     /// More files under the home folder that can define servers. `*` stands for a name.
     pub other_user_files: &'static [&'static str],
+    /// The folders under the home folder in which it keeps a plugin each.
+    pub plugin_folders: &'static [&'static str],
+    /// A folder under the home folder that only its packaged build has, and that build's config in it.
+    pub packaged_user_file: Option<(&'static str, &'static str)>,
     /// Folders and files under the home folder, each with the variable that names another folder
     /// for it.
     pub moved_by: &'static [(&'static str, &'static str)],
@@ -59,6 +63,12 @@ pub struct Client {
     pub dialect: Dialect,
     /// Spellings of a reference that it fills in besides its dialect's.
     pub also_expands: &'static [Spelling],
+    /// Whether its configs have text in place of a parameter, which its policy matches by a pattern.
+    pub fills_parameters: bool,
+    /// Whether `${workspaceFolder}` stays in its configs, because `.` is not known to be the project.
+    pub keeps_folder_names: bool,
+    /// What to do about a credential that one of its files has written out.
+    pub on_written_secret: &'static str,
     /// Why a server cannot have this name in its files.
     pub reserves_name: fn(&str) -> Option<&'static str>,
     /// What becomes of a `url` that has no `type`, if it does not start.
@@ -71,14 +81,16 @@ pub struct Client {
     // How its config is written.
     /// A release as an entry of its config.
     pub write: fn(&Release, ConfigOptions) -> Result<Json, LeftOut>,
+    /// That entry as it must be spelt under these keys, where one file has room for two formats.
+    pub respell: fn(home: &[&str], Json) -> Json,
     /// The keys that its config needs beside the servers.
     pub top_level_keys: fn(&Selection) -> Map<String, Json>,
 
     // Its policy.
     /// Whether its policy goes by a server's name.
     pub matches_names: bool,
-    /// Whether its policy lets this grant start.
-    pub admits: fn(&Allowlist, &Grant) -> Result<(), LeftOut>,
+    /// Whether its policy lets this spelling of a grant start.
+    pub admits: fn(&Allowlist, &Grant, &Launch) -> Result<(), LeftOut>,
     /// The main one first.
     pub policy_files: &'static [&'static PolicyFile],
     /// Its policy as text for a vendor's dashboard.
@@ -108,6 +120,8 @@ pub(crate) const USUAL: Client = Client {
     project_file: None,
     user_file: None,
     other_user_files: &[],
+    plugin_folders: &[],
+    packaged_user_file: None,
     dialect: Dialect::Portable,
     also_expands: &[],
     launch_keys: &["command", "args", "env", "url", "headers"],
@@ -117,14 +131,18 @@ pub(crate) const USUAL: Client = Client {
     moved_by: &[],
     own_keys: &[],
     skips_confirmation: |_| None,
+    fills_parameters: false,
+    keeps_folder_names: false,
+    on_written_secret: "rotate it, and write a reference to a variable in its place",
     reserves_name: |_| None,
     on_untyped_url: None,
     matches_names: false,
     sandbox_caveat: None,
     loads_dotenv: false,
     write: |_, _| Err("no config is written for it"),
+    respell: |_, entry| entry,
     top_level_keys: |_| Map::new(),
-    admits: |_, _| Ok(()),
+    admits: |_, _, _| Ok(()),
     policy_files: &[],
     dashboard: None,
     team_tree: None,
@@ -172,7 +190,7 @@ impl Client {
         options: ConfigOptions,
     ) -> Result<Json, LeftOut> {
         let entry = (self.write)(&grant.release, options)?;
-        (self.admits)(allowlist, grant).map(|()| entry)
+        (self.admits)(allowlist, grant, grant.release.launch()).map(|()| entry)
     }
 
     /// The current release of each named server or, with no names, of each that is not optional.
@@ -235,6 +253,19 @@ impl Client {
                 ))
             })
             .collect()
+    }
+
+    /// The releases that it runs, but not with each of their choices.
+    pub fn narrowed<'p>(&self, allowlist: &'p Allowlist) -> Vec<(&'p Grant, LeftOut)> {
+        let narrowed = |grant: &'p Grant| {
+            let mut others = grant.release.spellings()[1..].iter();
+            let why =
+                others.find_map(|spelling| (self.admits)(allowlist, grant, spelling).err())?;
+            self.entry(allowlist, grant, ConfigOptions::default())
+                .ok()?;
+            Some((grant, why))
+        };
+        allowlist.grants.iter().filter_map(narrowed).collect()
     }
 
     /// What it holds this team to. In monitor mode that is nothing.

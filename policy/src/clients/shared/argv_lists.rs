@@ -1,12 +1,15 @@
 //! `allowedMcpServers` and `deniedMcpServers`, which Copilot, VS Code and Claude Code share.
 
+use std::borrow::Cow;
+
 use indexmap::IndexSet;
+use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use crate::allowlist::Allowlist;
 use crate::clients::interface::Os;
-use crate::release::Launch;
+use crate::release::{Launch, lacks_path};
 use crate::resolve::package::{Ecosystem, Package};
 
 pub(crate) const ALLOWED: &str = "allowedMcpServers";
@@ -14,38 +17,56 @@ pub(crate) const DENIED: &str = "deniedMcpServers";
 
 /// One entry of a list. Never a name: a name says nothing of what runs.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
-pub(crate) enum Matcher<S> {
+pub(crate) enum Matcher<'l> {
     #[serde(rename = "serverCommand")]
-    Command(Vec<S>),
+    Command(Vec<Cow<'l, str>>),
     #[serde(rename = "serverUrl")]
-    Url(S),
+    Url(Cow<'l, str>),
 }
 
-fn matchers<'l, S: From<&'l str>>(launch: &'l Launch, os: Os) -> impl Iterator<Item = Matcher<S>> {
-    let command = |prefix: &[&'l str]| {
-        Matcher::Command(
-            prefix
-                .iter()
-                .copied()
-                .chain(launch.words())
-                .map(S::from)
-                .collect(),
-        )
+fn matchers(launch: &Launch, os: Os) -> Vec<Matcher<'_>> {
+    if launch.url().is_some() {
+        return url_patterns(launch)
+            .map(|url| Matcher::Url(url.into()))
+            .collect();
+    }
+    let command = |prefix: &[&'static str]| {
+        let words = prefix.iter().copied().map(Cow::from);
+        Matcher::Command(words.chain(launch.words().map(Cow::from)).collect())
     };
-    let bare = launch
-        .url()
-        .map_or_else(|| command(&[]), |url| Matcher::Url(url.into()));
-    [bare]
-        .into_iter()
-        .chain((os == Os::Windows && launch.has_cmd_spelling()).then(|| command(&["cmd", "/c"])))
+    let wrapped = (os == Os::Windows && launch.has_cmd_spelling()).then(|| command(&["cmd", "/c"]));
+    [command(&[])].into_iter().chain(wrapped).collect()
 }
 
-pub(crate) fn allowed(
-    allowlist: &Allowlist,
-    os: Os,
-    with_sockets: bool,
-) -> IndexSet<Matcher<&str>> {
-    let launches = allowlist.grants.iter().map(|grant| grant.release.launch());
+/// An entry with no path would admit every path, and the one that ends in `/` admits that spelling
+/// too. VS Code compares a URL once it is decoded.
+fn url_patterns(launch: &Launch) -> impl Iterator<Item = String> {
+    let url = launch.url_with(|_| "*").filter(|url| !lacks_path(url));
+    let decoded = url.as_ref().filter(|url| url.contains('%'));
+    let decoded = decoded.map(|url| percent_decode_str(url).decode_utf8_lossy().into_owned());
+    url.into_iter().chain(decoded)
+}
+
+/// Copilot CLI matches raw text, so `*` would admit `../admin` at the end of a path, and
+/// `other.example\` for a subdomain.
+fn guards(spelling: &Launch) -> Vec<String> {
+    let url = spelling.url_with(|_| "*").unwrap_or_default();
+    let dots = ["..", "%2e", "%2E"]
+        .into_iter()
+        .filter(|_| url.ends_with('*'));
+    let backslash = url
+        .contains("://*")
+        .then(|| url.replacen("://*", r"://*\*", 1));
+    dots.map(|dots| format!("{url}{dots}*"))
+        .chain(backslash)
+        .collect()
+}
+
+pub(crate) fn allowed(allowlist: &Allowlist, os: Os, with_sockets: bool) -> IndexSet<Matcher<'_>> {
+    let launches = allowlist
+        .grants
+        .iter()
+        .flat_map(|grant| grant.release.spellings());
     launches
         .filter(|launch| with_sockets || !launch.is_socket())
         .flat_map(|launch| matchers(launch, os))
@@ -54,8 +75,13 @@ pub(crate) fn allowed(
 
 /// What has been taken away, most telling first, less anything that would hit a release that one of
 /// these teams may run.
-pub(crate) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> {
-    let mut denied = IndexSet::new();
+pub(crate) fn denied<'p>(teams: &[&'p Allowlist], os: Os) -> IndexSet<Matcher<'p>> {
+    let enforced = teams.iter().filter(|team| team.is_enforced());
+    let open = enforced.flat_map(|team| team.with_references());
+    let guards = open
+        .flat_map(|grant| grant.release.spellings())
+        .flat_map(guards);
+    let mut denied: IndexSet<_> = guards.map(|url| Matcher::Url(url.into())).collect();
     let Some(denials) = teams.first().map(|team| &team.denials) else {
         return denied;
     };
@@ -65,29 +91,26 @@ pub(crate) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> 
             .iter()
             .flat_map(|host| [host.clone(), format!("*.{host}")])
         {
-            denied.extend([format!("*://{host}/*"), format!("*://{host}:*/*")].map(Matcher::Url));
+            denied.extend(
+                [format!("*://{host}/*"), format!("*://{host}:*/*")]
+                    .map(|url| Matcher::Url(url.into())),
+            );
         }
     }
-    for release in denials
-        .revoked
-        .iter()
-        .map(|revocation| &revocation.release)
+    let revoked = denials.revoked.iter().map(|revocation| &revocation.release);
+    for spelling in revoked
         .chain(&denials.blocked)
+        .flat_map(|release| release.spellings())
     {
         // Claude Code's URL denials ignore the query and a final slash, so one could hit a
-        // corrected launch.
-        let is_near = |team: &&Allowlist| match release.launch().url() {
-            Some(_) => release
-                .resolution()
-                .subject()
-                .is_some_and(|subject| team.of_subject(&subject).next().is_some()),
-            None => team
-                .exactly(release.launch().words(), false)
-                .next()
-                .is_some(),
+        // corrected launch, and a wildcard could hit anything.
+        let subject = spelling.url().and_then(|_| spelling.resolve().subject());
+        let is_near = |team: &&Allowlist| match &subject {
+            Some(subject) => team.of_subject(subject).next().is_some(),
+            None => team.exactly(spelling.words(), false).next().is_some(),
         };
-        if !teams.iter().any(is_near) && !release.launch().is_socket() {
-            denied.extend(matchers(release.launch(), os));
+        if !teams.iter().any(is_near) && !spelling.is_socket() && !spelling.has_wildcard() {
+            denied.extend(matchers(spelling, os));
         }
     }
     let packages = denials.blocks.iter().filter_map(|block| {
@@ -102,7 +125,7 @@ pub(crate) fn denied(teams: &[&Allowlist], os: Os) -> IndexSet<Matcher<String>> 
     denied.extend(
         packages
             .flat_map(|package| usual_launches(&package))
-            .map(Matcher::Command),
+            .map(|argv| Matcher::Command(argv.into_iter().map(Cow::from).collect())),
     );
     denied
 }
@@ -133,7 +156,7 @@ fn usual_launches(package: &Package) -> Vec<Vec<String>> {
         .collect()
 }
 
-pub(crate) fn to_json<S: Serialize>(list: &IndexSet<Matcher<S>>) -> Json {
+pub(crate) fn to_json(list: &IndexSet<Matcher>) -> Json {
     serde_json::to_value(list).unwrap_or_default()
 }
 

@@ -1,12 +1,17 @@
 //! For clients whose policy goes by name alone, so that the only way to pin a server is to define
 //! it for everyone.
 
+use crate::release::Launch;
 use serde_json::{Map, Value as Json};
 
 use crate::allowlist::{Allowlist, Grant};
 use crate::clients::interface::{Client, ConfigOptions, LeftOut};
 
-pub(crate) fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut> {
+pub(crate) fn admits(
+    allowlist: &Allowlist,
+    grant: &Grant,
+    spelling: &Launch,
+) -> Result<(), LeftOut> {
     let current = allowlist
         .server(&grant.release.alias)
         .first()
@@ -15,6 +20,10 @@ pub(crate) fn admits(allowlist: &Allowlist, grant: &Grant) -> Result<(), LeftOut
         Ok(())
     } else if current.release.launch() != grant.release.launch() {
         Err("its policy defines the current release, which takes the place of any other")
+    } else if spelling.has_wildcard() {
+        Err("it matches no patterns, so a variable could send this server anywhere")
+    } else if spelling != grant.release.launch() && grant.release.spec.choices.widen() {
+        Err("its policy defines the usual spelling, which takes the place of any other")
     } else if current.optional {
         Err("its policy would start an optional server for everyone, so it leaves it out")
     } else {

@@ -7,7 +7,11 @@ use crate::release::{Launch, OAuth, Release, Transport};
 use crate::text::template::{self, Dialect};
 
 pub(crate) const NO_SOCKET: LeftOut = "only VS Code reaches a socket or pipe";
+pub(crate) const NO_HELPER: LeftOut = "it runs no header helper";
 pub(crate) const NO_SSE: LeftOut = "it has no SSE transport";
+
+/// The remedy for a written-out credential, in a client that fills nothing in.
+pub(crate) const NO_REFERENCES: &str = "rotate it and remove the line; this client fills in no references, so set the variable where the client starts, or ask for a release that gets it from a launcher such as `op run`";
 
 /// An entry under construction.
 pub(crate) struct Builder<'r> {
@@ -19,11 +23,23 @@ pub(crate) struct Builder<'r> {
 impl<'r> Builder<'r> {
     /// For a client that reaches remote servers over HTTP only.
     pub fn new(release: &'r Release, dialect: Dialect) -> Result<Self, LeftOut> {
-        if release.launch().is_socket() {
-            return Err(NO_SOCKET);
+        if release.spec.header_helper.is_some() {
+            return Err(NO_HELPER);
         }
         if dialect == Dialect::Literal && release.launch().has_parameter() {
             return Err("it does not fill in variables in a command or URL");
+        }
+        Self::over_http(release, dialect)
+    }
+
+    /// For one that also writes a header helper, and deals with parameters.
+    pub fn over_http(release: &'r Release, dialect: Dialect) -> Result<Self, LeftOut> {
+        if release.launch().is_socket() {
+            return Err(NO_SOCKET);
+        }
+        let client_id = oauth(release, Dialect::Portable).client_id;
+        if dialect == Dialect::Literal && client_id.is_some_and(|id| template::has_reference(&id)) {
+            return Err("it does not fill in a variable for the OAuth client id");
         }
         Ok(Self::any(release, dialect))
     }
@@ -106,10 +122,17 @@ pub(crate) fn transport(release: &Release) -> Option<Transport> {
     }
 }
 
-pub(crate) fn oauth(release: &Release) -> OAuth {
-    match release.launch() {
-        Launch::Stdio { .. } => OAuth::default(),
-        Launch::Remote { oauth, .. } => oauth.clone(),
+/// With its references as this client spells them.
+pub(crate) fn oauth(release: &Release, dialect: Dialect) -> OAuth {
+    let Launch::Remote { oauth, .. } = release.launch() else {
+        return OAuth::default();
+    };
+    let write =
+        |text: &Option<String>| text.as_deref().map(|text| dialect.write(text).into_owned());
+    OAuth {
+        client_id: write(&oauth.client_id),
+        client_secret: write(&oauth.client_secret),
+        ..oauth.clone()
     }
 }
 

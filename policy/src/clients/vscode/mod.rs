@@ -13,7 +13,7 @@ use crate::clients::interface::{
     Client, ConfigOptions, Enforcement, Layout, LeftOut, Os, Selection, USUAL,
 };
 use crate::clients::shared::argv_lists;
-use crate::clients::shared::write::{Builder, oauth};
+use crate::clients::shared::write::{Builder, NO_HELPER, oauth};
 use crate::clients::{PerOs, copilot};
 use crate::read::Meaning::{self, Extra};
 use crate::read::Role;
@@ -35,6 +35,15 @@ const EDITOR: Client = Client {
     dialect: Dialect::Editor,
     also_expands: &[Spelling::Input],
     launch_keys: &["command", "args", "env", "url", "headers", "config"],
+    admits: |allowlist, _, spelling| {
+        let mut references = spelling.words().flat_map(template::references);
+        match allowlist.is_enforced() && references.any(|it| it.spelling == Spelling::Bare) {
+            true => Err(
+                "it fills in a shell's `$NAME` in its policy but not in its own config, so the two never match",
+            ),
+            false => Ok(()),
+        }
+    },
     sandbox_caveat: Some(
         "sandboxes work on macOS and Linux only, and VS Code approves a sandboxed server's tool calls without asking",
     ),
@@ -101,8 +110,10 @@ pub static CLIENT: Client = Client {
     gaps: &[
         "It does not compare variables, headers, `envFile` or the sandbox, and takes no tool limits.",
         "`policy.json` only partly holds in agent sessions, so it is no substitute for Copilot's file.",
+        "Under an allowlist, version 1.151 blocks every sandboxed server: it compares the sandbox's own command line.",
         "A sandbox works on macOS and Linux only, and VS Code approves a sandboxed server's tool calls without asking.",
     ],
+    is_tested: true,
     ..EDITOR
 };
 
@@ -129,12 +140,18 @@ pub static DEVCONTAINER: Client = Client {
 };
 
 fn write(release: &Release, options: ConfigOptions) -> Result<Json, LeftOut> {
+    if release.spec.header_helper.is_some() {
+        return Err(NO_HELPER);
+    }
     let sandbox = release.spec.limits.sandbox.as_ref();
     let mut entry = Builder::any(release, Dialect::Editor)
         .typed(Some("stdio"))
         .target("url")
         .values("env")?
-        .with("oauth", json!({ "clientId": oauth(release).client_id }))
+        .with(
+            "oauth",
+            json!({ "clientId": oauth(release, Dialect::Editor).client_id }),
+        )
         .with("sandboxEnabled", sandbox.map(|_| true))
         .with("sandbox", sandbox.map(|rules| json!(rules)))
         .finish();
@@ -195,8 +212,8 @@ pub struct Install {
     pub command: String,
 }
 
-pub fn install(release: &Release, options: ConfigOptions) -> Install {
-    let entry = write(release, options).unwrap_or_default();
+pub fn install(release: &Release, options: ConfigOptions) -> Result<Install, LeftOut> {
+    let entry = write(release, options)?;
     let mut server = Map::from_iter([("name".into(), release.alias.as_str().into())]);
     server.extend(entry.as_object().cloned().unwrap_or_default());
     server.extend(inputs_of([&entry].into_iter()));
@@ -204,13 +221,13 @@ pub fn install(release: &Release, options: ConfigOptions) -> Install {
     // takes `’` for one.
     let is_unsafe = |c: char| matches!(c, '%' | '\'') || !c.is_ascii();
     let text = escape_json(&Json::from(server).to_string(), is_unsafe);
-    Install {
+    Ok(Install {
         link: format!(
             "vscode:mcp/install?{}",
             utf8_percent_encode(&text, NON_ALPHANUMERIC)
         ),
         command: command_line(&["code", "--add-mcp", &text]),
-    }
+    })
 }
 
 static POLICY_JSON: PolicyFile = PolicyFile {
