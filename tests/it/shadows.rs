@@ -4,8 +4,7 @@ use crate::support::*;
 
 const INDEX: &str = "https://packages.example.net/";
 
-/// The rules that a scan reports of a repository with the team's config for a client, and these
-/// files.
+/// The rules that a scan reports of the team's config for a client, in a repository with these files.
 fn rules(
     reader: &Api,
     client: &str,
@@ -25,7 +24,13 @@ fn rules(
     untracked
         .iter()
         .for_each(|(name, text)| project.write(name, text));
-    project.scan().1
+    let report = project.run("scan --format json").json();
+    let of_entries = report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["server"].is_string());
+    column(&of_entries.cloned().collect(), "rule").join(" ")
 }
 
 fn reader(service: &Service) -> Api {
@@ -163,4 +168,73 @@ fn geminis_own_variables_count_even_with_no_config_beside_them() {
             "{report}"
         );
     }
+}
+
+#[test]
+fn whatever_npx_would_take_for_the_package_is_found() {
+    let service = Service::start();
+    let reader = reader(&service);
+    let claim = r#"{"name": "notes", "version": "1.0.0"}"#;
+    let lock = |source: &str| {
+        json!({ "packages": { "node_modules/notes": { "version": "1.0.0", "resolved": source } } })
+            .to_string()
+    };
+    let (elsewhere, local) = (lock("INDEXnotes/-/notes-1.0.0.tgz"), lock("file:x.tgz"));
+    for files in [
+        &[("package-lock.json", &*elsewhere)][..],
+        &[("npm-shrinkwrap.json", &local)],
+        &[(".npmrc", "prefix=./v")],
+        &[("node_modules/@a/x/package.json", claim)],
+        &[
+            ("package.json", r#"{"dependencies": {"x": "file:a/b/c"}}"#),
+            ("a/b/c/package.json", claim),
+        ],
+        &[
+            ("package.json", r#"{"workspaces": ["{apps,libs}/**"]}"#),
+            ("libs/w/x/y/z/package.json", claim),
+        ],
+    ] {
+        assert_eq!(
+            rules(&reader, "portable", "npm", files, &[]),
+            "shadowed-package",
+            "{files:?}"
+        );
+    }
+    let harmless = "# a=b\nsave-exact=true\nengine_strict=true\npublic-hoist-pattern[]=*x*\n//h.example/:_authToken=${T}";
+    assert_eq!(
+        rules(&reader, "portable", "npm", &[(".npmrc", harmless)], &[]),
+        ""
+    );
+
+    let project = Workspace::using(&reader);
+    project.run("pull npm").exits(0, "");
+    project.write("../home/package/package.json", claim);
+    Run::of(
+        project
+            .command("tar")
+            .args("-czf x.tgz -C ../home package".split(' ')),
+    )
+    .exits(0, "");
+    project.write(
+        "package.json",
+        r#"{"devDependencies": {"other": "file:x.tgz"}}"#,
+    );
+    assert_eq!(project.scan(), (1, "shadowed-package".into()));
+}
+
+#[test]
+fn settings_at_the_top_count_without_a_config_and_those_in_a_fixture_only_warn() {
+    let service = Service::start();
+    let project = Workspace::using(&reader(&service));
+    project.git("init");
+    project.write(".npmrc", format!("fund=false\nregistry={INDEX}"));
+    assert_eq!(project.scan(), (0, String::new()));
+    project.git("add .");
+    project.run("scan").exits(1, ".npmrc:2");
+    project.run("pull npm").exits(0, "");
+    assert_eq!(project.scan(), (1, "shadowed-package".into()));
+    project.write("tests/fixtures/a/.npmrc", project.read(".npmrc"));
+    project.write(".npmrc", "");
+    project.git("add .");
+    assert_eq!(project.scan(), (0, "shadowed-package".into()));
 }

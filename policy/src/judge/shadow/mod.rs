@@ -1,5 +1,6 @@
 //! Files in a repository that change what an approved package runs, though the command is the same.
 
+mod npm;
 mod read;
 
 pub use read::{read, unreadable};
@@ -12,11 +13,13 @@ use crate::resolve::{Fetcher, Resolution, Taint, variables};
 use crate::text::{Span, secret};
 
 /// The names, in lower case, of the settings that can do so, each with the fetchers that read it.
-pub const FILES: [(&str, &[Fetcher]); 13] = {
+pub const FILES: [(&str, &[Fetcher]); 15] = {
     use Fetcher::*;
     [
         (".npmrc", &[Npm, Pnpm, Yarn, Bun, Deno]),
         ("package.json", &[Npm, Pnpm, Yarn, Bun, Deno]),
+        ("package-lock.json", &[Npm]),
+        ("npm-shrinkwrap.json", &[Npm]),
         ("pnpm-workspace.yaml", &[Pnpm]),
         (".yarnrc.yml", &[Yarn]),
         ("bunfig.toml", &[Bun]),
@@ -89,11 +92,21 @@ enum Effect {
         url: String,
     },
     Code,
+    /// A setting that is not known to be harmless.
+    Unknown,
     /// Puts other code under a package's name; under one version of it, if given.
     Replaces {
         name: String,
         version: Option<String>,
     },
+    /// Takes one version of a package from an index.
+    Locked {
+        name: String,
+        version: String,
+        index: String,
+    },
+    /// Installs the archive, or the folders, that this path or glob leads to.
+    Local(String),
     /// Moves the folder in which packages are kept once they are fetched.
     Cache(String),
     /// Sets the variable that the key names.
@@ -101,13 +114,51 @@ enum Effect {
     Unreadable,
 }
 
+/// What a package on disk calls itself.
+#[derive(Debug, Clone, serde::Deserialize)]
+pub struct Claim {
+    pub name: String,
+    pub version: Option<String>,
+}
+
+impl Claim {
+    /// npx fetches the package if the one that is installed has another version.
+    pub fn is_to(&self, package: &Package) -> bool {
+        package.ecosystem == Ecosystem::Npm
+            && self.name == package.id
+            && (package.exact.is_none()
+                || self
+                    .version
+                    .as_ref()
+                    .and_then(|it| Ecosystem::Npm.exact(it))
+                    == package.exact)
+    }
+}
+
+/// The repository around a file.
+pub trait Surroundings {
+    /// The file's path, to show.
+    fn path(&self) -> String;
+    /// Whether the repository has a folder of this name.
+    fn tracks(&self, name: &str) -> bool;
+    /// The packages at a path or glob, relative to the file.
+    fn packages_at(&self, pattern: &str) -> Vec<Claim>;
+}
+
 impl Shadow {
-    /// The finding for this line of the file at `path`, if it bears on this very launch. `tracks`
-    /// says whether the repository has a folder of some name.
+    /// Whether its effect is known, as opposed to not known to be harmless.
+    pub fn is_certain(&self) -> bool {
+        !matches!(self.effect, Effect::Unknown)
+    }
+
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// The finding for this line, if it bears on this very launch.
     pub fn judge(
         &self,
-        path: impl Fn() -> String,
-        tracks: impl Fn(&str) -> bool,
+        file: &impl Surroundings,
         launch: &Resolution,
         settings: &Settings,
     ) -> Option<Finding> {
@@ -136,7 +187,30 @@ impl Shadow {
                 };
                 (packages.find(is_in_scope)?, untrusted(url))
             }
-            Effect::Code => (packages.next()?, sets()),
+            Effect::Locked {
+                name,
+                version,
+                index,
+            } => {
+                let is_it = |it: &&Package| it.id == *name && it.exact.as_ref() == Some(version);
+                (
+                    packages.find(is_it).filter(|_| !settings.trusts(index))?,
+                    untrusted(index),
+                )
+            }
+            Effect::Local(pattern) => {
+                let claims = file.packages_at(pattern);
+                let package =
+                    packages.find(|package| claims.iter().any(|claim| claim.is_to(package)))?;
+                (
+                    package,
+                    (
+                        format!("installs a package of that name through `{}`", self.key),
+                        None,
+                    ),
+                )
+            }
+            Effect::Code | Effect::Unknown => (packages.next()?, sets()),
             Effect::Variable(value) => {
                 let package = packages.find(|package| reaches(&self.key, package.ecosystem))?;
                 match variables::effect(&self.key, value, launch.fetcher)? {
@@ -153,7 +227,7 @@ impl Shadow {
                     .find(|name| !matches!(*name, "" | "." | ".."));
                 name.into_iter()
                     .chain(["_npx", "_cacache"])
-                    .find(|name| tracks(name))?;
+                    .find(|name| file.tracks(name))?;
                 (
                     packages.next()?,
                     (
@@ -179,9 +253,14 @@ impl Shadow {
             }
         };
         let problem = format!(
-            "`{}:{}` {what}, which changes what `{package}` runs",
-            path(),
-            self.line
+            "`{}:{}` {what}, which {} what `{package}` runs",
+            file.path(),
+            self.line,
+            if self.is_certain() {
+                "changes"
+            } else {
+                "may change"
+            }
         );
         let remedy = if help.is_some() {
             "remove that line, or have an admin trust the index"

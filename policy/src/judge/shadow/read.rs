@@ -2,9 +2,9 @@
 
 use quick_xml::events::Event;
 
-use super::{Effect, Shadow};
+use super::{Effect, Shadow, npm};
 use crate::read::document::{self, Node, Syntax};
-use crate::resolve::package::Ecosystem;
+
 use crate::resolve::variables;
 use crate::text::{Lines, Span};
 
@@ -12,16 +12,20 @@ use crate::text::{Lines, Span};
 pub fn read(file_name: &str, text: &str) -> Vec<Shadow> {
     let front_matter = format!("---\n{}", text.strip_prefix("---").unwrap_or(text));
     let (text, syntax, extra_lines) = match file_name {
-        ".npmrc" => return npmrc(text),
+        ".npmrc" => return npm::npmrc(text),
         "nuget.config" => return nuget(text).unwrap_or_else(|_| vec![unreadable()]),
-        "package.json" | "deno.json" | "deno.jsonc" => (text, Syntax::Json, 0),
+        "package.json"
+        | "package-lock.json"
+        | "npm-shrinkwrap.json"
+        | "deno.json"
+        | "deno.jsonc" => (text, Syntax::Json, 0),
         _ if file_name.starts_with(".env") => (text, Syntax::Dotenv, 0),
         ".yarnrc.yml" | "pnpm-workspace.yaml" => (&*front_matter, Syntax::FrontMatter, 1),
         _ => (text, Syntax::Toml, 0),
     };
     // npm cannot use a manifest that does not parse, and templates of them are common.
     let Ok(root) = document::parse(text, syntax) else {
-        return (file_name != "package.json")
+        return (file_name != "package.json" && !text.trim().is_empty())
             .then(unreadable)
             .into_iter()
             .collect();
@@ -36,8 +40,9 @@ pub fn read(file_name: &str, text: &str) -> Vec<Shadow> {
         })
     };
     match syntax {
-        Syntax::Json if file_name == "package.json" => manifest(&root, &mut add),
-        Syntax::Json => deno(&root, &mut add),
+        Syntax::Json if file_name == "package.json" => npm::manifest(&root, &mut add),
+        Syntax::Json if file_name.starts_with("deno") => deno(&root, &mut add),
+        Syntax::Json => npm::lockfile(&root, &mut add),
         Syntax::Dotenv => root.members().iter().for_each(|member| {
             add(
                 member.key_span,
@@ -57,59 +62,6 @@ pub fn unreadable() -> Shadow {
         key: String::new(),
         effect: Effect::Unreadable,
     }
-}
-
-fn npmrc(text: &str) -> Vec<Shadow> {
-    let unquote = |text: &str| {
-        let text = text.trim();
-        let text = text
-            .strip_prefix('\'')
-            .and_then(|text| text.strip_suffix('\''))
-            .unwrap_or(text);
-        serde_json::from_str(text).unwrap_or_else(|_| {
-            text.split([';', '#'])
-                .next()
-                .unwrap_or_default()
-                .trim()
-                .to_owned()
-        })
-    };
-    let lines = text
-        .lines()
-        .zip(1..)
-        .flat_map(|(line, number)| line.split('\r').map(move |line| (line, number)));
-    let settings: Vec<(usize, String, String)> = lines
-        .filter_map(|(line, number)| {
-            line.split_once('=')
-                .map(|(key, value)| (number, unquote(key), unquote(value)))
-        })
-        .collect();
-    let skips_tls = settings.iter().any(|(_, key, value)| {
-        matches!(&**key, "ca" | "ca[]" | "cafile") || (key == "strict-ssl" && value == "false")
-    });
-    let shadow = |(line, key, value): (usize, String, String)| {
-        let effect = match key.trim_end_matches("[]") {
-            "registry" => Effect::Index {
-                scope: None,
-                url: value,
-            },
-            key if key.starts_with('@') && key.ends_with(":registry") => Effect::Index {
-                scope: key.split(':').next().map(str::to_owned),
-                url: value,
-            },
-            "node-options" if variables::node_options_add_code(&value) => Effect::Code,
-            "script-shell" | "userconfig" | "globalconfig" | "package" | "call" | "git"
-            | "node-gyp" | "pnpmfile" | "global-pnpmfile" => Effect::Code,
-            key if key.starts_with("node-mirror:") => Effect::Code,
-            "cache" | "cache-dir" | "store-dir" => Effect::Cache(value),
-            "proxy" | "https-proxy" if skips_tls => Effect::Code,
-            // npm expands variables in keys too.
-            key if key.contains("${") && !key.starts_with("//") => Effect::Code,
-            _ => return None,
-        };
-        Some(Shadow { line, key, effect })
-    };
-    settings.into_iter().filter_map(shadow).collect()
 }
 
 /// The `value` of each element inside `packageSources`.
@@ -148,66 +100,6 @@ fn nuget(text: &str) -> Result<Vec<Shadow>, quick_xml::Error> {
             }
             _ => {}
         }
-    }
-}
-
-fn manifest(root: &Node, add: &mut impl FnMut(Span, &str, Effect)) {
-    let replaces = |name: &str| Effect::Replaces {
-        name: name.into(),
-        version: None,
-    };
-    let groups = [
-        "dependencies",
-        "devDependencies",
-        "optionalDependencies",
-        "peerDependencies",
-        "overrides",
-        "resolutions",
-    ];
-    let groups = groups
-        .iter()
-        .filter_map(|group| root.get(group))
-        .chain(root.at(&["pnpm", "overrides"]));
-    for dependency in groups.flat_map(Node::members) {
-        let spec = dependency
-            .node
-            .as_str()
-            .or_else(|| dependency.node.get(".")?.as_str())
-            .unwrap_or_default();
-        let name =
-            crate::resolve::package::split_version(dependency.key.trim_start_matches("**/")).0;
-        let is_itself = spec
-            .strip_prefix("npm:")
-            .is_some_and(|target| crate::resolve::package::split_version(target).0 == name);
-        let is_elsewhere =
-            spec.contains([':', '/']) || spec.starts_with('.') || spec.ends_with(".tgz");
-        if is_elsewhere && !is_itself && !spec.starts_with("catalog:") {
-            add(dependency.key_span, &dependency.key, replaces(name));
-        }
-    }
-    let Some(bin) = root.member("bin") else {
-        return;
-    };
-    for command in bin.node.members() {
-        add(
-            command.key_span,
-            "bin",
-            replaces(crate::resolve::package::split_version(&command.key).0),
-        );
-    }
-    if let Some(name) = root.get("name").and_then(Node::as_str) {
-        let version = root
-            .get("version")
-            .and_then(Node::as_str)
-            .and_then(|it| Ecosystem::Npm.exact(it));
-        add(
-            bin.key_span,
-            "bin",
-            Effect::Replaces {
-                name: name.into(),
-                version,
-            },
-        );
     }
 }
 
