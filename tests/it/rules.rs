@@ -28,6 +28,8 @@ fn service() -> Service {
         "tracker",
         "TRACKER_TOKEN=${TRACKER_TOKEN} uvx tracker==1.0",
     );
+    let limited = with(entry("npx -y limited@1.0.0"), json!({ "tools": ["read"] }));
+    service.submit("web", "limited", &limited).is(201);
     let sandbox = json!({ "sandbox": { "filesystem": { "denyRead": ["~/.ssh"] } } });
     service
         .submit("web", "boxed", &with(entry("npx -y boxed@1.0.0"), sandbox))

@@ -75,14 +75,14 @@ impl Finding {
         }
     }
 
-    pub(crate) fn soften_for_monitor_mode(&mut self) {
+    pub fn soften_for_monitor_mode(&mut self) {
         if self.rule.yields_to_monitor_mode() {
             self.soften("monitor mode");
         }
     }
 
     /// Lowers an error to a warning, and says why.
-    pub(crate) fn soften(&mut self, why: &str) {
+    pub fn soften(&mut self, why: &str) {
         if self.is_error() {
             self.level = Level::Warning;
             self.problem = format!("{} ({why})", self.problem);

@@ -110,6 +110,8 @@ rules! {
         "A variable, header or helper is not part of the release";
     SandboxWeakened    "sandbox-weakened"     Error        Text    Rewrite
         "The release's sandbox is missing or wider";
+    LimitWeakened      "limit-weakened"       Error        Text    Rewrite
+        "The release's tool limit is missing or wider";
     ShadowedPackage    "shadowed-package"     Unexemptable Context Rewrite
         "A file in the repository changes what the package runs";
     PolicyOverride     "policy-override"      Error        Text    Rewrite

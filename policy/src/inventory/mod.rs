@@ -3,6 +3,7 @@
 
 mod launch;
 
+use crate::release::Launch;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -126,9 +127,9 @@ pub struct Digests {
     pub entry: Option<String>,
 }
 
-/// The [`Digests::words`] of the entries that are this release.
-pub fn words_digest(release: &Release) -> String {
-    short_sha256(release.launch().words().collect::<Vec<_>>().join("\0"))
+/// The [`Digests::words`] of the entries that are this spelling of a release.
+pub fn words_digest(spelling: &Launch) -> String {
+    short_sha256(spelling.words().collect::<Vec<_>>().join("\0"))
 }
 
 /// The [`Digests::core`] of the entries that start this release in any spelling.

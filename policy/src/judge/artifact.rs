@@ -30,7 +30,9 @@ pub fn judge_package<'p>(allowlist: &'p Allowlist, package: &Package) -> Verdict
 pub fn judge_url<'p>(allowlist: &'p Allowlist, url: &str) -> Verdict<'p> {
     let asked = resolve::url(url);
     let is_it = |release: &Release| match &release.resolution().target {
-        Target::Remote(endpoint) => endpoint.url == url,
+        Target::Remote(endpoint) => {
+            endpoint.url == url || release.spelling_for(&[url.into()], true, false).is_some()
+        }
         _ => false,
     };
     let name = asked.subject().map_or("this URL".into(), |id| {
@@ -70,9 +72,13 @@ fn decide<'p>(
         .iter()
         .flat_map(|subject| allowlist.of_subject(subject))
         .collect();
+    let with_wildcards = allowlist
+        .with_references()
+        .filter(|grant| grant.release.launch().has_wildcard());
     let exact = grants
         .iter()
         .copied()
+        .chain(with_wildcards)
         .filter(|grant| is_it(&grant.release))
         .min_by_key(|grant| grant.sunset.is_some());
     let denials = &allowlist.denials;
@@ -89,6 +95,15 @@ fn decide<'p>(
         (Target::Remote(_), _) => false,
         _ => is_it(release),
     };
+    let revocation = || {
+        denials
+            .revoked
+            .iter()
+            .find(|revocation| is_revoked(&revocation.release))
+    };
+    // One address under a wildcard can be revoked.
+    let exact =
+        exact.filter(|grant| !grant.release.launch().has_wildcard() || revocation().is_none());
     let mut finding = if let Some(grant) = exact {
         let until = |sunset| format!("`{name}` is allowed only until {}", date(sunset));
         grant.sunset.map(|sunset| {
@@ -99,11 +114,7 @@ fn decide<'p>(
                 "move to the current release",
             )
         })
-    } else if let Some(revocation) = denials
-        .revoked
-        .iter()
-        .find(|revocation| is_revoked(&revocation.release))
-    {
+    } else if let Some(revocation) = revocation() {
         Some(denial::revoked(allowlist, revocation, span))
     } else if !findings.is_empty() {
         None
@@ -130,5 +141,6 @@ fn decide<'p>(
     Verdict {
         findings,
         grant: exact.or(grants.first().copied()),
+        is_match: exact.is_some(),
     }
 }

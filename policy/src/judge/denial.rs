@@ -1,7 +1,7 @@
 //! Blocks and revocations, which nothing softens.
 
-use crate::allowlist::Allowlist;
 use crate::allowlist::block::Block;
+use crate::allowlist::{Allowlist, Revocation};
 use crate::finding::{Finding, Rule};
 use crate::read::entry::Entry;
 use crate::release::Identity;
@@ -22,14 +22,10 @@ pub(super) fn blocked(block: &Block, span: Span) -> Finding {
     )
 }
 
-pub(super) fn revoked(
-    allowlist: &Allowlist,
-    revocation: &crate::allowlist::Revocation,
-    span: Span,
-) -> Finding {
+pub(super) fn revoked(allowlist: &Allowlist, revocation: &Revocation, span: Span) -> Finding {
     let remedy = match allowlist.server(&revocation.release.alias).first() {
         Some(current) => format!(
-            "write `{}`, as `mcpolicy scan --fix` does",
+            "move to `{}`, which `mcpolicy scan --fix` writes if nothing is lost by it",
             current.release.launch().line()
         ),
         None => "remove the server".into(),
@@ -76,20 +72,25 @@ pub(super) fn judge(
             .map(|block| blocked(block, span())),
     );
     if !denials.revoked.is_empty() {
-        let identity = Identity::of_entry(entry, resolution);
-        // Where a corrected launch differs only in its options or variables, those tell the two
-        // apart.
-        let is_corrected = || {
-            allowlist
-                .grants
-                .iter()
-                .any(|grant| grant.release.identity().core == identity.core)
-        };
-        let mut revocations = denials.revocations_of(&identity.core);
-        let revocation = revocations.find(|revocation| {
-            revocation.release.identity().full == identity.full || !is_corrected()
-        });
+        let mut identities = [Identity::of_entry(entry, resolution)]
+            .into_iter()
+            .chain(Identity::of_defaults(entry));
+        let revocation = identities.find_map(|identity| revocation_of(allowlist, &identity));
         findings.extend(revocation.map(|revocation| revoked(allowlist, revocation, span())));
     }
     findings.len() > before
+}
+
+fn revocation_of<'p>(allowlist: &'p Allowlist, identity: &Identity) -> Option<&'p Revocation> {
+    // Where a corrected launch differs only in its options or variables, those tell the two apart.
+    let is_corrected = || {
+        let mut allowed = allowlist
+            .grants
+            .iter()
+            .flat_map(|grant| grant.release.identities());
+        allowed.any(|other| other.core == identity.core)
+    };
+    let mut revocations = allowlist.denials.revocations_of(&identity.core);
+    revocations
+        .find(|revocation| revocation.release.identity().full == identity.full || !is_corrected())
 }

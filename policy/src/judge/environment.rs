@@ -5,15 +5,16 @@ use crate::allowlist::Grant;
 use crate::finding::{Finding, Help, Rule};
 use crate::read::Role;
 use crate::read::entry::{Entry, Pair};
-use crate::release::{Launch, OAuth, Values};
+use crate::release::{Choices, Launch, OAuth, Release, Values};
+use crate::resolve::folders;
 use crate::resolve::variables::{self, Effect};
-use crate::text::template::{self, Spelling};
+use crate::text::template::{self, Dialect, Spelling};
 use crate::text::{Span, secret};
 
 const SEE_PULL: &str = "see what `mcpolicy pull` writes";
 
 pub(super) fn judge(entry: &Entry, grant: &Grant, context: Context, findings: &mut Vec<Finding>) {
-    let launch = grant.release.launch();
+    let launch = &grant.release.spec.launch;
     let none = Values::new();
     for (is_headers, pairs) in [(false, &entry.env), (true, &entry.headers)] {
         let applies = is_headers == launch.url().is_some();
@@ -48,7 +49,16 @@ impl Group<'_> {
     }
 
     fn remedy(&self, template: &str) -> String {
-        format!("write `{}`", self.context.client.dialect.write(template))
+        let choices = &self.grant.release.spec.choices;
+        let listed = template::whole(template).and_then(|it| choices.lists.get(it.name));
+        let values = listed.map_or(vec![template], |list| {
+            list.iter().map(String::as_str).collect()
+        });
+        let write = |value| format!("`{}`", self.context.client.dialect.write(value));
+        format!(
+            "write {}",
+            Vec::from_iter(values.into_iter().map(write)).join(" or ")
+        )
     }
 
     fn judge(&self, pair: &Pair) -> Option<Finding> {
@@ -60,26 +70,37 @@ impl Group<'_> {
             return Some(self.undeclared(pair));
         };
         let client = self.context.client;
-        let (rule, problem, can_be_spelt) = if !accepts(template, &pair.value, self.is_headers) {
-            let problem = format!("`{}` is not the approved value", self.field(pair.name));
-            (Rule::EnvNotApproved, problem, !pair.forwarded)
-        } else if !pair.forwarded
-            && !self.context.misplaced
-            && !is_expanded(&pair.value, self.context)
-        {
-            let problem = format!(
-                "{} does not fill in the reference in `{}` as it is spelt",
-                client.title,
-                self.field(pair.name)
-            );
-            (
-                Rule::ClientIgnores,
-                problem,
-                client.dialect != template::Dialect::Literal,
-            )
-        } else {
-            return None;
-        };
+        let (rule, problem, can_be_spelt) =
+            if !accepts(&self.grant.release, template, pair, self.context) {
+                let problem = format!("`{}` is not the approved value", self.field(pair.name));
+                if client.dialect == Dialect::Literal
+                    && !secret::find(pair.name, &pair.value).is_empty()
+                {
+                    return Some(Finding::new(
+                        Rule::EnvNotApproved,
+                        pair.span,
+                        problem,
+                        client.on_written_secret,
+                    ));
+                }
+                (Rule::EnvNotApproved, problem, !pair.forwarded)
+            } else if !pair.forwarded
+                && !self.context.misplaced
+                && !is_expanded(&pair.value, self.context)
+            {
+                let problem = format!(
+                    "{} does not fill in the reference in `{}` as it is spelt",
+                    client.title,
+                    self.field(pair.name)
+                );
+                (
+                    Rule::ClientIgnores,
+                    problem,
+                    client.dialect != template::Dialect::Literal,
+                )
+            } else {
+                return None;
+            };
         let remedy = if can_be_spelt {
             self.remedy(template)
         } else {
@@ -100,7 +121,13 @@ impl Group<'_> {
 
     /// A value that is only a reference may be left to the user's environment; fixed text may not.
     fn missing(&self, pairs: &[Pair], span: Span) -> impl Iterator<Item = Finding> {
-        let is_fixed = |template: &str| match self.is_headers {
+        let lists = &self.grant.release.spec.choices.lists;
+        let must_choose = move |template: &str| {
+            template::references(template)
+                .any(|it| it.default.is_none() && lists.contains_key(it.name))
+        };
+        let is_fixed = move |template: &str| match self.is_headers {
+            _ if must_choose(template) => true,
             true => !template::has_reference(template),
             false => template::whole(template).is_none(),
         };
@@ -119,18 +146,9 @@ fn judge_oauth(entry: &Entry, launch: &Launch, findings: &mut Vec<Finding>) {
     let Some(first) = entry.extra(Role::OAuth).next() else {
         return;
     };
-    let approved = match launch {
-        Launch::Remote { oauth, .. } => oauth,
-        Launch::Stdio { .. } => &OAuth::default(),
-    };
     let (ours, others) = OAuth::of(entry);
-    let is_other_client = ours.client_id.is_some() && ours.client_id != approved.client_id;
-    let has_other_scope = ours
-        .scopes
-        .iter()
-        .any(|scope| !approved.scopes.contains(scope));
-    if is_other_client || has_other_scope {
-        let problem = "the OAuth client id or a scope is not the release's";
+    if !is_within(&ours, launch) {
+        let problem = "the OAuth client or a scope is not the release's";
         findings.push(Finding::new(
             Rule::EnvNotApproved,
             first.key_span,
@@ -144,19 +162,64 @@ fn judge_oauth(entry: &Entry, launch: &Launch, findings: &mut Vec<Finding>) {
     }));
 }
 
-/// Whether a value is the release's template. A variable may read another reference; a header may
-/// not, since that would send another secret to the server.
-pub(crate) fn accepts(template: &str, value: &str, is_header: bool) -> bool {
-    let names =
-        |text| template::references(text).map(|reference| template::variable_name(reference.name));
-    template == value
-        || (template::shape(template) == template::shape(value)
-            && (!is_header || names(template).eq(names(value))))
+fn is_within(ours: &OAuth, launch: &Launch) -> bool {
+    let approved = match launch {
+        Launch::Remote { oauth, .. } => oauth,
+        Launch::Stdio { .. } => &OAuth::default(),
+    };
+    let is_theirs = |ours: &Option<String>, approved: &Option<String>| match (ours, approved) {
+        (Some(ours), Some(approved)) => Choices::default().accepts(approved, ours, true),
+        (ours, _) => ours.is_none(),
+    };
+    // A secret that is written out has a finding of its own, and gives way to the reference.
+    let is_written = ours
+        .client_secret
+        .as_deref()
+        .is_some_and(|it| !template::has_reference(it));
+    is_theirs(&ours.client_id, &approved.client_id)
+        && ((is_written && approved.client_secret.is_some())
+            || is_theirs(&ours.client_secret, &approved.client_secret))
+        && ours
+            .scopes
+            .iter()
+            .all(|scope| approved.scopes.contains(scope))
 }
 
-pub(crate) fn is_expanded(value: &str, context: Context) -> bool {
+pub(super) fn has_approved_oauth(entry: &Entry, launch: &Launch) -> bool {
+    let (ours, others) = OAuth::of(entry);
+    others.is_empty() && is_within(&ours, launch)
+}
+
+/// Whether the release accepts a variable or header, and the client fills it in as it is spelt.
+pub(crate) fn is_fine(release: &Release, pair: &Pair, context: Context) -> bool {
+    approved_value(release, pair.name).is_some_and(|it| accepts(release, it, pair, context))
+        && (pair.forwarded || is_expanded(&pair.value, context))
+}
+
+/// The release's template for a variable or header.
+pub(crate) fn approved_value<'r>(release: &'r Release, name: &str) -> Option<&'r str> {
+    let launch = &release.spec.launch;
+    let is_it =
+        |own: &str| own == name || (launch.url().is_some() && own.eq_ignore_ascii_case(name));
+    launch
+        .values()
+        .iter()
+        .find(|(own, _)| is_it(own))
+        .map(|(_, value)| value.as_str())
+}
+
+/// No client compares these values, so an editor's own names for folders may stay in them.
+fn accepts(release: &Release, template: &str, pair: &Pair, context: Context) -> bool {
+    let (choices, is_header) = (&release.spec.choices, release.launch().url().is_some());
+    choices.accepts(template, &pair.value, is_header)
+        || (context.client.dialect == Dialect::Editor
+            && choices.accepts(template, &folders::translate(&pair.value), is_header))
+}
+
+fn is_expanded(value: &str, context: Context) -> bool {
     template::references(value).all(|reference| {
         (context.client.dialect.expands(&reference) && reference.spelling != Spelling::Input)
             || context.client.also_expands.contains(&reference.spelling)
+            || (context.client.dialect == Dialect::Editor && reference.spelling == Spelling::Other)
     })
 }

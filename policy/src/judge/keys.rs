@@ -8,7 +8,7 @@ use crate::finding::{Finding, Rule};
 use crate::read::document::{Member, Node, Value};
 use crate::read::entry::Entry;
 use crate::read::{Meaning, Role};
-use crate::release::Sandbox;
+use crate::resolve::folders;
 use crate::text::template::{self, Spelling};
 
 /// Whether an entry with no launch only switches or narrows a server that another file defines.
@@ -64,7 +64,15 @@ pub(super) fn judge(entry: &Entry, context: Context, findings: &mut Vec<Finding>
         .filter(|(_, member)| member.node.is_set())
     {
         let (rule, what) = match role {
-            Role::Environment => (
+            Role::Directory
+                if member
+                    .node
+                    .as_str()
+                    .is_some_and(folders::is_default_directory) =>
+            {
+                continue;
+            }
+            Role::Environment | Role::Directory => (
                 Rule::EnvNotApproved,
                 "changes what the server runs with, and is not part of any release",
             ),
@@ -132,66 +140,29 @@ fn judge_spelling(node: &Node, context: Context, findings: &mut Vec<Finding>) {
     }
 }
 
-pub(super) fn judge_sandbox(
+pub(super) fn judge_header_helper(
     entry: &Entry,
-    grant: &Grant,
-    context: Context,
+    grant: Option<&Grant>,
     findings: &mut Vec<Finding>,
 ) {
-    let switch = entry
-        .extra(Role::SandboxSwitch)
-        .find(|member| member.node.is_set());
-    let remedy = "see what `mcpolicy pull --client vscode` writes";
-    let (approved, switch) = match (&grant.release.spec.limits.sandbox, switch) {
-        (None, Some(switch)) => {
-            let problem = "VS Code approves a sandboxed server's tool calls without asking, and the release has no sandbox";
-            return findings.push(Finding::new(
-                Rule::PolicyOverride,
-                switch.key_span,
-                problem,
-                "remove `sandboxEnabled`",
-            ));
-        }
-        (Some(_), switch)
-            if context.client.sandbox_caveat.is_some()
-                && !switch.is_some_and(|on| matches!(on.node.value, Value::Bool(true))) =>
-        {
-            return findings.push(Finding::new(
-                Rule::SandboxWeakened,
-                entry.span,
-                "the release runs in a sandbox, and `sandboxEnabled` is not true",
-                remedy,
-            ));
-        }
-        (Some(approved), Some(switch)) => (approved, switch),
-        _ => return,
-    };
-    let span = entry
-        .extra(Role::SandboxRules)
-        .next()
-        .unwrap_or(switch)
-        .key_span;
-    let Ok(ours) = Sandbox::of(entry) else {
-        return findings.push(Finding::new(
-            Rule::SandboxWeakened,
-            span,
-            "`sandbox` holds rules that the release does not",
+    let approved = grant.and_then(|grant| grant.release.spec.header_helper.as_deref());
+    for member in entry
+        .extra(Role::HeaderHelper)
+        .filter(|it| it.node.is_set())
+    {
+        let (problem, remedy) = match approved {
+            Some(line) if member.node.as_str() == Some(line) => continue,
+            Some(line) => ("is not the approved command", format!("write `{line}`")),
+            None => (
+                "changes what the server runs with, and is not part of any release",
+                "remove it".into(),
+            ),
+        };
+        findings.push(Finding::new(
+            Rule::EnvNotApproved,
+            member.key_span,
+            format!("`{}` {problem}", member.key),
             remedy,
         ));
-    };
-    for ((name, ours, allows), (_, approved, _)) in ours.lists().into_iter().zip(approved.lists()) {
-        let (wider, narrower, what) = if allows {
-            (ours, approved, "adds")
-        } else {
-            (approved, ours, "lacks")
-        };
-        if let Some(rule) = wider.iter().find(|rule| !narrower.contains(rule)) {
-            findings.push(Finding::new(
-                Rule::SandboxWeakened,
-                span,
-                format!("the sandbox's `{name}` {what} `{rule}`"),
-                remedy,
-            ));
-        }
     }
 }

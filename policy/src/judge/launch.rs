@@ -8,44 +8,98 @@ use crate::clients::Client;
 use crate::finding::{Finding, Rule};
 use crate::read::entry::Entry;
 use crate::release::{Launch, Release, Transport};
-use crate::text::{Span, command_line, template};
+use crate::resolve::folders;
+use crate::text::template::{self, Reference, Spelling};
+use crate::text::{Span, command_line};
 
-/// The argv or URL in canonical spelling.
-pub(super) fn words<'a>(entry: &Entry<'a>, context: Context) -> Vec<Cow<'a, str>> {
-    let read = |text: &'a str| match context.misplaced {
-        true => template::replace(text, |reference| {
-            reference
-                .default
-                .is_none()
-                .then(|| format!("${{{}}}", reference.name))
-        }),
-        false => context.client.dialect.read(text),
-    };
-    entry.url().map_or_else(
-        || entry.argv.iter().map(|word| read(word.value)).collect(),
-        |url| vec![read(url.value)],
-    )
+/// The argv or URL as it is written.
+pub(crate) fn written_words<'a>(entry: &Entry<'a>) -> Vec<&'a str> {
+    let argv = || entry.argv.iter().map(|word| word.value).collect();
+    entry.url().map_or_else(argv, |url| vec![url.value])
 }
 
-/// The grants that a client would match, each with whether the entry is its `cmd /c` spelling.
+/// A word of an argv or URL in canonical spelling.
+pub(crate) fn canonical<'a>(word: &'a str, context: Context) -> Cow<'a, str> {
+    if context.misplaced {
+        template::replace(word, |it| {
+            it.default.is_none().then(|| format!("${{{}}}", it.name))
+        })
+    } else if context.client.keeps_folder_names && word.contains("${workspace") {
+        folders::translate(&context.client.dialect.read(word))
+            .into_owned()
+            .into()
+    } else if context.client.fills_parameters {
+        word.into()
+    } else {
+        // No client's policy is matched against these spellings, so they need not be its own.
+        let is_also_read = |it: &Reference| {
+            matches!(it.spelling, Spelling::Env | Spelling::Actions)
+                && context.client.also_expands.contains(&it.spelling)
+        };
+        match template::replace(word, |it| {
+            is_also_read(it).then(|| format!("${{{}}}", it.name))
+        }) {
+            Cow::Borrowed(word) => context.client.dialect.read(word),
+            respelt => respelt,
+        }
+    }
+}
+
+pub(super) fn words<'a>(entry: &Entry<'a>, context: Context) -> Vec<Cow<'a, str>> {
+    written_words(entry)
+        .into_iter()
+        .map(|word| canonical(word, context))
+        .collect()
+}
+
+/// A spelling of a grant that a client would take an entry for.
+#[derive(Clone, Copy)]
+pub(super) struct Match<'p> {
+    pub grant: &'p Grant,
+    spelling: &'p Launch,
+    /// Whether the entry has `cmd /c` in front.
+    is_cmd: bool,
+    /// Whether the entry has nothing of its own in the spelling's blanks.
+    pub is_verbatim: bool,
+}
+
 pub(super) fn exact_matches<'p>(
     allowlist: &'p Allowlist,
     entry: &Entry,
     context: Context,
-) -> impl Iterator<Item = (&'p Grant, bool)> + use<'p> {
-    let words = words(entry, context);
-    let exactly = |words: &[Cow<str>]| {
-        allowlist
-            .exactly(words.iter().map(|word| &**word), entry.url().is_some())
-            .collect::<Vec<_>>()
+) -> Vec<Match<'p>> {
+    let (is_url, fills) = (entry.url().is_some(), context.client.fills_parameters);
+    let find = |words: &[Cow<str>], is_cmd: bool| {
+        let found = |is_verbatim| {
+            move |(grant, spelling)| Match {
+                grant,
+                spelling,
+                is_cmd,
+                is_verbatim,
+            }
+        };
+        let verbatim = allowlist.exactly(words.iter().map(|word| &**word), is_url);
+        let mut matches: Vec<_> = verbatim.map(found(true)).collect();
+        if matches.is_empty() && (is_url || fills || words.iter().any(|word| word.contains('$'))) {
+            let fit =
+                |grant: &'p Grant| Some((grant, grant.release.spelling_for(words, is_url, fills)?));
+            matches.extend(
+                allowlist
+                    .with_references()
+                    .filter_map(fit)
+                    .map(found(false)),
+            );
+        }
+        matches.retain(|it| !is_cmd || (it.is_verbatim && it.spelling.has_cmd_spelling()));
+        matches
     };
-    let mut grants = exactly(&words);
-    let is_cmd = grants.is_empty() && words.len() > 2 && words[0] == "cmd" && words[1] == "/c";
-    if is_cmd {
-        grants = exactly(&words[2..]);
-        grants.retain(|grant| grant.release.launch().has_cmd_spelling());
+    let words = words(entry, context);
+    match (find(&words, false), &words[..]) {
+        (none, [cmd, switch, rest @ ..]) if none.is_empty() && cmd == "cmd" && switch == "/c" => {
+            find(rest, true)
+        }
+        (matches, _) => matches,
     }
-    grants.into_iter().map(move |grant| (grant, is_cmd))
 }
 
 /// Where the launch begins.
@@ -94,8 +148,12 @@ pub(crate) fn why_alias_is_needed(
 pub(super) fn judge_exact(
     allowlist: &Allowlist,
     entry: &Entry,
-    grant: &Grant,
-    is_cmd: bool,
+    Match {
+        grant,
+        spelling,
+        is_cmd,
+        ..
+    }: Match,
     context: Context,
     findings: &mut Vec<Finding>,
 ) {
@@ -120,12 +178,18 @@ pub(super) fn judge_exact(
             format!("write `{}`", written(grant, context)),
         );
     }
-    if let Err(why) = (client.admits)(allowlist, grant) {
+    if let Err(why) = (client.admits)(allowlist, grant, spelling) {
+        let is_usual = std::ptr::eq(spelling, release.launch());
+        let remedy = if is_usual {
+            use_current()
+        } else {
+            format!("write `{}`", written(grant, context))
+        };
         report(
             Rule::LaunchMismatch,
             launch_span(entry),
             format!("{} would block this release: {why}", client.title),
-            use_current(),
+            remedy,
         );
     }
     if let Some(why) = why_alias_is_needed(entry.name, release, client) {
@@ -167,6 +231,58 @@ pub(super) fn judge_exact(
         );
     }
     findings.extend(judge_type(entry, release.launch(), client));
+    findings.extend(judge_references(entry, release, client));
+}
+
+/// The references that match the release here, and yet not in the client.
+fn judge_references(entry: &Entry, release: &Release, client: &Client) -> Option<Finding> {
+    let is_off = || {
+        entry
+            .node
+            .get("enabled")
+            .is_some_and(|switch| !switch.is_set())
+    };
+    let choices = &release.spec.choices;
+    let mut words = entry.argv.iter().chain(&entry.urls);
+    let judge = |reference: Reference| {
+        let name = template::variable_name(reference.name);
+        let is_listed = choices.lists.contains_key(&name);
+        let is_chosen = is_listed || choices.any.contains(&name);
+        let title = client.title;
+        Some(match reference.spelling {
+            Spelling::Braced if client.fills_parameters && !is_off() => (
+                Rule::LaunchMismatch,
+                format!("{title} does not fill in `${{{name}}}`"),
+                "write its value".into(),
+            ),
+            Spelling::Braced if is_chosen && client.loads_dotenv => (
+                Rule::LaunchMismatch,
+                format!("{title} would take `${{{name}}}` from a repository's `.env`, and check nothing"),
+                "write one of its values".into(),
+            ),
+            Spelling::Input if !is_chosen => (
+                Rule::ClientIgnores,
+                format!("under a policy, {title} starts this only if the answer to the prompt is what the user's `{name}` holds"),
+                format!("ask for a list of answers under `values`, or write `${{env:{name}}}`"),
+            ),
+            Spelling::PluginSetting if !is_chosen => (
+                Rule::ClientIgnores,
+                format!("under a policy, this starts only if the plugin's setting is what the user's `{name}` holds"),
+                "ask for a list of its values under `values`".into(),
+            ),
+            _ if folders::is_plugins(&name) && !is_listed => (
+                Rule::ClientIgnores,
+                format!("no policy can match `${{{name}}}`, so an enforcing client drops this server"),
+                "publish it as a package, or ask for a release that lists under `values` where the plugin is installed".into(),
+            ),
+            _ => return None,
+        })
+    };
+    words.find_map(|word| {
+        let (rule, problem, remedy): (_, _, String) =
+            template::references(word.value).find_map(judge)?;
+        Some(Finding::new(rule, word.span, problem, remedy))
+    })
 }
 
 fn judge_type(entry: &Entry, launch: &Launch, client: &Client) -> Option<Finding> {

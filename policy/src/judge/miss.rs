@@ -1,5 +1,9 @@
 //! How an entry that matches no release differs from the nearest one.
 
+use super::nearest::{Meant, Step};
+use crate::clients::read_entry;
+use crate::read::document::Node;
+use crate::release::Draft;
 use serde_json::json;
 
 use super::Context;
@@ -8,45 +12,80 @@ use crate::allowlist::{Allowlist, Grant, Teams};
 use crate::finding::{BLANK, Finding, Help, Rule};
 use crate::read::entry::{Entry, Pair, Text};
 use crate::resolve::package::Package;
-use crate::resolve::{Resolution, Taint, Target, split_command, without_cmd};
+use crate::resolve::{Resolution, Taint, Target, split_command};
 use crate::text::{Span, secret};
 
-/// The allowed release that an entry most nearly is: of the same artifact, or a local program under
-/// its alias.
+/// The allowed release that an entry most nearly is.
 pub(super) fn nearest<'p>(
     allowlist: &'p Allowlist,
     entry: &Entry,
     resolution: &Resolution,
+    context: Context,
 ) -> Option<&'p Grant> {
-    let Some(subject) = resolution.subject() else {
-        let words: Vec<_> = entry.argv.iter().map(|word| word.value).collect();
-        let words = without_cmd(&words).unwrap_or(&words);
-        // An interpreter's first argument is the program.
-        let shared = if resolution.uses_working_directory {
-            2
-        } else {
-            1
-        };
-        let is_same = |grant: &&Grant| {
-            grant.release.resolution().subject().is_none()
-                && grant
-                    .release
-                    .launch()
-                    .words()
-                    .take(shared)
-                    .eq(words.iter().copied().take(shared))
-        };
-        return allowlist.server(entry.name).iter().find(is_same);
-    };
-    let candidates = allowlist.of_subject(&subject);
-    candidates.min_by_key(|grant| {
-        let theirs = grant.release.resolution();
+    if let Some(subject) = resolution.subject() {
+        let mut candidates = allowlist.of_subject(&subject);
+        let first = candidates.next()?;
+        if candidates.next().is_none() {
+            return Some(first);
+        }
+    }
+    let meant = Meant::of(entry, context);
+    let rank = |step: &Step| {
         (
-            grant.release.alias != entry.name,
-            theirs.server_args != resolution.server_args,
-            !same_versions(resolution, theirs),
+            meant.distance(step),
+            !same_versions(resolution, step.grant.release.resolution()),
         )
-    })
+    };
+    meant
+        .steps(allowlist)
+        .into_iter()
+        .min_by_key(rank)
+        .map(|step| step.grant)
+}
+
+/// Links the first finding that a choice would mend to the form that asks for it.
+pub(super) fn offer_choice(
+    allowlist: &Allowlist,
+    entry: &Entry,
+    grant: &Grant,
+    context: Context,
+    findings: &mut [Finding],
+) {
+    let is_about_a_value = |span| {
+        entry
+            .env
+            .iter()
+            .chain(&entry.headers)
+            .any(|pair| pair.span == span)
+    };
+    let is_mendable = |it: &&mut Finding| {
+        it.rule == Rule::LaunchMismatch
+            || (it.rule == Rule::EnvNotApproved && is_about_a_value(it.span))
+    };
+    let Some(finding) = findings
+        .iter_mut()
+        .find(is_mendable)
+        .filter(|it| it.help.is_none())
+    else {
+        return;
+    };
+    let release = &grant.release;
+    let Some(wider) = release.widened_for(&Meant::of(entry, context).launch) else {
+        return;
+    };
+    let wider = wider.to_entry();
+    let node = Node::from(&wider);
+    let draft = Draft::new(
+        &read_entry(&release.alias, node.span, &node),
+        &allowlist.settings.trusted_indexes,
+    );
+    if draft.problems.is_empty() {
+        finding.remedy += ", or ask for this as a choice";
+        finding.help = Some(Help::Request {
+            team: allowlist.team.to_string(),
+            snippet: json!({ &release.alias: wider }),
+        });
+    }
 }
 
 /// The first package of an entry that the release has too, but at another version.
@@ -83,7 +122,7 @@ pub(super) fn explain_miss(
     if let Some(package) =
         other_version(resolution, nearest.release.resolution()).filter(|_| !is_approved_version)
     {
-        let remedy = format!("write `{}`", written(&siblings[0], context));
+        let remedy = format!("write `{}`", written(nearest, context));
         return match package.exact {
             None => Finding::new(
                 Rule::Unpinned,

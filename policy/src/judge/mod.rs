@@ -7,7 +7,9 @@ pub(crate) mod environment;
 mod file;
 mod keys;
 pub(crate) mod launch;
+mod limits;
 mod miss;
+pub(crate) mod nearest;
 
 pub mod shadow;
 
@@ -53,6 +55,8 @@ pub struct Verdict<'p> {
     pub findings: Vec<Finding>,
     /// The release that the entry is, or is a near miss of.
     pub grant: Option<&'p Grant>,
+    /// Whether the entry's command or URL is one of that release's.
+    pub is_match: bool,
 }
 
 impl Verdict<'_> {
@@ -66,34 +70,37 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
     if entry.argv.is_empty() && entry.urls.is_empty() && keys::only_adjusts(entry) {
         return Verdict {
             findings,
-            grant: None,
+            ..Verdict::default()
         };
     }
-    let exact = launch::exact_matches(allowlist, entry, context).map(|(grant, is_cmd)| {
-        let mut findings = Vec::new();
-        launch::judge_exact(allowlist, entry, grant, is_cmd, context, &mut findings);
-        environment::judge(entry, grant, context, &mut findings);
-        (grant, findings)
-    });
-    let errors =
-        |findings: &[Finding]| findings.iter().filter(|finding| finding.is_error()).count();
-    let exact =
-        exact.min_by_key(|(grant, findings)| (errors(findings), grant.release.alias != entry.name));
-    let is_exact = exact.is_some();
-    let mut grant = exact.map(|(grant, mut found)| {
-        findings.append(&mut found);
-        grant
-    });
+    if entry.argv.is_empty() && matches!(entry.urls[..], [url] if url.value.is_empty()) {
+        let remedy = "remove the entry, or fill in an approved URL";
+        findings.push(Finding::new(
+            Rule::ClientIgnores,
+            entry.urls[0].span,
+            "the URL is empty, so nothing starts",
+            remedy,
+        ));
+        keys::judge(entry, context, &mut findings);
+        judge_secrets(allowlist, entry, false, context, &mut findings);
+        return Verdict {
+            findings,
+            ..Verdict::default()
+        };
+    }
+    let exact = best_match(allowlist, entry, context, &mut findings);
+    let (is_exact, mut grant) = (exact.is_some(), exact.map(|it| it.grant));
     keys::judge(entry, context, &mut findings);
 
-    // An allowed release is neither blocked nor revoked, so an entry that is exactly one needs no
-    // resolving.
-    let is_the_release = is_exact && errors(&findings) == 0;
+    // An allowed release is neither blocked nor revoked, so an entry that is exactly one, with
+    // nothing of its own filled in, needs no resolving.
+    let is_the_release = errors(&findings) == 0
+        && exact.is_some_and(|it| it.is_verbatim && !it.grant.release.spec.choices.widen());
     let resolution = (!is_the_release).then(|| resolve::entry(entry));
     if let Some(resolution) = &resolution {
         let is_denied = denial::judge(allowlist, entry, resolution, &mut findings);
         if !is_exact {
-            grant = miss::nearest(allowlist, entry, resolution);
+            grant = miss::nearest(allowlist, entry, resolution, context);
             if !is_denied && (entry.flaws.is_empty() || grant.is_some()) {
                 findings.push(miss::explain_miss(
                     allowlist, entry, resolution, grant, context,
@@ -101,14 +108,19 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
             }
             grant.inspect(|grant| environment::judge(entry, grant, context, &mut findings));
         }
+        if let Some(grant) = grant.filter(|_| !is_denied) {
+            miss::offer_choice(allowlist, entry, grant, context, &mut findings);
+        }
         findings.extend(
             resolution
                 .mis_start
                 .map(|why| Finding::new(Rule::ClientIgnores, entry.span, why, "use `run -i --rm`")),
         );
     }
+    keys::judge_header_helper(entry, grant, &mut findings);
     if let Some(grant) = grant {
-        keys::judge_sandbox(entry, grant, context, &mut findings);
+        limits::judge_sandbox(entry, grant, context, &mut findings);
+        limits::judge_tools(entry, grant, context, &mut findings);
         let shadows = (context.shadows)(resolution.as_ref().unwrap_or(grant.release.resolution()));
         findings.extend(shadows.into_iter().map(|finding| Finding {
             span: entry.span,
@@ -116,10 +128,48 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
         }));
     }
     if !is_the_release || !entry.extras.is_empty() {
-        judge_secrets(allowlist, entry, is_the_release, &mut findings);
+        judge_secrets(allowlist, entry, is_the_release, context, &mut findings);
     }
     soften(allowlist, entry, context, &mut findings);
-    Verdict { findings, grant }
+    Verdict {
+        findings,
+        grant,
+        is_match: is_exact,
+    }
+}
+
+fn errors(findings: &[Finding]) -> usize {
+    findings.iter().filter(|finding| finding.is_error()).count()
+}
+
+/// Of the spellings that an entry is, the one with which least else is wrong. Adds what is.
+fn best_match<'p>(
+    allowlist: &'p Allowlist,
+    entry: &Entry,
+    context: Context,
+    findings: &mut Vec<Finding>,
+) -> Option<launch::Match<'p>> {
+    let judged = launch::exact_matches(allowlist, entry, context)
+        .into_iter()
+        .map(|found| {
+            let mut findings = Vec::new();
+            launch::judge_exact(allowlist, entry, found, context, &mut findings);
+            environment::judge(entry, found.grant, context, &mut findings);
+            let mut beside = Vec::new();
+            keys::judge_header_helper(entry, Some(found.grant), &mut beside);
+            limits::judge_tools(entry, found.grant, context, &mut beside);
+            (
+                (
+                    errors(&findings) + beside.len(),
+                    found.grant.release.alias != entry.name,
+                ),
+                found,
+                findings,
+            )
+        });
+    let (_, best, mut found) = judged.min_by_key(|(rank, ..)| *rank)?;
+    findings.append(&mut found);
+    Some(best)
 }
 
 /// Reports each credential, and masks it in what the other rules have said.
@@ -127,6 +177,7 @@ fn judge_secrets(
     allowlist: &Allowlist,
     entry: &Entry,
     is_the_release: bool,
+    context: Context,
     findings: &mut Vec<Finding>,
 ) {
     let mut secrets = entry.secrets();
@@ -151,7 +202,7 @@ fn judge_secrets(
             Rule::HardcodedSecret,
             found.span,
             problem,
-            "rotate it, and write a reference to a variable in its place",
+            context.client.on_written_secret,
         )
     }));
 }

@@ -41,7 +41,7 @@ fn a_refusal_names_the_field_and_the_remedy() {
         (
             line("sh -c 'npx a@1.0.0 ${X}'"),
             "args[1]",
-            "may stand only",
+            "choose what runs",
         ),
         (line("npx -y '${PKG}'"), "args[1]", "may stand only"),
         (line("'${RUNNER}' a@1.0.0"), "command", "may stand only"),
@@ -57,11 +57,11 @@ fn a_refusal_names_the_field_and_the_remedy() {
             "may stand only",
         ),
         (
-            line("npx a@1.0.0 '${workspaceFolder}'"),
+            line("npx a@1.0.0 '${workspaceFolderBasename}'"),
             "args[1]",
             "${NAME}",
         ),
-        (line("npx a@1.0.0 '${DIR:-/}'"), "args[1]", "defaults"),
+        (line("npx a@1.0.0 '${DIR:-}'"), "args[1]", "defaults"),
         (line("npx -y"), "args", "add the package"),
         (
             line("npx --registry https://other.example a@1.0.0"),
@@ -76,7 +76,7 @@ fn a_refusal_names_the_field_and_the_remedy() {
         (line("http://h.example/mcp"), "url", "https://"),
         (line("https://${HOST}/mcp"), "url", "query value"),
         (line("https://h.example/*"), "url", "wildcard"),
-        (line("https://h.example/a%20b"), "url", "percent-escape"),
+        (line("https://h.example/a%2Ab"), "url", "percent-escape"),
         (
             with(pinned(), json!({ "env": { "API_KEY": "abc123def456" } })),
             "env.API_KEY",

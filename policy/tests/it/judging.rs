@@ -142,7 +142,7 @@ fn each_difference_has_its_rule() {
             "portable",
             "clock",
             line("uvx example-time==1.2"),
-            &["name-mismatch"],
+            &["name-mismatch", "limit-weakened"],
         ),
         ("codex", "other", good(), &["name-mismatch"]),
         (

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::support::{DIGEST, allowlist, catalogue, draft, findings, scan};
 
-fn seeded(cases: u32) -> ProptestConfig {
+pub fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(1),
@@ -174,7 +174,7 @@ proptest! {
             let _ = fix::fix(&text, format, &allowlist, Context::bare(format.client));
         }
         let split: Vec<_> = text.split(' ').chain(words.iter().map(String::as_str)).collect();
-        for entry in [json!({ "command": split[0], "args": split[1..], "env": { "PATH": text } }), json!({ "url": text })] {
+        for entry in [json!({ "command": split[0], "args": split[1..], "env": { "PATH": text } }), json!({ "url": format!("{text}x") })] {
             prop_assert!(findings(&allowlist, "portable", "a", &entry).iter().any(|finding| finding.is_error()));
             draft(&entry);
         }
