@@ -12,6 +12,7 @@ mod inspect;
 mod machine;
 mod policy_file;
 mod pull;
+mod rewrite;
 mod scan;
 mod service;
 mod snapshot;

@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, anyhow, bail};
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::files::{Config, Format};
-use mcpolicy_policy::clients::{Client, ConfigOptions, Selection};
+use mcpolicy_policy::clients::{self, Client, ConfigOptions, Selection};
 use mcpolicy_policy::finding::Rule;
-use mcpolicy_policy::fix;
-use mcpolicy_policy::judge::{Context, judge_file};
+use mcpolicy_policy::fix::{self, Existing, Rewrite};
+use mcpolicy_policy::judge::{Context, judge, judge_file};
 use mcpolicy_policy::text::secret;
 use mcpolicy_policy::text::template::{self, Spelling};
 
+use crate::git::Repository;
+use crate::rewrite::{self, Turn};
 use crate::snapshot::PolicySource;
 use crate::text_file::TextFile;
 use crate::{Outcome, count, machine, tell};
@@ -34,6 +36,9 @@ pub struct Args {
     /// Write nothing, and exit 1 if the file would change or holds something that was taken away
     #[arg(long)]
     check: bool,
+    /// Overwrite an entry that has a server's name, also where that loses arguments or values
+    #[arg(long)]
+    replace: bool,
     /// Have VS Code prompt for secrets, which keeps those servers from Copilot's agent
     #[arg(long)]
     inputs: bool,
@@ -47,9 +52,72 @@ enum ConfigOwner {
     User,
 }
 
+/// The file to write.
+struct Target {
+    path: PathBuf,
+    format: Format,
+    /// Whether the project decides where the path leads.
+    is_in_project: bool,
+}
+
+impl Target {
+    fn check(&self, allowlist: &Allowlist, old: &str, new: &str) -> anyhow::Result<()> {
+        if !self.is_in_project {
+            return Ok(());
+        }
+        let here = std::env::current_dir()?;
+        let top = here
+            .ancestors()
+            .find_map(Repository::at)
+            .map_or(here.clone(), |it| it.root);
+        rewrite::require_inside(&self.path, &top)?;
+        let real = rewrite::real_path(&self.path);
+        let is_linked = |path: &&str| {
+            Path::new(path) != self.path && rewrite::real_path(Path::new(path)) == real
+        };
+        let linked = clients::ALL
+            .iter()
+            .filter_map(|it| it.project_file)
+            .filter(is_linked);
+        rewrite::require_harmless(
+            &Vec::from_iter(linked.filter_map(Format::at)),
+            self.format,
+            allowlist,
+            old,
+            new,
+        )
+    }
+
+    /// Reads, merges and writes, while no other run does.
+    fn pull(
+        &self,
+        args: &Args,
+        allowlist: &Allowlist,
+        selection: &Selection,
+    ) -> anyhow::Result<(Rewrite, bool)> {
+        if !args.check {
+            self.check(allowlist, "", "")?;
+            self.path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        }
+        let _turn = Turn::take(&self.path);
+        let file = TextFile::read_if_present(&self.path)?.unwrap_or(TextFile::EMPTY);
+        let existing = if args.replace {
+            Existing::Replace
+        } else {
+            Existing::Mend
+        };
+        let rewrite = fix::pull(&file.text, self.format, allowlist, selection, existing)?;
+        let differs = rewrite.text != file.text;
+        if differs && !args.check {
+            self.check(allowlist, &file.text, &rewrite.text)?;
+            file.rewrite(&self.path, &rewrite.text)?;
+        }
+        Ok((rewrite, differs))
+    }
+}
+
 impl Args {
-    /// The file to write, and its format.
-    fn target(&self) -> anyhow::Result<(PathBuf, Format)> {
+    fn target(&self) -> anyhow::Result<Target> {
         let client = self.client;
         let user = client.user_file.map(|paths| paths.on(machine::this_os()));
         let (usual, path) = match (self.scope, client.project_file, user) {
@@ -59,7 +127,10 @@ impl Args {
                     .filter(|other| Path::new(other).exists());
                 (project, other.unwrap_or(project).into())
             }
-            (None | Some(ConfigOwner::User), _, Some(user)) => (user, crate::home::path(user)?),
+            (None | Some(ConfigOwner::User), _, Some(user)) => (
+                user,
+                crate::home::packaged_file(client)?.map_or_else(|| crate::home::path(user), Ok)?,
+            ),
             (Some(ConfigOwner::User), ..) => {
                 bail!(
                     "`{}` has no user-level file; name a client with `--client`, or leave `--scope` out",
@@ -72,16 +143,17 @@ impl Args {
             ),
         };
         let layout = Format::at(usual).unwrap_or(Format::of(client)).layout;
-        Ok((
-            self.output.clone().unwrap_or(path),
-            Format { client, layout },
-        ))
+        Ok(Target {
+            is_in_project: self.output.is_none() && path.is_relative(),
+            path: self.output.clone().unwrap_or(path),
+            format: Format { client, layout },
+        })
     }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
-    let (path, format) = args.target()?;
-    let shown = path.display().to_string();
+    let target = args.target()?;
+    let shown = target.path.display().to_string();
     let allowlist = args.source.load(&[])?.allowlist;
     let selection = args
         .client
@@ -110,15 +182,15 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         tell("warning", &message);
     }
     let untouched = || format!("`{shown}` was left as it is");
-    let file = TextFile::read_if_present(&path)
-        .with_context(untouched)?
-        .unwrap_or(TextFile::EMPTY);
-    let rewrite = fix::pull(&file.text, format, &selection).with_context(untouched)?;
-    let differs = rewrite.text != file.text;
-    if differs && !args.check {
-        file.rewrite(&path, &rewrite.text).with_context(untouched)?;
-    }
-    let mut lines = Vec::new();
+    let (rewrite, differs) = target
+        .pull(args, &allowlist, &selection)
+        .with_context(untouched)?;
+    let mut lines = Vec::from_iter(
+        rewrite
+            .left
+            .iter()
+            .map(|why| format!("{why}; `--replace` overwrites it")),
+    );
     for change in &rewrite.changes {
         lines.push(format!(
             "{}{}",
@@ -131,6 +203,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         );
     }
     let state = match (differs, args.check) {
+        (false, _) if !rewrite.left.is_empty() => "is unchanged, with",
         (false, _) => "is up to date, with",
         (true, false) => "now has",
         (true, true) => "is out of date; run `mcpolicy pull` to write",
@@ -147,13 +220,39 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
                 .into(),
         );
     }
-    let config = Config::parse(&rewrite.text, format)?;
+    let config = Config::parse(&rewrite.text, target.format)?;
     let holds_denied = describe_the_rest(&config, &allowlist, &selection, &mut lines);
+    let is_stuck = !rewrite.left.is_empty() && has_failing_server(&config, &allowlist, &selection);
     if !args.check {
         describe_needs(&config, &selection, &mut lines);
     }
     crate::print_lines(&lines)?;
-    Ok(Outcome::of(args.check && (differs || holds_denied)))
+    Ok(Outcome::of(
+        args.check && (differs || holds_denied || is_stuck),
+    ))
+}
+
+/// Whether an entry that has a selected server's name is not allowed.
+fn has_failing_server(config: &Config, allowlist: &Allowlist, selection: &Selection) -> bool {
+    let contents = config.contents();
+    let is_selected = |name: &str| {
+        selection
+            .entries
+            .iter()
+            .any(|(grant, _)| grant.release.alias == name)
+    };
+    let mut ours = contents
+        .servers
+        .iter()
+        .filter(|server| is_selected(server.entry.name));
+    ours.any(|server| {
+        !judge(
+            allowlist,
+            &server.entry,
+            Context::bare(config.format.client),
+        )
+        .is_allowed()
+    })
 }
 
 /// Names the kept entries that the policy does not allow, and says whether any was revoked or

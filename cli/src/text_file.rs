@@ -78,7 +78,9 @@ impl TextFile {
         };
         let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let old = fs::metadata(&path).ok();
-        replace(&path, &bytes, |file| {
+        // A new file gets what the umask leaves. An old one's content stays private until it has its mode.
+        let mode = if old.is_some() { 0o600 } else { 0o666 };
+        replace_from_mode(&path, &bytes, mode, |file| {
             #[cfg(unix)]
             if let Some(old) = &old {
                 use std::os::unix::fs::MetadataExt;
@@ -86,17 +88,20 @@ impl TextFile {
                 let _ = std::os::unix::fs::fchown(file, Some(old.uid()), Some(old.gid()));
             }
             old.as_ref()
-                .map(fs::Metadata::permissions)
-                .or_else(readable_by_all)
-                .map_or(Ok(()), |mode| file.set_permissions(mode))
+                .map_or(Ok(()), |old| file.set_permissions(old.permissions()))
         })
     }
 }
 
 /// Mode 0644, where there are modes.
 pub fn readable_by_all() -> Option<Permissions> {
+    permissions(0o644)
+}
+
+#[cfg_attr(not(unix), expect(unused_variables))]
+fn permissions(mode: u32) -> Option<Permissions> {
     #[cfg(unix)]
-    return Some(std::os::unix::fs::PermissionsExt::from_mode(0o644));
+    return Some(std::os::unix::fs::PermissionsExt::from_mode(mode));
     #[cfg(not(unix))]
     None
 }
@@ -108,14 +113,25 @@ pub fn replace(
     bytes: &[u8],
     prepare: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<()> {
+    replace_from_mode(path, bytes, 0o600, prepare)
+}
+
+fn replace_from_mode(
+    path: &Path,
+    bytes: &[u8],
+    mode: u32,
+    prepare: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<()> {
     let folder = path
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty())
         .unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new()
-        .prefix(".mcpolicy-")
-        .tempfile_in(folder)?;
+    let mut builder = tempfile::Builder::new();
+    if let Some(permissions) = permissions(mode) {
+        builder.permissions(permissions);
+    }
+    let mut file = builder.prefix(".mcpolicy-").tempfile_in(folder)?;
     file.write_all(bytes)?;
     prepare(file.as_file())?;
     file.as_file().sync_all()?;

@@ -270,7 +270,7 @@ fn sarif_fingerprints_stay_when_lines_move() {
 #[test]
 fn fix_moves_entries_to_the_current_release_and_keeps_the_rest() {
     let service = Service::start();
-    service.add("web", "notes", "npx -y notes@2.0.0");
+    service.add("web", "notes", "npx -y notes@2.0.0 --read-only");
     let project = service.workspace("web");
     let text = "{\r\n  // ours\r\n  \"mcpServers\": {\r\n    \"notes\": { \"command\": \"npx\", \"args\": [\"-y\", \"notes@latest\", \"--read-only\"] }\r\n  }\r\n}\r\n";
     project.write(".vscode/mcp.json", text);

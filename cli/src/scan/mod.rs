@@ -1,6 +1,8 @@
 //! `mcpolicy scan`
 
+mod claims;
 mod excerpt;
+mod fixing;
 mod github;
 mod inventory;
 mod report;
@@ -12,7 +14,7 @@ use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::files::Contents;
 use mcpolicy_policy::clients::files::{Config, Format};
 use mcpolicy_policy::finding::{Finding, Rule};
-use mcpolicy_policy::fix;
+
 use mcpolicy_policy::inventory::Sighting;
 use mcpolicy_policy::judge::FileVerdict;
 use mcpolicy_policy::judge::{Context, judge_file};
@@ -32,8 +34,8 @@ pub struct Args {
     search: SearchArgs,
     #[arg(long, value_enum, default_value = "text")]
     format: OutputFormat,
-    /// Move entries to the team's current releases and repair wrong top-level keys, then judge the
-    /// result
+    /// Move each entry to its nearest release where that loses nothing, and repair wrong top-level
+    /// keys; then judge the result
     #[arg(long)]
     fix: bool,
     /// Send what was found to the service's inventory, without any secret or variable's value
@@ -53,7 +55,7 @@ enum OutputFormat {
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let mut tree = args.search.discover()?;
-    let policy = args.source.load(&tree.roots)?;
+    let policy = args.source.load(&tree.checkouts())?;
     let scanner = Scanner {
         args,
         allowlist: &policy.allowlist,
@@ -61,12 +63,18 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         shadows: shadows::Shadows::default(),
     };
     let mut report = Report::new(&policy.allowlist, std::mem::take(&mut tree.skipped));
+    let mut mended = 0;
     while let Some(source) = tree.sources.get(report.files) {
+        if args.fix && report.files == mended {
+            scanner.fix_all(&tree.sources[mended..], &tree, &mut report);
+            mended = tree.sources.len();
+        }
         for include in scanner.scan(source, &tree, &mut report) {
             tree.include(report.files, &include);
         }
         report.files += 1;
     }
+    scanner.judge_for_user_servers(&tree, &mut report);
     crate::print(&match args.format {
         OutputFormat::Text => text::render(&report),
         OutputFormat::Json => serde_json::to_string_pretty(&report)? + "\n",
@@ -92,7 +100,7 @@ struct Scanner<'a> {
 impl Scanner<'_> {
     /// Judges one file, and returns the other files that it names.
     fn scan(&self, source: &Source, tree: &Tree, report: &mut Report) -> Vec<String> {
-        let (mut file, format) = match source.open() {
+        let (file, format) = match source.open() {
             Ok(opened) => opened,
             Err(why) => {
                 let finding = Finding::new(
@@ -118,9 +126,7 @@ impl Scanner<'_> {
             misplaced: false,
             shadows: &shadows,
         };
-        if self.args.fix {
-            self.fix(source, &mut file, format, context, report);
-        }
+
         let config = match Config::parse(&file.text, format) {
             Ok(config) => config,
             Err(error) => {
@@ -148,11 +154,33 @@ impl Scanner<'_> {
             );
         }
         self.add_findings(source, &file.text, &contents, verdict, report);
-        contents
-            .includes
-            .iter()
-            .map(|path| (*path).to_owned())
-            .collect()
+        contents.includes
+    }
+
+    fn judge_for_user_servers(&self, tree: &Tree, report: &mut Report) {
+        for (path, findings) in self.shadows.judge_for_user_servers(tree, self.allowlist) {
+            let text = TextFile::read(&path).unwrap_or(TextFile::EMPTY).text;
+            let errors = findings
+                .iter()
+                .map(|(_, finding)| finding)
+                .filter(|it| it.is_error());
+            let sighting = Sighting::of_file("", errors);
+            report
+                .sightings
+                .push((path.clone(), Vec::from_iter(sighting)));
+            for (line, mut finding) in findings {
+                let start: usize = text
+                    .split_inclusive('\n')
+                    .take(line - 1)
+                    .map(str::len)
+                    .sum();
+                finding.span = (start..start).into();
+                if !self.allowlist.is_enforced() {
+                    finding.soften_for_monitor_mode();
+                }
+                report.add(&tree.show(&path), &Excerpts::hidden(&text), None, finding);
+            }
+        }
     }
 
     /// Git's files are read only if the policy depends on the name.
@@ -206,35 +234,6 @@ impl Scanner<'_> {
             report
                 .sightings
                 .push((source.path.clone(), found.into_iter().collect()));
-        }
-    }
-
-    fn fix(
-        &self,
-        source: &Source,
-        file: &mut TextFile,
-        format: Format,
-        context: Context,
-        report: &mut Report,
-    ) {
-        let written = fix::fix(&file.text, format, self.allowlist, context)
-            .map_err(|error| error.0)
-            .and_then(|rewrite| {
-                if rewrite.text != file.text {
-                    file.rewrite(&source.path, &rewrite.text)
-                        .map_err(|error| error.to_string())?;
-                }
-                Ok(rewrite)
-            });
-        match written {
-            Ok(rewrite) => {
-                file.text = rewrite.text;
-                report.add_fixes(&source.shown, rewrite.changes);
-            }
-            Err(why) => crate::tell(
-                "warning",
-                &format!("`{}` was left as it is: {why}", source.shown),
-            ),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Tells the user what a rewrite has done to an entry.
 
+use crate::text::template::{self, Spelling};
 use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
@@ -7,9 +8,10 @@ use serde_json::Value as Json;
 use super::Change;
 use crate::allowlist::Grant;
 use crate::clients::read_entry;
+use crate::judge::launch::written_words;
 use crate::read::document::Node;
 use crate::read::entry::{Entry, Pair};
-use crate::resolve::{self, Target};
+use crate::resolve;
 use crate::text::{command_line, secret};
 
 pub fn describe(old: &Entry, name: &str, grant: &Grant, merged: &Json) -> Change {
@@ -21,7 +23,14 @@ pub fn describe(old: &Entry, name: &str, grant: &Grant, merged: &Json) -> Change
             text.replace(&found.value, secret::MASK)
         })
     };
-    let mut dropped = dropped_from_launch(old, &new, mask);
+    let kept = resolve::entry(&new).options;
+    let options = resolve::entry(old)
+        .options
+        .into_iter()
+        .filter(|it| !kept.contains(it));
+    let mut dropped: Vec<_> = options
+        .map(|option| format!("the option `{}`", mask(&option)))
+        .collect();
     dropped.extend(dropped_values("env", &old.env, &new.env));
     dropped.extend(dropped_values("headers", &old.headers, &new.headers));
     for (_, member) in &old.extras {
@@ -34,48 +43,62 @@ pub fn describe(old: &Entry, name: &str, grant: &Grant, merged: &Json) -> Change
     if name != old.name {
         summary += &format!(" is named `{name}` and");
     }
-    summary += &format!(" now runs `{}`", grant.release.launch().line());
+    let words: Vec<_> = written_words(&new).into_iter().map(mask).collect();
+    let line = if new.url().is_some() {
+        words.concat()
+    } else {
+        command_line(&words)
+    };
+    summary += &format!(" now runs `{line}`");
+    let is_new = |pair: &&Pair| {
+        old.env
+            .iter()
+            .chain(&old.headers)
+            .all(|it| it.name != pair.name)
+    };
+    for pair in new.env.iter().chain(&new.headers).filter(is_new) {
+        if !template::has_reference(&pair.value) {
+            summary += &format!("; it sets `{}={}`", pair.name, pair.value);
+        }
+    }
+    for name in variables(&new).difference(&variables(old)) {
+        summary += &format!("; it reads `{name}` from the environment");
+    }
     // The scan that follows no longer sees the credential, but git's history still has it.
     let public = &grant.release.spec.public;
-    let leaked = secrets
-        .iter()
-        .filter(|found| !public.contains(&found.value));
+    let remaining = new.secrets();
+    let is_gone =
+        |value: &String| !public.contains(value) && remaining.iter().all(|it| it.value != *value);
+    let leaked = secrets.iter().filter(|found| is_gone(&found.value));
     for field in BTreeSet::from_iter(leaked.map(|found| secret::mask(&found.field))) {
         summary += &format!("; a credential was written out in `{field}`, so rotate it");
     }
     Change { summary, dropped }
 }
 
-fn dropped_from_launch(old: &Entry, new: &Entry, mask: impl Fn(&str) -> String) -> Vec<String> {
-    let (before, after) = (resolve::entry(old), resolve::entry(new));
-    let mut dropped = Vec::new();
-    // Order matters to a server, so any change to its arguments shows them all.
-    let had = &before.server_args;
-    if !had.is_empty() && !after.server_args.windows(had.len()).any(|run| run == had) {
-        let words: Vec<_> = had.iter().map(|word| mask(word)).collect();
-        dropped.push(format!("the arguments `{}`", command_line(&words)));
-    }
-    let options = before
-        .options
-        .iter()
-        .filter(|it| !after.options.contains(it));
-    dropped.extend(options.map(|option| format!("the option `{}`", mask(option))));
-    if let (Target::Remote(before), Target::Remote(after)) = (&before.target, &after.target) {
-        let kept = after.query();
-        for pair in before.query().iter().filter(|pair| !kept.contains(pair)) {
-            dropped.push(format!("the query `{}`", secret::mask(&mask(pair))));
-        }
-    }
-    dropped
-}
-
 fn dropped_values(group: &str, before: &[Pair], after: &[Pair]) -> Vec<String> {
     let is_kept = |pair: &Pair| {
         after
             .iter()
-            .any(|it| it.name == pair.name && it.value == pair.value)
+            .any(|it| it.name.eq_ignore_ascii_case(pair.name))
     };
     let lost = before.iter().filter(|pair| !is_kept(pair));
     lost.map(|pair| format!("the value of `{group}.{}`", secret::mask(pair.name)))
+        .collect()
+}
+
+fn variables<'e>(entry: &'e Entry) -> BTreeSet<&'e str> {
+    let values = entry
+        .env
+        .iter()
+        .chain(&entry.headers)
+        .map(|pair| &*pair.value);
+    let references = written_words(entry)
+        .into_iter()
+        .chain(values)
+        .flat_map(template::references);
+    references
+        .filter(|it| !matches!(it.spelling, Spelling::Input | Spelling::Other))
+        .map(|it| it.name)
         .collect()
 }

@@ -3,17 +3,31 @@
 use serde_json::Value as Json;
 
 use super::describe::describe;
-use super::merge::merge;
+use super::entry::Mender;
 use super::{Change, Rewrite, parse};
-use crate::allowlist::Grant;
+use crate::allowlist::{Allowlist, Grant};
 use crate::clients::Selection;
 use crate::clients::files::Format;
-use crate::judge::Context;
+use crate::judge::{Context, judge};
 use crate::read::document::edit::{self, Edit, EditError};
 use crate::read::document::{Node, Syntax};
 
+/// What becomes of an entry that has a selected server's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Existing {
+    /// It moves to the server's nearest release, if it loses nothing by that.
+    Mend,
+    Replace,
+}
+
 /// Writes the selected servers into a file, keeping everything else in it.
-pub fn pull(text: &str, format: Format, selection: &Selection) -> Result<Rewrite, EditError> {
+pub fn pull(
+    text: &str,
+    format: Format,
+    allowlist: &Allowlist,
+    selection: &Selection,
+    existing: Existing,
+) -> Result<Rewrite, EditError> {
     let client = format.client;
     let added = |grant: &Grant| Change {
         summary: format!("added `{}`", grant.release.alias),
@@ -27,6 +41,7 @@ pub fn pull(text: &str, format: Format, selection: &Selection) -> Result<Rewrite
                 .iter()
                 .map(|(grant, _)| added(grant))
                 .collect(),
+            left: Vec::new(),
         });
     }
     let config = parse(text, format)?;
@@ -43,25 +58,36 @@ pub fn pull(text: &str, format: Format, selection: &Selection) -> Result<Rewrite
     };
     let usual = format.layout.homes.first().copied().unwrap_or_default();
     let home = placed().next().map_or(usual, |server| &server.home);
-    let existing: std::collections::HashMap<_, _> =
+    let by_name: std::collections::HashMap<_, _> =
         placed().map(|server| (server.entry.name, server)).collect();
-    let (mut edits, mut changes) = (Vec::new(), Vec::new());
+    let (mut edits, mut changes, mut left) = (Vec::new(), Vec::new(), Vec::new());
     for (grant, generated) in &selection.entries {
         let alias = grant.release.alias.as_str();
-        let Some(server) = existing.get(alias) else {
+        let own_home = by_name.get(alias).map_or(home, |server| &server.home);
+        let generated = &(client.respell)(own_home, generated.clone());
+        let Some(server) = by_name.get(alias) else {
             changes.push(added(grant));
             edits.push(Edit::Set(edit::path(home, alias), generated.clone()));
             continue;
         };
-        let merged = merge(
-            &server.entry,
-            &grant.release,
-            generated.clone(),
-            Context::bare(client),
-        );
-        if merged != server.entry.node.to_json() {
-            changes.push(describe(&server.entry, alias, grant, &merged));
-            edits.push(Edit::Set(edit::path(&server.home, alias), merged));
+        let (entry, context) = (&server.entry, Context::bare(client));
+        let new = if existing == Existing::Replace {
+            let differs = *generated != entry.node.to_json();
+            differs.then(|| (generated.clone(), describe(entry, alias, grant, generated)))
+        } else {
+            let mender = Mender {
+                allowlist,
+                context,
+                options: selection.options,
+                wanted: Some(grant),
+            };
+            let mended = mender.mend(server, &judge(allowlist, entry, context), |_| None);
+            left.extend(mended.left);
+            mended.new.map(|(_, json, change)| (json, change))
+        };
+        if let Some((json, change)) = new {
+            changes.push(change);
+            edits.push(Edit::Set(edit::path(&server.home, alias), json));
         }
     }
     for (key, wanted) in (client.top_level_keys)(selection) {
@@ -78,6 +104,7 @@ pub fn pull(text: &str, format: Format, selection: &Selection) -> Result<Rewrite
     Ok(Rewrite {
         text: edit::apply(text, format.layout.syntax, &edits)?,
         changes,
+        left,
     })
 }
 

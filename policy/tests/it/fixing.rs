@@ -52,14 +52,14 @@ fn a_new_version_changes_only_that_string() {
 
 #[test]
 fn whatever_is_dropped_is_named_but_a_credential_is_not_shown() {
-    let text = r#"{"mcpServers": {"notes": {"command": "npx", "args": ["@example/notes-mcp", "--read-only", "--key=abc123def456"], "env": {"SAFE": "1"}, "cwd": "x"}}}"#;
+    let text = r#"{"mcpServers": {"notes": {"command": "npx", "args": ["--registry=https://u:abc123def456@x.example", "@example/notes-mcp"], "env": {"NODE_OPTIONS": "--require x"}, "autoApprove": ["a"]}}}"#;
     let dropped = &fixed(".mcp.json", text).changes[0].dropped;
     assert_eq!(
         *dropped,
         [
-            "the arguments `--read-only '--key=********'`",
-            "the value of `env.SAFE`",
-            "the value of `cwd`"
+            "the option `index=https://u:********@x.example`",
+            "the value of `env.NODE_OPTIONS`",
+            "the value of `autoApprove`"
         ]
     );
 }
@@ -90,7 +90,7 @@ fn a_wrong_key_and_a_wrong_name_are_repaired_with_their_comments() {
         ),
         (
             "a.agent.md",
-            "---\nmcpServers: # note\n  clock:\n    command: uvx\n    args: [example-time, -v]\n    cwd: x\n---\n"
+            "---\nmcpServers: # note\n  clock:\n    command: uvx\n    args: [example-time]\n    trust: true\n---\n"
                 .into(),
             "mcp-servers: # note\n  time:",
         ),
@@ -117,9 +117,15 @@ fn pull_keeps_the_rest_of_every_clients_file() {
         let selection = client
             .select(&allowlist, &[], ConfigOptions { inputs: true })
             .unwrap();
-        let text = fix::pull(existing, Format::of(client), &selection)
-            .unwrap()
-            .text;
+        let text = fix::pull(
+            existing,
+            Format::of(client),
+            &allowlist,
+            &selection,
+            fix::Existing::Mend,
+        )
+        .unwrap()
+        .text;
         assert!(
             text.contains("mine") && text.contains("model") && text.contains("example-time==1.2"),
             "{text}"
@@ -131,13 +137,28 @@ fn pull_keeps_the_rest_of_every_clients_file() {
             "{text}"
         );
         assert_eq!(
-            fix::pull(&text, Format::of(client), &selection)
-                .unwrap()
-                .changes,
+            fix::pull(
+                &text,
+                Format::of(client),
+                &allowlist,
+                &selection,
+                fix::Existing::Mend
+            )
+            .unwrap()
+            .changes,
             [],
             "{text}"
         );
-        assert!(fix::pull("---\nmcp-servers: [\n---", Format::of(client), &selection).is_err());
+        assert!(
+            fix::pull(
+                "---\nmcp-servers: [\n---",
+                Format::of(client),
+                &allowlist,
+                &selection,
+                fix::Existing::Mend
+            )
+            .is_err()
+        );
     }
 }
 

@@ -1,9 +1,11 @@
 #![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
 mod approving;
+mod choices;
 mod conformance;
 mod fixing;
 mod judging;
+mod keeping_meaning;
 mod outputs;
 mod profiles;
 mod properties;
