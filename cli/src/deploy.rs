@@ -115,6 +115,12 @@ impl Run<'_> {
                 "{id}: left out `{alias}` (release {release}): {why}"
             ));
         }
+        for (grant, why) in client.narrowed(allowlist) {
+            self.lines.push(format!(
+                "{id}: left out some choices of `{}`: {why}",
+                grant.release.alias
+            ));
+        }
     }
 
     /// All files are checked first, and the main one goes in last, since it may rely on the others.

@@ -270,7 +270,7 @@ impl Diagnosis {
         client: &'static Client,
         allowlist: &Allowlist,
     ) -> anyhow::Result<()> {
-        for (path, format) in crate::home::files_of(client)? {
+        for crate::home::UserFile { path, format, .. } in crate::home::files_of(client)? {
             let problems = judge_user_file(&path, format, client, allowlist);
             for problem in problems.unwrap_or_else(|why| vec![why]) {
                 self.problems

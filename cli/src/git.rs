@@ -1,6 +1,7 @@
 //! What git knows of a folder, read from its files. Running git would run what a repository
 //! configures.
 
+use gix_index::entry::Flags;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
@@ -12,8 +13,25 @@ use crate::text_file::TextFile;
 pub struct Repository {
     pub root: PathBuf,
     git_dir: PathBuf,
-    tracked: OnceCell<Option<Vec<String>>>,
+    index: OnceCell<Option<Index>>,
     name: OnceCell<Option<String>>,
+}
+
+#[derive(Default)]
+struct Index {
+    /// In order, and relative to the root.
+    tracked: Vec<String>,
+    /// Those that may be missing from the work tree by design.
+    optional: Vec<(String, Absence)>,
+}
+
+/// Why something that git has is not in the work tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Absence {
+    Everything,
+    SparseFile,
+    SparseFolder,
+    Submodule,
 }
 
 impl Repository {
@@ -34,7 +52,7 @@ impl Repository {
         Some(Self {
             root: folder.to_owned(),
             git_dir,
-            tracked: OnceCell::new(),
+            index: OnceCell::new(),
             name: OnceCell::new(),
         })
     }
@@ -104,7 +122,33 @@ impl Repository {
 
     /// The tracked paths, in order and relative to the root. None if the index cannot be read.
     pub fn tracked(&self) -> Option<&[String]> {
-        self.tracked.get_or_init(|| self.read_index()).as_deref()
+        Some(&self.index()?.tracked)
+    }
+
+    /// What is not checked out, relative to the root.
+    pub fn absent(&self) -> Vec<(&str, Absence)> {
+        let holds_nothing = |folder: &Path| {
+            let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+            entries.all(|entry| entry.file_name() == ".git")
+        };
+        let has_history =
+            || self.commit().is_some() || !holds_nothing(&self.git_dir.join("objects/pack"));
+        let is_unfilled = match self.git_dir.join("index").exists() {
+            true => holds_nothing(&self.root) && self.tracked().is_some_and(|it| !it.is_empty()),
+            false => has_history(),
+        };
+        if is_unfilled {
+            return vec![("", Absence::Everything)];
+        }
+        let is_absent = |(path, why): &&(String, Absence)| match why {
+            Absence::Submodule => holds_nothing(&self.root.join(path)),
+            _ => !self.root.join(path).exists(),
+        };
+        let optional = self.index().into_iter().flat_map(|index| &index.optional);
+        optional
+            .filter(is_absent)
+            .map(|(path, why)| (path.as_str(), *why))
+            .collect()
     }
 
     /// Those at or below a path.
@@ -124,25 +168,50 @@ impl Repository {
         )
     }
 
-    fn read_index(&self) -> Option<Vec<String>> {
+    fn index(&self) -> Option<&Index> {
+        self.index.get_or_init(|| self.read_index()).as_ref()
+    }
+
+    fn read_index(&self) -> Option<Index> {
         let path = self.git_dir.join("index");
         if !path.exists() {
-            return Some(Vec::new());
+            // A work tree that was copied without its git folder says nothing of what is tracked.
+            return self.git_dir.join("HEAD").exists().then(Index::default);
         }
-        let index = gix_index::File::at(
+        let config = self.read_shared("config").unwrap_or_default();
+        let is_sha256 = config
+            .lines()
+            .any(|line| line.to_lowercase().contains("objectformat") && line.contains("sha256"));
+        let hash = if is_sha256 {
+            gix_hash::Kind::Sha256
+        } else {
+            gix_hash::Kind::Sha1
+        };
+        let file = gix_index::File::at(
             path.is_file().then_some(path)?,
-            gix_hash::Kind::Sha1,
+            hash,
             true,
             Default::default(),
         )
         .ok()?;
-        let mut paths: Vec<_> = index
-            .entries()
-            .iter()
-            .map(|entry| entry.path(&index).to_string())
-            .collect();
-        paths.sort_unstable();
-        Some(paths)
+        let mut index = Index::default();
+        for entry in file.entries() {
+            let path = entry.path(&file).to_string();
+            let absence = match entry.mode {
+                mode if mode.is_submodule() => Some(Absence::Submodule),
+                mode if mode.is_sparse() => Some(Absence::SparseFolder),
+                _ => entry
+                    .flags
+                    .contains(Flags::SKIP_WORKTREE)
+                    .then_some(Absence::SparseFile),
+            };
+            index
+                .optional
+                .extend(absence.map(|why| (path.clone(), why)));
+            index.tracked.push(path);
+        }
+        index.tracked.sort_unstable();
+        Some(index)
     }
 }
 

@@ -67,11 +67,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
                 .into_iter()
                 .map(|entry| describe(entry, &lines))
                 .collect();
-            Ok(contents
-                .includes
-                .iter()
-                .map(|path| (*path).to_owned())
-                .collect::<Vec<_>>())
+            Ok(contents.includes)
         });
         match read {
             Ok(includes) => includes

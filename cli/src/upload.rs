@@ -69,7 +69,8 @@ pub struct CheckIn {
 impl CheckIn {
     /// Without `--report`, a token that may only read is no cause for a warning.
     pub fn send(&self, address: &Address, allowlist: &Allowlist, deployed: Option<Deployed>) {
-        let files = crate::home::files().unwrap_or_default();
+        let files = crate::home::files().unwrap_or_default().into_iter();
+        let files: Vec<_> = files.map(|file| (file.path, file.format)).collect();
         let home = dirs::home_dir().map(|home| slashed(&home));
         let report = Report {
             kind: Kind::Device,

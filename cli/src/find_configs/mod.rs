@@ -1,6 +1,9 @@
 //! Finds the config files in a tree, and the files beside them that can change what a package runs.
 //! No ignore file is read: the tree has no say in what is scanned.
 
+mod source;
+mod unread;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
@@ -10,12 +13,13 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use mcpolicy_policy::clients::files::Format;
 use mcpolicy_policy::judge::shadow;
 
+pub use source::{Source, format_of};
+
 use crate::git::Repository;
-use crate::text_file::TextFile;
 
 /// Folders of installed dependencies, in which only tracked files count.
 const DEPENDENCY_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
-/// How far a linked client folder is entered: deep enough for `.github/agents/team/a.md`.
+/// How far below a client's folder its files stand. Only agents may be deeper.
 const LINK_DEPTH: usize = 3;
 
 #[derive(clap::Args)]
@@ -31,56 +35,6 @@ pub struct SearchArgs {
     exclude: Vec<String>,
 }
 
-/// A file to read.
-pub struct Source {
-    /// Absolute.
-    pub path: PathBuf,
-    /// As the user would write it.
-    pub shown: String,
-    /// None if the name does not tell.
-    pub format: Option<Format>,
-    pub is_user_level: bool,
-    /// Why a folder could not be searched, if that is what this is.
-    failure: Option<String>,
-}
-
-impl Source {
-    /// The file and its format, or why it cannot be read.
-    pub fn open(&self) -> Result<(TextFile, Format), String> {
-        if let Some(failure) = &self.failure {
-            return Err(format!("the folder cannot be searched: {failure}"));
-        }
-        let file = TextFile::read(&self.path)
-            .map_err(|error| format!("the file cannot be read: {error}"))?;
-        let format = self
-            .format
-            .unwrap_or_else(|| Format::guess(&self.shown, &file.text));
-        Ok((file, format))
-    }
-
-    /// The folder that a client is started in to load this file.
-    pub fn project(&self) -> &Path {
-        let is_client_folder = |folder: &&Path| {
-            folder
-                .file_name()
-                .and_then(|name| name.to_str())
-                .is_some_and(Format::is_client_folder)
-        };
-        let is_own = self
-            .path
-            .file_name()
-            .is_some_and(|name| name == ".mcp.json");
-        let inside = self
-            .path
-            .ancestors()
-            .skip(1)
-            .take(LINK_DEPTH)
-            .find(is_client_folder)
-            .filter(|_| !is_own);
-        inside.unwrap_or(&self.path).parent().unwrap_or(&self.path)
-    }
-}
-
 #[derive(Default)]
 pub struct Tree {
     /// The folders that were searched.
@@ -92,6 +46,8 @@ pub struct Tree {
     /// By folder, the names of its `node_modules` and of the files that [`shadow`] knows.
     pub companions: BTreeMap<PathBuf, Vec<String>>,
     repositories: std::cell::RefCell<HashMap<PathBuf, Option<Rc<Repository>>>>,
+    /// How the user named each of the roots.
+    shown_roots: Vec<PathBuf>,
     known: HashSet<PathBuf>,
     followed: HashSet<(PathBuf, String)>,
     excluded: GlobSet,
@@ -169,34 +125,24 @@ impl SearchArgs {
             }
             let start = if given.is_dir() {
                 tree.walk(&root, &root.path, usize::MAX);
+                tree.report_unread(&root);
                 tree.roots.push(root.path.clone());
+                tree.shown_roots.push(root.shown);
                 root.path
             } else {
-                let source = Source {
-                    format: Format::at(&slashed(&root.path)),
-                    shown: slashed(&root.shown),
-                    path: root.path,
-                    is_user_level: false,
-                    failure: None,
-                };
+                let format = format_of(&root.path);
+                let source = Source::new(root.path, slashed(&root.shown), format);
                 let project = source.project().to_owned();
                 tree.add(source);
                 project
             };
             tree.look_above(&start);
         }
-        for (path, format) in if self.home {
-            crate::home::files()?
-        } else {
-            Vec::new()
-        } {
-            tree.add(Source {
-                shown: slashed(&path),
-                path,
-                format: Some(format),
-                is_user_level: true,
-                failure: None,
-            });
+        let user_files = self.home.then(crate::home::files).transpose()?;
+        for file in user_files.into_iter().flatten() {
+            let mut source = Source::new(file.path.clone(), slashed(&file.path), Some(file.format));
+            (source.is_user_level, source.is_installed) = (true, file.is_installed);
+            tree.add(source);
         }
         tree.sources.sort_by(|a, b| a.shown.cmp(&b.shown));
         tree.skipped.sort();
@@ -219,31 +165,46 @@ impl Tree {
 
     /// Adds a file that a plugin's manifest names for its servers.
     pub fn include(&mut self, manifest: usize, relative: &str) {
-        let manifest = &self.sources[manifest];
-        let plugin_root = manifest
-            .format
-            .map_or("", |format| format.layout.plugin_root);
-        let relative = relative.strip_prefix(plugin_root).unwrap_or(relative);
-        let path = tidy(&manifest.project().join(relative));
-        let levels = manifest
-            .path
-            .strip_prefix(manifest.project())
-            .map_or(1, |inside| inside.components().count());
-        let shown = tidy(
-            &Path::new(&manifest.shown)
-                .ancestors()
-                .nth(levels)
-                .unwrap_or(Path::new(""))
-                .join(relative),
-        );
-        let format = Some(Format::of(&mcpolicy_policy::clients::portable::CLIENT));
-        self.add(Source {
-            path,
-            shown: slashed(&shown),
-            format,
-            is_user_level: manifest.is_user_level,
-            failure: None,
-        });
+        let source = self.sources[manifest].included(relative);
+        // A file that is another client's too has been read for that client's keys alone.
+        let is_read = |other: &Source| {
+            other.path == source.path && other.format.is_none_or(|it| it.layout.flat)
+        };
+        if self.known.insert(source.path.clone()) || !self.sources.iter().any(is_read) {
+            self.sources.push(source);
+        }
+    }
+
+    /// A path in a searched folder, as the user would write it.
+    pub fn show(&self, path: &Path) -> String {
+        let mut roots = self.roots.iter().zip(&self.shown_roots);
+        let shown = roots.find_map(|(root, shown)| Some(shown.join(path.strip_prefix(root).ok()?)));
+        slashed(shown.as_deref().unwrap_or(path))
+    }
+
+    /// All that a change under test could have written: what is searched, and the repositories
+    /// around that.
+    pub fn checkouts(&self) -> Vec<PathBuf> {
+        let named = self
+            .sources
+            .iter()
+            .filter(|it| !it.is_user_level)
+            .map(Source::project);
+        let places = self.roots.iter().map(PathBuf::as_path).chain(named);
+        let repositories = places
+            .filter_map(|place| self.repository(place))
+            .map(|it| it.root.clone());
+        HashSet::<PathBuf>::from_iter(repositories.chain(self.roots.clone()))
+            .into_iter()
+            .collect()
+    }
+
+    /// The folder outside which a file's links must not lead a write.
+    pub fn boundary_of(&self, source: &Source) -> PathBuf {
+        let root = self.roots.iter().find(|root| source.path.starts_with(root));
+        let start = root.map_or(source.project(), |root| root);
+        self.repository(start)
+            .map_or(start.to_owned(), |it| it.root.clone())
     }
 
     /// The repository that a folder is in.
@@ -300,18 +261,14 @@ impl Tree {
                 Ok(entry) => entry,
                 Err(error) => {
                     let path = error.path().unwrap_or(start).to_owned();
-                    let failure = Some(
-                        error
-                            .io_error()
-                            .map_or_else(|| error.to_string(), ToString::to_string),
+                    let why = error
+                        .io_error()
+                        .map_or_else(|| error.to_string(), ToString::to_string);
+                    let (shown, why) = (
+                        root.show(&path),
+                        format!("the folder cannot be searched: {why}"),
                     );
-                    self.add(Source {
-                        shown: root.show(&path),
-                        path,
-                        format: None,
-                        is_user_level: false,
-                        failure,
-                    });
+                    self.add(Source::unreadable(path, shown, why));
                     continue;
                 }
             };
@@ -336,6 +293,9 @@ impl Tree {
                 self.search_tracked(root, path, &name);
             } else if entry.path_is_symlink() {
                 self.follow(root, path, &name);
+            } else if name == "agents" && depth != usize::MAX {
+                entries.skip_current_dir();
+                self.walk(root, path, usize::MAX);
             }
         }
     }
@@ -349,18 +309,20 @@ impl Tree {
                 .and_then(|name| name.to_str())
                 .is_some_and(Format::is_client_folder)
         };
-        if link.ancestors().take(LINK_DEPTH).any(is_client_folder)
-            && let Ok(target) = link.canonicalize()
-        {
+        let is_for_agents = |folder: &Path| {
+            folder.ends_with("agents") && folder.parent().is_some_and(is_client_folder)
+        };
+        let agents = link.ancestors().find(|folder| is_for_agents(folder));
+        let client_folder = agents.and_then(Path::parent).or(link
+            .ancestors()
+            .take(LINK_DEPTH)
+            .find(|it| is_client_folder(it)));
+        if let (Some(client_folder), Ok(target)) = (client_folder, link.canonicalize()) {
             // The place is part of the key, since one target can be a config in one client's folder
             // and not in another's.
-            let place = link
-                .ancestors()
-                .take(LINK_DEPTH)
-                .find(|folder| is_client_folder(folder))
-                .and_then(Path::file_name);
-            if self.followed.insert((target, format!("{place:?}/{name}"))) {
-                self.walk(root, link, LINK_DEPTH);
+            let place = format!("{:?}/{name}", client_folder.file_name());
+            if self.followed.insert((target, place)) {
+                self.walk(root, link, agents.map_or(LINK_DEPTH, |_| usize::MAX));
             }
         }
     }
@@ -391,11 +353,7 @@ impl Tree {
     }
 
     fn consider(&mut self, root: &Root, path: &Path, name: &str) {
-        let format = if cfg!(windows) {
-            Format::at(&slashed(path))
-        } else {
-            Format::at(&path.to_string_lossy())
-        };
+        let format = format_of(path);
         if format.is_none() && !shadow::could_matter(name) {
             return;
         }
@@ -407,13 +365,7 @@ impl Tree {
                 .or_default()
                 .push(name.into());
         } else {
-            self.add(Source {
-                path: path.to_owned(),
-                shown: root.show(path),
-                format,
-                is_user_level: false,
-                failure: None,
-            });
+            self.add(Source::new(path.to_owned(), root.show(path), format));
         }
     }
 }
