@@ -171,12 +171,13 @@ async fn get_install(
         .server(&path.1)
         .first()
         .ok_or_else(|| Error::missing(format!("server `{}` for this team", path.1)))?;
-    Ok(Json(vscode::install(
-        &current.release,
-        ConfigOptions {
-            inputs: query.inputs,
-        },
-    )))
+    let options = ConfigOptions {
+        inputs: query.inputs,
+    };
+    let install = vscode::install(&current.release, options);
+    Ok(Json(install.map_err(|why| {
+        Error::conflict(format!("VS Code cannot run `{}`: {why}", path.1))
+    })?))
 }
 
 /// Copilot's `.github-private` tree, with a file for every team

@@ -20,7 +20,7 @@ use crate::store::model::Link;
 
 pub fn configure_registry(config: &mut web::ServiceConfig) {
     config
-        .route("/l/{key}/{rest:v0.*}", web::to(registry))
+        .route("/l/{key}/{rest:v0.*|servers(?:/.*)?}", web::to(registry))
         .route("/l/{key}{slash:/?}", web::get().to(contents));
 }
 
@@ -115,7 +115,9 @@ fn render(registry: &Registry, path: &str, query: &str) -> Result<String> {
         .collect();
     let unknown = || Error::missing("such route; a registry has `/v0.1/servers`");
     let segments: Vec<_> = segments.iter().map(|segment| &**segment).collect();
-    let ["v0.1" | "v0", "servers", rest @ ..] = segments.as_slice() else {
+    // Older versions of Copilot CLI add no version to the address.
+    let (["v0.1" | "v0", "servers", rest @ ..] | ["servers", rest @ ..]) = segments.as_slice()
+    else {
         return Err(unknown());
     };
     // A proxy may have decoded the slash in the name.

@@ -49,7 +49,7 @@ pub fn of(catalog: &Catalog, name: &Teams, service_url: &str, now: Time) -> Resu
             .collect(),
         denials: catalog.denials().clone(),
         exemptions: catalog.policy_exemptions().clone(),
-        settings: catalog.settings(),
+        settings: catalog.policy_settings(),
         service_url: service_url.into(),
         formerly: catalog.formerly(name),
         gallery_url: teams

@@ -170,7 +170,7 @@ fn require_revocations_hold(change: &Change) -> Result<()> {
 
 /// Otherwise a config that we hand out would fail our own scanner.
 fn require_trusted_indexes(change: &Change) -> Result<()> {
-    let settings = change.settings();
+    let settings = change.policy_settings();
     let require_trust = |record: &ReleaseRecord| {
         for taint in &record.resolution().taints {
             if let Taint::Index { url, .. } = taint
@@ -185,7 +185,7 @@ fn require_trusted_indexes(change: &Change) -> Result<()> {
         }
         Ok(())
     };
-    if settings.trusted_indexes == change.before.settings().trusted_indexes {
+    if settings.trusted_indexes == change.before.policy_settings().trusted_indexes {
         gaining_teams(change).try_for_each(require_trust)
     } else {
         change

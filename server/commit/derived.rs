@@ -107,7 +107,9 @@ impl Moved {
                 self.teams.insert(new.slug.clone());
             }
         }
-        if change.touches::<BlockRecord>() || change.touches::<Organisation>() {
+        let are_indexes_new = change.policy_settings().trusted_indexes
+            != change.before.policy_settings().trusted_indexes;
+        if change.touches::<BlockRecord>() || change.touches::<Organisation>() || are_indexes_new {
             self.teams.insert(ORG.into());
         }
     }

@@ -1,8 +1,11 @@
 //! What is enforced where.
 
+use crate::store::Catalog;
+use mcpolicy_policy::allowlist::Policy;
+use mcpolicy_policy::release::{Release, Spec};
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcpolicy_policy::allowlist::Allowlist;
+use mcpolicy_policy::allowlist::{Allowlist, Grant};
 use mcpolicy_policy::clients::{self, Client, Enforcement, Os, managed};
 use serde::Serialize;
 
@@ -28,6 +31,8 @@ pub struct ClientReport {
     #[schema(value_type = Vec<String>)]
     pub gaps: &'static [&'static str],
     pub left_out: Vec<LeftOut>,
+    /// The releases that it runs, but not with each of their choices.
+    pub narrowed: Vec<LeftOut>,
     pub managed: Vec<ManagedFile>,
     /// Why there is no managed policy for this team, such as its size.
     pub problem: Option<String>,
@@ -69,7 +74,14 @@ fn of_client(client: &Client, allowlist: &Allowlist) -> ClientReport {
             Err(why) => problem = Some(why),
         }
     }
-    let left_out = client.left_out(allowlist).into_iter();
+    let listed = |grants: Vec<(&Grant, &'static str)>| {
+        let item = |(grant, reason): (&Grant, _)| LeftOut {
+            release: grant.release.id,
+            alias: grant.release.alias.clone(),
+            reason,
+        };
+        grants.into_iter().map(item).collect()
+    };
     ClientReport {
         client: client.id,
         title: client.title,
@@ -78,13 +90,8 @@ fn of_client(client: &Client, allowlist: &Allowlist) -> ClientReport {
         tested: client.is_tested,
         enforces: client.enforces(allowlist),
         gaps: client.gaps,
-        left_out: left_out
-            .map(|(grant, reason)| LeftOut {
-                release: grant.release.id,
-                alias: grant.release.alias.clone(),
-                reason,
-            })
-            .collect(),
+        left_out: listed(client.left_out(allowlist)),
+        narrowed: listed(client.narrowed(allowlist)),
         managed: files,
         problem,
     }
@@ -123,7 +130,8 @@ fn side_by_side_warnings(served: &Served, actor: &Actor, alias: &str) -> Result<
             .iter()
             .filter(|client| client.is_in_use(&allowlist.settings) && allowlist.is_enforced())
         {
-            let admits = |grant| (client.admits)(allowlist, grant).is_ok();
+            let admits =
+                |grant: &Grant| (client.admits)(allowlist, grant, grant.release.launch()).is_ok();
             let shut_out = grants
                 .iter()
                 .skip(1)
@@ -144,4 +152,42 @@ fn side_by_side_warnings(served: &Served, actor: &Actor, alias: &str) -> Result<
         ))
     };
     affected.into_iter().map(warning).collect()
+}
+
+/// What each client in use cannot express of a release's choices, as if a team had it alone.
+pub fn gaps_in_choices(catalog: &Catalog, spec: &Spec) -> Vec<String> {
+    if !spec.choices.widen() {
+        return Vec::new();
+    }
+    let release = Release::new(0, String::new(), spec.clone()).into();
+    let grant = Grant {
+        release,
+        optional: false,
+        until: None,
+        sunset: None,
+        repositories: Vec::new(),
+    };
+    let alone = Allowlist::new(
+        Policy {
+            grants: vec![grant],
+            ..Policy::default()
+        },
+        0,
+    );
+    let settings = catalog.settings();
+    let in_use = clients::ALL
+        .iter()
+        .filter(|it| it.is_in_use(&settings) && it.has_policy());
+    let gap = |client: &&Client| match (
+        client.narrowed(&alone).first(),
+        client.left_out(&alone).first(),
+    ) {
+        (Some((_, why)), _) => Some(format!(
+            "{} does not allow every choice: {why}",
+            client.title
+        )),
+        (_, Some((_, why))) => Some(format!("{} leaves it out: {why}", client.title)),
+        _ => None,
+    };
+    in_use.filter_map(gap).collect()
 }

@@ -143,7 +143,7 @@ pub fn untrusted_indexes<'i>(
     {
         *indexes.entry(url.as_str()).or_default() += 1;
     }
-    indexes.retain(|url, _| !standings.settings().trusts(url));
+    indexes.retain(|url, _| !standings.policy_settings().trusts(url));
     indexes
 }
 

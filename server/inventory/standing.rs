@@ -74,11 +74,13 @@ impl DigestIndex {
             .values()
             .filter(|it| !it.grants.is_empty() && !catalog.is_blocked(it.id))
         {
-            index
-                .releases
-                .entry(words_digest(record))
-                .or_default()
-                .push(record.clone());
+            for digest in record.spellings().iter().map(words_digest) {
+                index
+                    .releases
+                    .entry(digest)
+                    .or_default()
+                    .push(record.clone());
+            }
         }
         for it in catalog.exemptions.values() {
             index
@@ -156,7 +158,7 @@ impl Standings {
             || !sighting
                 .indexes
                 .iter()
-                .all(|url| self.settings().trusts(url))
+                .all(|url| self.policy_settings().trusts(url))
     }
 
     /// Whether an entry is blocked or revoked.
@@ -219,7 +221,8 @@ impl Standings {
         let declares_all = |record: &Arc<ReleaseRecord>| {
             sighting.variables.iter().all(|name| {
                 record
-                    .launch()
+                    .spec
+                    .launch
                     .values()
                     .keys()
                     .any(|own| own.eq_ignore_ascii_case(name))

@@ -1,5 +1,6 @@
 //! Every record at one revision, with indexes. A clone shares all that is not changed afterwards.
 
+use mcpolicy_policy::resolve::index;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -293,6 +294,24 @@ impl Catalog {
         self.sources
             .values()
             .any(|source| source.kind.ecosystem().is_some())
+    }
+
+    /// The settings by which launches are judged. An index that is set as a source is trusted too.
+    pub fn policy_settings(&self) -> Arc<Settings> {
+        self.trusting_sources(self.settings())
+    }
+
+    pub fn trusting_sources(&self, mut settings: Arc<Settings>) -> Arc<Settings> {
+        let indexes = self
+            .sources
+            .values()
+            .filter(|it| it.kind.ecosystem().is_some());
+        for address in indexes.filter_map(|source| index::canonical(&source.url)) {
+            if !settings.trusted_indexes.contains(&address) {
+                Arc::make_mut(&mut settings).trusted_indexes.push(address);
+            }
+        }
+        settings
     }
 
     /// Whether an address is one of the organisation's own indexes.

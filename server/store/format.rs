@@ -16,7 +16,7 @@ pub struct Format {
 impl Format {
     pub const OURS: Self = Self {
         version: 3,
-        oldest_reader: 1,
+        oldest_reader: 3,
     };
 
     pub fn is_newer(self) -> bool {

@@ -49,7 +49,7 @@ pub struct Review {
 
 impl Review {
     pub fn new(catalog: &Catalog, alias: String, entry: Json) -> Self {
-        let draft = submit::draft(&alias, &entry, &catalog.settings());
+        let draft = submit::draft(&alias, &entry, catalog);
         let mut problems = draft.problems.clone();
         problems.extend(alias_problem(&alias).map(|message| Problem {
             field: "alias".into(),
@@ -179,14 +179,13 @@ pub fn pasted(
     name: &str,
     given: &Json,
 ) -> Review {
-    let settings = catalog.settings();
-    let launch = submit::draft("", given, &settings).resolution;
+    let launch = submit::draft("", given, catalog).resolution;
     let suggested = suggest_alias(name, &launch);
     let joined = allowlist
         .filter(|_| !runs(catalog, &suggested, &launch))
         .and_then(|it| known_alias(it, &launch));
     let alias = joined.clone().unwrap_or(suggested);
-    let pasted = submit::draft(&alias, given, &settings);
+    let pasted = submit::draft(&alias, given, catalog);
     let mut entry = pasted.spec.to_entry();
     for (key, limit) in [("title", 200), ("description", 1000), ("name", 200)] {
         // A README's words do not take the place of those that an admin has chosen.

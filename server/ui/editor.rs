@@ -1,7 +1,8 @@
 //! One server as the form for adding it holds it.
 
-use mcpolicy_policy::release::Problem;
+use mcpolicy_policy::release::{Choices, Problem};
 use mcpolicy_policy::snippet;
+use mcpolicy_policy::text::command_line;
 use serde_json::{Map, Value as Json, json};
 
 use super::form::Fields;
@@ -20,6 +21,10 @@ pub struct Editor {
     pub launch: String,
     /// Variables or headers, one `NAME=value` a line.
     pub values: String,
+    /// One group a line.
+    pub optional_args: String,
+    /// One `NAME=a b` or `NAME=*` a line.
+    pub choices: String,
     /// Every other key, as JSON.
     pub more: String,
 }
@@ -45,7 +50,7 @@ impl Editor {
             .values()
             .all(|value| !value.contains('\n') && value.trim() == value);
         more.retain(|key, value| match key.as_str() {
-            "command" | "args" | "url" => false,
+            "command" | "args" | "url" | "optionalArgs" | "values" => false,
             "env" | "headers" => !fits_a_line,
             "type" => *value != "http" || launch.url().is_some_and(|url| url.ends_with("/sse")),
             _ => true,
@@ -56,6 +61,15 @@ impl Editor {
             .filter(|_| fits_a_line)
             .map(|(name, value)| format!("{name}={value}\n"))
             .collect();
+        let Choices {
+            optional_args,
+            lists,
+            any,
+            pasted_url,
+        } = &draft.spec.choices;
+        let lists = lists
+            .iter()
+            .map(|(name, list)| format!("{name}={}\n", command_line(list)));
         let more = if more.is_empty() {
             String::new()
         } else {
@@ -68,8 +82,15 @@ impl Editor {
             title,
             description,
             name,
-            launch: launch.line(),
+            launch: pasted_url.clone().unwrap_or_else(|| launch.line()),
             values,
+            optional_args: optional_args
+                .iter()
+                .map(|group| command_line(group) + "\n")
+                .collect(),
+            choices: lists
+                .chain(any.iter().map(|name| format!("{name}=*\n")))
+                .collect(),
             more,
         }
     }
@@ -77,24 +98,17 @@ impl Editor {
     /// The servers of a posted form, without those whose launch was emptied.
     pub fn all(posted: &Fields) -> Vec<Self> {
         let editor = |at: usize| {
-            let [alias, title, description, name, launch, values, more] = [
-                "alias",
-                "title",
-                "description",
-                "name",
-                "launch",
-                "values",
-                "more",
-            ]
-            .map(|name| posted.text(&format!("{name}-{at}")));
+            let field = |name: &str| posted.text(&format!("{name}-{at}"));
             Self {
-                alias,
-                title,
-                description,
-                name,
-                launch,
-                values,
-                more,
+                alias: field("alias"),
+                title: field("title"),
+                description: field("description"),
+                name: field("name"),
+                launch: field("launch"),
+                values: field("values"),
+                optional_args: field("optional-args"),
+                choices: field("choices"),
+                more: field("more"),
             }
         };
         (0..SERVERS)
@@ -130,6 +144,7 @@ impl Editor {
             }
             entry[group][name.trim()] = value.trim().into();
         }
+        self.add_choices(&mut entry)?;
         let more: Map<String, Json> = crate::runtime::input::read(self.more.as_bytes())
             .map_err(|error| problem("more", error.detail))?;
         for (key, value) in more {
@@ -149,6 +164,50 @@ impl Editor {
             entry[key] = text.as_str().into();
         }
         Ok(entry)
+    }
+
+    fn add_choices(&self, entry: &mut Json) -> Result<(), Problem> {
+        let lines = |text: &str| {
+            Vec::from_iter(
+                text.lines()
+                    .filter(|it| !it.trim().is_empty())
+                    .map(str::to_owned),
+            )
+        };
+        let groups = lines(&self.optional_args)
+            .into_iter()
+            .map(|line| snippet::words(&line));
+        let groups: Vec<_> = groups
+            .collect::<Result<_, _>>()
+            .map_err(|why| Problem::new("optionalArgs", why))?;
+        if !groups.is_empty() {
+            entry["optionalArgs"] = json!(groups);
+        }
+        for line in lines(&self.choices) {
+            let read = line
+                .split_once('=')
+                .and_then(|(name, list)| Some((name.trim(), snippet::words(list).ok()?)));
+            let (name, list) = read
+                .filter(|(name, _)| entry["values"].get(name).is_none())
+                .ok_or_else(|| {
+                    Problem::new(
+                        "values",
+                        "write each name once, on a line such as `REGION=eu us` or `PROFILE=*`",
+                    )
+                })?;
+            if list.iter().any(|value| value.ends_with(',')) {
+                return Err(Problem::new(
+                    "values",
+                    "set values apart by spaces, not by commas",
+                ));
+            }
+            entry["values"][name] = if list == ["*"] {
+                json!("*")
+            } else {
+                json!(list)
+            };
+        }
+        Ok(())
     }
 
     pub fn review(&self, v: &Visit) -> Result<Review, Problem> {

@@ -168,7 +168,7 @@ pub fn approve(change: &mut Change, id: i64, approval: &Approval) -> Result<Arc<
     }
     super::require_not_taken_away(change, &record)?;
     // An index may have lost its trust while the request waited.
-    let draft = submit::draft(&record.alias, &record.spec.to_entry(), &change.settings());
+    let draft = submit::draft(&record.alias, &record.spec.to_entry(), change);
     if let Some(problem) = draft.problems.first() {
         return Err(Error::conflict(format!(
             "{} can no longer be approved: {}",

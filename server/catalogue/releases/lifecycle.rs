@@ -126,9 +126,10 @@ pub fn retire(change: &mut Change, id: i64, reason: &str) -> Result<Arc<ReleaseR
     })
 }
 
-/// The releases that start the same thing, under any alias, spelling or limits.
+/// The releases that start the same thing, under any alias, spelling or limits, or as one of
+/// their choices.
 pub fn same_launches(catalog: &Catalog, release: &Release) -> Vec<i64> {
-    let is_same = |other: &&Arc<ReleaseRecord>| other.identity().full == release.identity().full;
+    let is_same = |other: &&Arc<ReleaseRecord>| other.includes(release);
     catalog
         .releases
         .values()

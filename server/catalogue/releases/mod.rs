@@ -27,12 +27,11 @@ pub fn require_not_taken_away(catalog: &Catalog, release: &Release) -> Result<()
 }
 
 pub fn require_not_revoked(catalog: &Catalog, release: &Release) -> Result<()> {
-    let identity = release.identity();
-    match catalog
-        .denials()
-        .revocations_of(&identity.core)
-        .find(|other| other.release.identity().full == identity.full)
-    {
+    let denials = catalog.denials();
+    let mut related = release
+        .identities()
+        .flat_map(|it| denials.revocations_of(&it.core));
+    match related.find(|other| release.includes(&other.release)) {
         Some(revocation) => Err(Error::conflict(format!(
             "the launch of `{}` was revoked as release {} ({}); only an admin's approval of that release, with a reason, brings it back",
             release.alias, revocation.release.id, revocation.reason

@@ -1,5 +1,6 @@
 //! New launches, and more teams for known ones.
 
+use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::resolve::Resolution;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use mcpolicy_policy::allowlist::ORG;
-use mcpolicy_policy::allowlist::settings::Settings;
+
 use mcpolicy_policy::clients::{alias_problem, read_entry};
 use mcpolicy_policy::read::document::Node;
 use mcpolicy_policy::registry::import;
@@ -30,7 +31,8 @@ use crate::store::model::{Details, ReleaseRecord, Server, State, Terms};
 pub struct Submission {
     pub teams: BTreeSet<String>,
     /// Entries as in `.mcp.json`, by alias. An entry may also have `title`, `description`, `tools`,
-    /// `deniedTools`, `sandbox`, `timeout`, `startupTimeout`, `oauth`, `secret` and `public`. A
+    /// `deniedTools`, `sandbox`, `timeout`, `startupTimeout`, `oauth`, `headersHelper`, `secret`,
+    /// `public`, and the choices `optionalArgs` and `values`. A
     /// `server.json` stands for its first package or remote.
     #[serde(rename = "mcpServers")]
     #[schema(value_type = std::collections::BTreeMap<String, Object>)]
@@ -66,7 +68,11 @@ pub struct Submitted {
     pub state: State,
 }
 
-pub fn draft(alias: &str, entry: &Json, settings: &Settings) -> Draft {
+pub fn draft(alias: &str, entry: &Json, catalog: &Catalog) -> Draft {
+    draft_under(&catalog.policy_settings(), alias, entry)
+}
+
+pub fn draft_under(settings: &Settings, alias: &str, entry: &Json) -> Draft {
     let node = Node::from(entry);
     Draft::new(
         &read_entry(alias, Span::default(), &node),
@@ -199,7 +205,7 @@ fn as_entry<'j>(catalog: &Catalog, alias: &str, given: &'j Json) -> Result<Cow<'
 
 /// Every entry's draft, or all that is wrong with any.
 fn drafts(change: &Change, entries: &[(&String, Cow<Json>)]) -> Result<Vec<Draft>> {
-    let (settings, may_mark_public) = (change.settings(), change.actor.approves_any(change));
+    let may_mark_public = change.actor.approves_any(change);
     let (mut drafts, mut problems) = (Vec::new(), Vec::new());
     for (alias, entry) in entries {
         let at = format!("mcpServers.{}", secret::mask(alias));
@@ -207,7 +213,7 @@ fn drafts(change: &Change, entries: &[(&String, Cow<Json>)]) -> Result<Vec<Draft
             field: at.clone(),
             message: message.into(),
         }));
-        let mut draft = draft(alias, entry, &settings);
+        let mut draft = draft(alias, entry, change);
         if !draft.spec.public.is_empty() && !may_mark_public {
             let message = "only an approver can mark a value as public; write a reference, or ask one to add it".into();
             draft.problems.push(Problem {

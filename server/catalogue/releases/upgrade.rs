@@ -18,7 +18,7 @@ pub fn request(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>> {
     let newer = alerts::of(change, &old)
         .into_iter()
         .filter(|alert| alert.kind == AlertKind::NewerVersion);
-    let upgraded = newer.fold(old.launch().argv().to_vec(), |argv, alert| {
+    let upgraded = newer.fold(old.spec.launch.argv().to_vec(), |argv, alert| {
         let package = old
             .resolution()
             .packages

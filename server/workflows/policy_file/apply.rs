@@ -126,12 +126,13 @@ fn match_file(change: &mut Change, file: &PolicyFile, reason: &str) -> Result<()
         };
         within(&format!("teams.{slug}"), done)?;
     }
+    let to_judge_by = change.trusting_sources(settings.clone().into());
     let drafts_of = |(alias, server): (&String, &ServerEntry)| {
         Vec::from_iter(
             server
                 .releases
                 .iter()
-                .map(|it| draft(change, alias, it, &settings)),
+                .map(|it| draft(change, alias, it, &to_judge_by)),
         )
     };
     let drafts: Vec<_> = file.servers.iter().map(drafts_of).collect();
@@ -162,7 +163,7 @@ fn match_file(change: &mut Change, file: &PolicyFile, reason: &str) -> Result<()
 /// An entry that is just as it was exported is that release, even if it would be read otherwise
 /// today.
 fn draft(catalog: &Catalog, alias: &str, release: &ReleaseEntry, settings: &Settings) -> Draft {
-    let draft = submit::draft(alias, &release.entry, settings);
+    let draft = submit::draft_under(settings, alias, &release.entry);
     if draft.problems.is_empty() && draft.notes.is_empty() {
         return draft;
     }
