@@ -2,15 +2,21 @@
 //!
 //! These need root and `MCP_CLIENTS`, the folder that `install-clients` has filled.
 
+mod choices;
+mod opencode;
+mod vscode;
+
 use std::collections::BTreeMap;
 use std::process::Command;
 
 use mcpolicy_policy::read::document::{self, Syntax, edit};
 
 use crate::support::*;
+use choices::each_choice_and_no_near_miss;
 
 /// What the clients find in their environment.
-const VARIABLES: [&str; 3] = [
+const VARIABLES: [&str; 4] = [
+    "REGION=us",
     "NOTES_TOKEN=not-a-secret",
     "WIKI_TOKEN=not-a-secret",
     "PROJECT_DIR=/srv/project",
@@ -18,15 +24,24 @@ const VARIABLES: [&str; 3] = [
 
 struct Client<'s> {
     id: &'static str,
+    /// The config that it is given, which is its own or `portable`.
+    format: &'static str,
     service: &'s Service,
+}
+
+fn driver(name: &str) -> Command {
+    Command::new(format!(
+        "{}/tests/clients/ask-{name}",
+        env!("CARGO_MANIFEST_DIR")
+    ))
 }
 
 impl Client<'_> {
     fn syntax(&self) -> (Syntax, &'static str) {
-        if self.id == "codex" {
-            (Syntax::Toml, "mcp_servers")
-        } else {
-            (Syntax::Json, "mcpServers")
+        match self.format {
+            "codex" => (Syntax::Toml, "mcp_servers"),
+            "vscode" => (Syntax::Json, "servers"),
+            _ => (Syntax::Json, "mcpServers"),
         }
     }
 
@@ -36,23 +51,35 @@ impl Client<'_> {
             self.service.get(&format!("/teams/web/config/{id}")).text(),
             self.syntax(),
         );
-        document::parse(&text, syntax).unwrap().to_json()[key].clone()
+        // As a user of Codex would, which fills in no parameter.
+        let text = match self.id {
+            "codex" => text
+                .replace("${PROJECT_DIR}", "/srv/project")
+                .replace("enabled = false", ""),
+            _ => text,
+        };
+        let mut servers = document::parse(&text, syntax).unwrap().to_json()[key].take();
+        // No driver listens on a socket.
+        servers.as_object_mut().unwrap().shift_remove("socket");
+        servers
     }
 
     /// Whether the client, under the team's managed policy, allows each of these servers.
     fn ask(&self, servers: &Value) -> BTreeMap<String, bool> {
         let (folder, (syntax, key)) = (Workspace::new(), self.syntax());
-        let policy = self.service.get(&format!("/teams/web/managed/{}", self.id));
+        let file = if self.id == "vscode" {
+            "?file=policy.json"
+        } else {
+            ""
+        };
+        let policy = self
+            .service
+            .get(&format!("/teams/web/managed/{}{file}", self.id));
         assert_eq!(policy.status, 200, "{}", policy.text());
         folder.write("policy", policy.bytes);
         folder.write("config", edit::render(&json!({ key: servers }), syntax));
-        let mut driver = Command::new(format!(
-            "{}/tests/clients/ask-{}",
-            env!("CARGO_MANIFEST_DIR"),
-            self.id
-        ));
         let run = Run::of(
-            driver
+            driver(self.id)
                 .args([folder.path("policy"), folder.path("config")])
                 .args(VARIABLES),
         )
@@ -126,7 +153,7 @@ fn approve_one_of_each_kind(service: &Service) -> BTreeMap<String, i64> {
 fn our_config_starts_and_no_near_miss_does(client: &Client) {
     let service = client.service;
     let ids = approve_one_of_each_kind(service);
-    let config = client.config(client.id);
+    let config = client.config(client.format);
     assert!(config.as_object().unwrap().len() >= 5, "{config}");
     client.expect(true, &config);
     if ["copilot", "claude-code"].contains(&client.id) {
@@ -265,14 +292,14 @@ fn a_list_near_copilots_size_limit(client: &Client) {
 macro_rules! in_each_client {
     ($($module:ident $id:literal),*) => {$(
         mod $module {
-            in_each_client!($id: our_config_starts_and_no_near_miss_does two_versions_and_no_mix_of_them a_list_near_copilots_size_limit);
+            in_each_client!($id: our_config_starts_and_no_near_miss_does two_versions_and_no_mix_of_them a_list_near_copilots_size_limit each_choice_and_no_near_miss);
         }
     )*};
     ($id:literal: $($story:ident)*) => {$(
         #[test]
         #[ignore = "needs the real clients"]
         fn $story() {
-            super::$story(&super::Client { id: $id, service: &super::Service::start() });
+            super::$story(&super::Client { id: $id, format: $id, service: &super::Service::start() });
         }
     )*};
 }
