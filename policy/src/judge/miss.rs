@@ -1,9 +1,6 @@
 //! How an entry that matches no release differs from the nearest one.
 
 use super::nearest::{Meant, Step};
-use crate::clients::read_entry;
-use crate::read::document::Node;
-use crate::release::Draft;
 use serde_json::json;
 
 use super::Context;
@@ -47,6 +44,7 @@ pub(super) fn nearest<'p>(
 pub(super) fn offer_choice(
     allowlist: &Allowlist,
     entry: &Entry,
+    resolution: &Resolution,
     grant: &Grant,
     context: Context,
     findings: &mut [Finding],
@@ -70,20 +68,11 @@ pub(super) fn offer_choice(
         return;
     };
     let release = &grant.release;
-    let Some(wider) = release.widened_for(&Meant::of(entry, context).launch) else {
-        return;
-    };
-    let wider = wider.to_entry();
-    let node = Node::from(&wider);
-    let draft = Draft::new(
-        &read_entry(&release.alias, node.span, &node),
-        &allowlist.settings.trusted_indexes,
-    );
-    if draft.problems.is_empty() {
+    if let Some(wider) = release.widened_for(&Meant::of(entry, context).launch, &resolution.open) {
         finding.remedy += ", or ask for this as a choice";
         finding.help = Some(Help::Request {
             team: allowlist.team.to_string(),
-            snippet: json!({ &release.alias: wider }),
+            snippet: json!({ &release.alias: wider.to_entry() }),
         });
     }
 }

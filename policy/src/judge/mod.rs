@@ -95,7 +95,7 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
     // An allowed release is neither blocked nor revoked, so an entry that is exactly one, with
     // nothing of its own filled in, needs no resolving.
     let is_the_release = errors(&findings) == 0
-        && exact.is_some_and(|it| it.is_verbatim && !it.grant.release.spec.choices.widen());
+        && exact.is_some_and(|it| it.is_verbatim && !it.grant.release.spec.has_choice_of_values());
     let resolution = (!is_the_release).then(|| resolve::entry(entry));
     if let Some(resolution) = &resolution {
         let is_denied = denial::judge(allowlist, entry, resolution, &mut findings);
@@ -109,7 +109,7 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
             grant.inspect(|grant| environment::judge(entry, grant, context, &mut findings));
         }
         if let Some(grant) = grant.filter(|_| !is_denied) {
-            miss::offer_choice(allowlist, entry, grant, context, &mut findings);
+            miss::offer_choice(allowlist, entry, resolution, grant, context, &mut findings);
         }
         findings.extend(
             resolution

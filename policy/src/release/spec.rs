@@ -56,6 +56,18 @@ impl Spec {
         )
     }
 
+    /// Whether a config may have text of its own in a variable or header.
+    pub fn has_choice_of_values(&self) -> bool {
+        let Choices { lists, any, .. } = &self.choices;
+        let mut references = self
+            .launch
+            .values()
+            .values()
+            .flat_map(|it| template::references(it));
+        self.choices.widen()
+            && references.any(|it| lists.contains_key(it.name) || any.contains(it.name))
+    }
+
     /// Each launch that it allows. The first is the one that configs are written with.
     pub fn spellings(&self) -> Cow<'_, [Launch]> {
         match self.choices.is_empty() {

@@ -1,5 +1,6 @@
 //! The choices that would let a release cover a near miss.
 
+use crate::resolve::variables;
 use std::borrow::Cow;
 
 use crate::release::{Launch, Release, Spec};
@@ -7,8 +8,8 @@ use crate::text::template;
 
 impl Release {
     /// This release with the choices that `wanted` needs. None if no choice covers the difference.
-    /// The result has yet to be checked as a draft.
-    pub fn widened_for(&self, wanted: &Launch) -> Option<Spec> {
+    /// `open` has the positions of its arguments that reach the server.
+    pub fn widened_for(&self, wanted: &Launch, open: &[usize]) -> Option<Spec> {
         let mut spec = self.spec.clone();
         if wanted.url().is_some() != spec.launch.url().is_some() {
             return None;
@@ -18,6 +19,11 @@ impl Release {
             .spelling_for(&words, wanted.url().is_some(), false)
             .is_none()
         {
+            let mut usual = self.launch().words();
+            let mut differing = (0..words.len()).filter(|at| usual.next() != Some(&words[*at]));
+            if wanted.url().is_none() && !differing.all(|at| open.contains(&at)) {
+                return None;
+            }
             self.widen_words(&mut spec, &words)?;
         }
         for (name, value) in wanted.values() {
@@ -40,6 +46,10 @@ impl Release {
                 .map(|at| usual[at])
                 .filter(|it| it.starts_with("--"));
             words[at] = with_alternative(spec, &words[at], word, flag.unwrap_or("value"))?;
+            // Two spellings of one address are no choice.
+            if spec.launch.url().is_some() && words[at].starts_with('$') {
+                return None;
+            }
             spec.choices.pasted_url = None;
         }
         spec.launch = spec.launch.respelt(words, spec.launch.values().clone());
@@ -63,6 +73,7 @@ fn widen_value(spec: &mut Spec, name: &str, wanted: &str) -> Option<()> {
         (Some((_, approved)), _) if spec.choices.accepts(approved, wanted, is_header) => {
             return Some(());
         }
+        _ if !is_header && variables::may_load_code(name) => return None,
         (Some((own, approved)), _) => {
             (own.clone(), with_alternative(spec, approved, wanted, name)?)
         }
