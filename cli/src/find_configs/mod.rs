@@ -185,11 +185,10 @@ impl Tree {
     /// All that a change under test could have written: what is searched, and the repositories
     /// around that.
     pub fn checkouts(&self) -> Vec<PathBuf> {
-        let named = self
-            .sources
-            .iter()
-            .filter(|it| !it.is_user_level)
-            .map(Source::project);
+        let is_named = |it: &&Source| {
+            !it.is_user_level && !self.roots.iter().any(|root| it.path.starts_with(root))
+        };
+        let named = self.sources.iter().filter(is_named).map(Source::project);
         let places = self.roots.iter().map(PathBuf::as_path).chain(named);
         let repositories = places
             .filter_map(|place| self.repository(place))
