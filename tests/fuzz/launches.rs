@@ -3,9 +3,8 @@
 #![no_main]
 
 use mcpolicy_policy::allowlist::block::{BlockTarget, Coverage};
-use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::clients::read_entry;
 use mcpolicy_policy::read::document::Node;
-use mcpolicy_policy::read::entry::Entry;
 use mcpolicy_policy::release::{Draft, Release, repin};
 use mcpolicy_policy::resolve::package::Package;
 use mcpolicy_policy::resolve::versions;
