@@ -75,12 +75,7 @@ impl Identity {
         words
             .chain(pairs().map(|pair| &*pair.value))
             .find(|text| text.contains(":-"))?;
-        let unset = |text: &str| {
-            template::replace(text, |it| {
-                it.default.filter(|it| !it.is_empty()).map(str::to_owned)
-            })
-            .into_owned()
-        };
+        let unset = |text: &str| template::with_defaults(text).into_owned();
         let argv: Vec<_> = entry.argv.iter().map(|word| unset(word.value)).collect();
         let argv: Vec<_> = argv.iter().map(String::as_str).collect();
         let values: Vec<_> = pairs()

@@ -198,6 +198,16 @@ pub fn replace<'a>(
     }
 }
 
+/// The text as it is where no variable is set. A reference with no default, or an empty one, stays.
+pub fn with_defaults(text: &str) -> Cow<'_, str> {
+    replace(text, |reference| {
+        reference
+            .default
+            .filter(|default| !default.is_empty())
+            .map(str::to_owned)
+    })
+}
+
 /// The text with each reference to a variable reduced to `${}`: two texts of one shape differ only
 /// in which variables they read. A default is fixed text, so it stays.
 pub fn shape(text: &str) -> Cow<'_, str> {

@@ -69,9 +69,7 @@ impl Choices {
             };
             is_it(approved) || (has_list && self.expand(&[approved]).iter().any(|it| is_it(&it[0])))
         };
-        let unset = template::replace(value, |it| {
-            it.default.filter(|it| !it.is_empty()).map(str::to_owned)
-        });
+        let unset = template::with_defaults(value);
         is_allowed(&unset) && (unset == value || is_allowed(&without_defaults(value)))
     }
 
