@@ -19,7 +19,8 @@ use block::Block;
 use serde::{Deserialize, Serialize};
 use settings::Settings;
 
-use crate::release::{Launch, Release};
+use crate::release::{IdentityDigest, Launch, Release};
+use crate::text::short_sha256;
 
 /// Seconds since 1970, UTC.
 pub type Timestamp = i64;
@@ -67,7 +68,7 @@ pub struct Revocation {
 }
 
 /// Lets one repository keep one unapproved entry in CI until a date.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Exemption {
     pub repository: String,
     pub fingerprint: String,
@@ -122,14 +123,17 @@ impl Denials {
     }
 
     /// The revocations of launches with this core identity.
-    pub fn revocations_of(&self, core: &str) -> impl Iterator<Item = &Revocation> + use<'_> {
+    pub fn revocations_of(
+        &self,
+        launch: &IdentityDigest,
+    ) -> impl Iterator<Item = &Revocation> + use<'_> {
         let index = self.by_core.get_or_init(|| {
             group(&self.revoked, |item| {
-                BTreeSet::from_iter(item.release.identities().map(|it| it.core.clone()))
+                BTreeSet::from_iter(item.release.identities().map(|it| short_sha256(&it.core)))
             })
         });
         index
-            .get(core)
+            .get(&launch.core)
             .into_iter()
             .flatten()
             .map(|at| &self.revoked[*at])
@@ -217,6 +221,9 @@ impl Allowlist {
                     .collect(),
             );
         }
+        if !policy.exemptions.is_sorted() {
+            Arc::make_mut(&mut policy.exemptions).sort();
+        }
         Self {
             policy,
             hasher: RandomState::new(),
@@ -235,6 +242,15 @@ impl Allowlist {
         self.grants
             .iter()
             .any(|grant| grant.release.spec.public.contains(value))
+    }
+
+    pub fn exemptions_in(&self, repository: &str) -> impl Iterator<Item = &Exemption> {
+        let all = self.exemptions.as_slice();
+        let names = (!all.is_empty()).then(|| repository::spellings(repository));
+        names.into_iter().flatten().flat_map(move |name| {
+            let rest = &all[all.partition_point(|it| *it.repository < *name)..];
+            rest.iter().take_while(move |it| it.repository == name)
+        })
     }
 
     /// Each server's grants, current first.
@@ -324,7 +340,7 @@ impl Allowlist {
     }
 }
 
-fn subjects(release: &Release) -> BTreeSet<String> {
+pub(crate) fn subjects(release: &Release) -> BTreeSet<String> {
     let usual = release
         .resolution()
         .subject()

@@ -79,6 +79,7 @@ static MANAGED_SETTINGS: PolicyFile = PolicyFile {
     },
     content,
     owned: &["managedMcpServers"],
+    own_definitions: &[&["managedMcpServers"]],
     mdm: Some(Mdm {
         domain: "com.anthropic.claudefordesktop",
         registry_key: Some(r"SOFTWARE\Policies\Claude"),

@@ -293,6 +293,7 @@ static MANAGED_CONFIG: PolicyFile = PolicyFile {
     syntax: Syntax::Toml,
     content: tool_limits,
     owned: &["mcp_servers.*"],
+    own_definitions: &[&["mcp_servers"]],
     is_optional: true,
     mdm: Some(Mdm {
         domain: "com.openai.codex",

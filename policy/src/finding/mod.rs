@@ -5,9 +5,10 @@ mod rule;
 
 pub(crate) use help::BLANK;
 pub use help::Help;
-pub use rule::{Level, Rule};
+pub use rule::{Level, Rule, Rules};
 
 use crate::text::{Span, secret};
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
@@ -19,6 +20,19 @@ pub struct Finding {
     /// What to do about it.
     pub remedy: String,
     pub help: Option<Help>,
+    pub unless: Option<Unless>,
+}
+
+/// What a policy must say for a finding about a file not to hold.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unless {
+    /// It trusts these indexes.
+    Trusted(String),
+    /// An approver has said that this text is no credential.
+    Public(String),
+    /// The client's managed file defines a server under one of these names.
+    Defined(Vec<String>),
 }
 
 impl Finding {
@@ -35,6 +49,14 @@ impl Finding {
             problem: problem.into(),
             remedy: remedy.into(),
             help: None,
+            unless: None,
+        }
+    }
+
+    pub fn unless(self, condition: Unless) -> Self {
+        Self {
+            unless: Some(condition),
+            ..self
         }
     }
 

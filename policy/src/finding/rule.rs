@@ -39,10 +39,8 @@ enum Concern {
     Denial,
     /// The command or URL is not that of an allowed release.
     Launch,
-    /// Something else in the entry or its file, which no approval mends.
-    Text,
-    /// The files around it, how portable it is, or how long it will last.
-    Context,
+    /// Anything else, which clients do not compare.
+    Other,
 }
 
 /// Whether `scan --fix` rewrites an entry that has the finding.
@@ -90,11 +88,11 @@ rules! {
         "The launch uses a blocked package, image or host";
     Revoked            "revoked"              Always       Denial  Rewrite
         "The launch has been revoked";
-    HardcodedSecret    "hardcoded-secret"     Always       Text    Rewrite
+    HardcodedSecret    "hardcoded-secret"     Always       Other   Rewrite
         "A credential is written out";
-    Syntax             "syntax"               Always       Text    Rewrite
+    Syntax             "syntax"               Always       Other   Rewrite
         "The file cannot be read with certainty";
-    DuplicateKey       "duplicate-key"        Always       Text    Rewrite
+    DuplicateKey       "duplicate-key"        Always       Other   Rewrite
         "A key is repeated, so clients may read different values";
     NotApproved        "not-approved"         Error        Launch  Leave
         "No allowed release has this package, image, URL or command";
@@ -104,27 +102,27 @@ rules! {
         "The package is approved at another version";
     LaunchMismatch     "launch-mismatch"      Error        Launch  Rewrite
         "The artifact is approved with other arguments or another spelling";
-    NameMismatch       "name-mismatch"        Error        Text    Rewrite
+    NameMismatch       "name-mismatch"        Error        Other   Rewrite
         "The server must be configured under its alias";
-    EnvNotApproved     "env-not-approved"     Error        Text    Rewrite
+    EnvNotApproved     "env-not-approved"     Error        Other   Rewrite
         "A variable, header or helper is not part of the release";
-    SandboxWeakened    "sandbox-weakened"     Error        Text    Rewrite
+    SandboxWeakened    "sandbox-weakened"     Error        Other   Rewrite
         "The release's sandbox is missing or wider";
-    LimitWeakened      "limit-weakened"       Error        Text    Rewrite
+    LimitWeakened      "limit-weakened"       Error        Other   Rewrite
         "The release's tool limit is missing or wider";
-    ShadowedPackage    "shadowed-package"     Unexemptable Context Rewrite
+    ShadowedPackage    "shadowed-package"     Unexemptable Other   Rewrite
         "A file in the repository changes what the package runs";
-    PolicyOverride     "policy-override"      Error        Text    Rewrite
+    PolicyOverride     "policy-override"      Error        Other   Rewrite
         "A setting widens the allowlist, injects environment, runs a command or skips confirmations";
-    WrongTopLevelKey   "wrong-top-level-key"  Warning      Context Rewrite
+    WrongTopLevelKey   "wrong-top-level-key"  Warning      Other   Rewrite
         "The servers are under another client's key";
-    ClientIgnores      "client-ignores"       Warning      Context Rewrite
+    ClientIgnores      "client-ignores"       Warning      Other   Rewrite
         "A client would drop or mis-start the server";
-    NotPortable        "not-portable"         Warning      Context Leave
+    NotPortable        "not-portable"         Warning      Other   Leave
         "The `cmd /c` spelling is admitted only on Windows";
-    RiskySetting       "risky-setting"        Warning      Context Leave
+    RiskySetting       "risky-setting"        Warning      Other   Leave
         "A setting widens what a client starts, or is unknown";
-    Deprecated         "deprecated"           Warning      Context Rewrite
+    Deprecated         "deprecated"           Warning      Other   Rewrite
         "The release is allowed only until its sunset date";
 }
 
@@ -162,12 +160,44 @@ impl Rule {
         matches!(self.row().concern, Concern::Denial | Concern::Launch)
     }
 
-    /// Whether the file has to change, whatever is approved later.
-    pub fn outlasts_approval(self) -> bool {
-        self.row().concern == Concern::Text
+    /// Whether it says that a file cannot be read with certainty, which no policy changes.
+    pub fn is_flaw(self) -> bool {
+        matches!(self, Self::Syntax | Self::DuplicateKey)
     }
 
     pub fn calls_for_rewrite(self) -> bool {
         self.row().fix == Fix::Rewrite
+    }
+}
+
+/// A set of rules.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Rules(u64);
+
+impl Rules {
+    pub fn iter(self) -> impl Iterator<Item = Rule> {
+        let up_to_the_last = (u64::BITS - self.0.leading_zeros()) as usize;
+        let rules = Rule::ALL[..up_to_the_last].iter().copied();
+        rules.filter(move |rule| self.0 & (1 << *rule as u32) != 0)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}
+
+impl Extend<Rule> for Rules {
+    fn extend<I: IntoIterator<Item = Rule>>(&mut self, rules: I) {
+        for rule in rules {
+            self.0 |= 1 << rule as u32;
+        }
+    }
+}
+
+impl FromIterator<Rule> for Rules {
+    fn from_iter<I: IntoIterator<Item = Rule>>(rules: I) -> Self {
+        let mut set = Self::default();
+        set.extend(rules);
+        set
     }
 }

@@ -6,9 +6,10 @@ use serde_json::Value as Json;
 use super::{Context, judge};
 use crate::allowlist::Allowlist;
 use crate::clients::managed::{Members, PolicyFile};
-use crate::clients::{self, read_entry};
+use crate::clients::{self, Client, read_entry};
 use crate::finding::{Finding, Rule};
 use crate::read::document::Node;
+use crate::read::entry::Entry;
 use crate::text::Span;
 
 pub struct Forbidden {
@@ -27,7 +28,8 @@ pub fn forbidden_definitions(
     text: &str,
     ours: &[&Members],
 ) -> Vec<Forbidden> {
-    let (Some(definitions), Some(client)) = (&file.definitions, clients::by_id(file.client)) else {
+    let Some((definitions, client)) = file.definitions.as_ref().zip(clients::by_id(file.client))
+    else {
         return Vec::new();
     };
     let installed = file.read(text).unwrap_or_default();
@@ -65,6 +67,42 @@ pub fn forbidden_definitions(
         }
     }
     forbidden
+}
+
+/// Visits each server that an installed file starts for every user, whoever wrote it there.
+pub fn each_definition(
+    file: &PolicyFile,
+    text: &str,
+    mut visit: impl FnMut(&'static Client, &Entry),
+) {
+    let Some(client) = clients::by_id(file.client) else {
+        return;
+    };
+    let homes = match &file.definitions {
+        Some(definitions) => definitions.homes,
+        None => file.own_definitions,
+    };
+    if homes.is_empty() {
+        return;
+    }
+    let installed = Json::from(file.read(text).unwrap_or_default());
+    for home in homes {
+        let home = home.iter().fold(&installed, |json, key| &json[key]);
+        // Claude Desktop takes its list as a string of JSON.
+        let inner: Option<Json> = home.as_str().and_then(|it| serde_json::from_str(it).ok());
+        let home = Node::from(inner.as_ref().unwrap_or(home));
+        let named = home.members().iter().map(|it| (&*it.key, &it.node));
+        let listed = home
+            .items()
+            .iter()
+            .filter_map(|it| Some((it.get("name")?.as_str()?, it)));
+        for (name, node) in named
+            .chain(listed)
+            .filter(|(_, node)| clients::vocabulary().is_entry(node))
+        {
+            visit(client, &read_entry(name, Span::default(), node));
+        }
+    }
 }
 
 fn members_at<'m>(root: &'m Members, keys: &[&str]) -> Option<&'m Members> {

@@ -1,12 +1,13 @@
 //! Blocks and revocations, which nothing softens.
 
+use super::Facts;
 use crate::allowlist::block::Block;
 use crate::allowlist::{Allowlist, Revocation};
 use crate::finding::{Finding, Rule};
 use crate::read::entry::Entry;
-use crate::release::Identity;
+use crate::release::IdentityDigest;
 use crate::resolve::Resolution;
-use crate::text::Span;
+use crate::text::{Span, short_sha256};
 
 pub(super) fn blocked(block: &Block, span: Span) -> Finding {
     let remedy = if block.coverage.target().versions.is_some() {
@@ -42,6 +43,7 @@ pub(super) fn revoked(allowlist: &Allowlist, revocation: &Revocation, span: Span
 pub(super) fn judge(
     allowlist: &Allowlist,
     entry: &Entry,
+    facts: &dyn Facts,
     resolution: &Resolution,
     findings: &mut Vec<Finding>,
 ) -> bool {
@@ -72,25 +74,25 @@ pub(super) fn judge(
             .map(|block| blocked(block, span())),
     );
     if !denials.revoked.is_empty() {
-        let mut identities = [Identity::of_entry(entry, resolution)]
-            .into_iter()
-            .chain(Identity::of_defaults(entry));
+        let mut identities = facts.identities(resolution).into_iter();
         let revocation = identities.find_map(|identity| revocation_of(allowlist, &identity));
         findings.extend(revocation.map(|revocation| revoked(allowlist, revocation, span())));
     }
     findings.len() > before
 }
 
-fn revocation_of<'p>(allowlist: &'p Allowlist, identity: &Identity) -> Option<&'p Revocation> {
+fn revocation_of<'p>(allowlist: &'p Allowlist, launch: &IdentityDigest) -> Option<&'p Revocation> {
     // Where a corrected launch differs only in its options or variables, those tell the two apart.
-    let is_corrected = || {
+    let is_corrected = |revocation: &Revocation| {
+        let mut cores = revocation.release.identities().map(|it| &it.core);
+        let core = cores.find(|core| short_sha256(core) == launch.core);
         let mut allowed = allowlist
             .grants
             .iter()
             .flat_map(|grant| grant.release.identities());
-        allowed.any(|other| other.core == identity.core)
+        allowed.any(|other| Some(&other.core) == core)
     };
-    let mut revocations = allowlist.denials.revocations_of(&identity.core);
-    revocations
-        .find(|revocation| revocation.release.identity().full == identity.full || !is_corrected())
+    let is_the_very_one = |it: &Revocation| it.release.identity().digest().full == launch.full;
+    let mut revocations = allowlist.denials.revocations_of(launch);
+    revocations.find(|it| is_the_very_one(it) || !is_corrected(it))
 }

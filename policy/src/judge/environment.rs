@@ -216,7 +216,7 @@ fn accepts(release: &Release, template: &str, pair: &Pair, context: Context) -> 
             && choices.accepts(template, &folders::translate(&pair.value), is_header))
 }
 
-fn is_expanded(value: &str, context: Context) -> bool {
+pub(super) fn is_expanded(value: &str, context: Context) -> bool {
     template::references(value).all(|reference| {
         (context.client.dialect.expands(&reference) && reference.spelling != Spelling::Input)
             || context.client.also_expands.contains(&reference.spelling)

@@ -3,7 +3,8 @@
 use super::{Context, Verdict, judge};
 use crate::allowlist::Allowlist;
 use crate::clients::files::{Config, Contents};
-use crate::finding::{Finding, Rule};
+use crate::clients::{Client, ConfigOptions};
+use crate::finding::{Finding, Rule, Unless};
 use crate::text::secret;
 
 pub struct FileVerdict<'p> {
@@ -21,29 +22,12 @@ pub fn judge_file<'p>(
     contents: &Contents,
     context: Context,
 ) -> FileVerdict<'p> {
-    let mut findings = contents.findings.clone();
-    if let Some(check) = config.format.layout.settings {
-        check(&config.root, allowlist, &mut findings);
-    }
-    for (offset, comment) in config.comments() {
-        let found = secret::find_in_comment(comment).into_iter();
-        findings.extend(
-            found
-                .filter(|range| !allowlist.is_public(&comment[range.clone()]))
-                .map(|range| {
-                    let (span, remedy) = (
-                        (offset + range.start..offset + range.end).into(),
-                        "rotate it, and take it out of the file",
-                    );
-                    Finding::new(
-                        Rule::HardcodedSecret,
-                        span,
-                        "a credential is written out in a comment",
-                        remedy,
-                    )
-                }),
-        );
-    }
+    let mut findings = possible_findings(config, contents);
+    findings.retain(|it| {
+        !it.unless
+            .as_ref()
+            .is_some_and(|it| holds(it, allowlist, context.client))
+    });
     if !allowlist.is_enforced() {
         findings
             .iter_mut()
@@ -66,6 +50,42 @@ pub fn judge_file<'p>(
     };
     verdict.conceal_repeats(allowlist, contents);
     verdict
+}
+
+/// What some policy would find in a file beside its servers.
+pub(crate) fn possible_findings(config: &Config, contents: &Contents) -> Vec<Finding> {
+    let mut findings = contents.findings.clone();
+    if let Some(check) = config.format.layout.settings {
+        check(&config.root, &mut findings);
+    }
+    for (offset, comment) in config.comments() {
+        for range in secret::find_in_comment(comment) {
+            let finding = Finding::new(
+                Rule::HardcodedSecret,
+                (offset + range.start..offset + range.end).into(),
+                "a credential is written out in a comment",
+                "rotate it, and take it out of the file",
+            );
+            findings.push(finding.unless(Unless::Public(comment[range].into())));
+        }
+    }
+    findings
+}
+
+pub(crate) fn holds(condition: &Unless, allowlist: &Allowlist, client: &Client) -> bool {
+    let is_defined = |name: &String| {
+        let current = allowlist.server(name).first();
+        current.is_some_and(|it| {
+            client
+                .entry(allowlist, it, ConfigOptions::default())
+                .is_ok()
+        })
+    };
+    match condition {
+        Unless::Trusted(indexes) => allowlist.settings.trusts(indexes),
+        Unless::Public(text) => allowlist.is_public(text),
+        Unless::Defined(names) => names.iter().any(is_defined),
+    }
 }
 
 impl FileVerdict<'_> {

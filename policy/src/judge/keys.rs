@@ -106,7 +106,7 @@ fn carries_launch(member: &&Member) -> bool {
 
 /// A key that the client does not read would pass here and be dropped there, with the restriction
 /// that it holds.
-fn judge_spelling(node: &Node, context: Context, findings: &mut Vec<Finding>) {
+pub(super) fn judge_spelling(node: &Node, context: Context, findings: &mut Vec<Finding>) {
     for member in node.members().iter().filter(carries_launch) {
         let spelling = match (&*member.key, &member.node.value) {
             ("command", Value::Array(_)) => "command[]",

@@ -19,12 +19,11 @@ pub(super) fn nearest<'p>(
     resolution: &Resolution,
     context: Context,
 ) -> Option<&'p Grant> {
-    if let Some(subject) = resolution.subject() {
-        let mut candidates = allowlist.of_subject(&subject);
-        let first = candidates.next()?;
-        if candidates.next().is_none() {
-            return Some(first);
-        }
+    let subject = resolution.subject();
+    let mut candidates = subject.iter().flat_map(|it| allowlist.of_subject(it));
+    let first = candidates.next();
+    if subject.is_some() && candidates.next().is_none() {
+        return first;
     }
     let meant = Meant::of(entry, context);
     let rank = |step: &Step| {
@@ -38,6 +37,7 @@ pub(super) fn nearest<'p>(
         .into_iter()
         .min_by_key(rank)
         .map(|step| step.grant)
+        .or(first)
 }
 
 /// Links the first finding that a choice would mend to the form that asks for it.

@@ -4,25 +4,29 @@ mod artifact;
 mod definitions;
 mod denial;
 pub(crate) mod environment;
-mod file;
+mod facts;
+pub(crate) mod file;
 mod keys;
 pub(crate) mod launch;
 mod limits;
 mod miss;
 pub(crate) mod nearest;
 
+mod reader;
 pub mod shadow;
 
 pub use artifact::{judge_package, judge_url};
-pub use definitions::{Forbidden, forbidden_definitions};
+pub use definitions::{Forbidden, each_definition, forbidden_definitions};
+pub(crate) use facts::Facts;
 pub use file::{FileVerdict, judge_file};
+pub use reader::likely_formats;
 
-use crate::allowlist::{Allowlist, Grant, date, names_repository};
+use crate::allowlist::{Allowlist, Grant, date};
 use crate::clients::Client;
 use crate::finding::{Finding, Rule};
 use crate::read::entry::Entry;
-use crate::release;
-use crate::resolve::{self, Resolution};
+
+use crate::resolve::Resolution;
 use crate::text::secret;
 
 /// Where an entry was found.
@@ -63,9 +67,24 @@ impl Verdict<'_> {
     pub fn is_allowed(&self) -> bool {
         !self.findings.iter().any(Finding::is_error)
     }
+
+    /// Whether a client that matches launches would block the entry for this finding. It knows
+    /// nothing of the repositories that a grant names.
+    pub fn is_seen_by_clients(&self, finding: &Finding) -> bool {
+        finding.rule.is_seen_by_clients() && !(self.is_match && finding.rule == Rule::NotApproved)
+    }
 }
 
 pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> Verdict<'p> {
+    judge_by(allowlist, entry, entry, context)
+}
+
+pub(crate) fn judge_by<'p>(
+    allowlist: &'p Allowlist,
+    entry: &Entry,
+    facts: &dyn Facts,
+    context: Context,
+) -> Verdict<'p> {
     let mut findings: Vec<_> = entry.flaws.iter().map(|(_, flaw)| flaw.clone()).collect();
     if entry.argv.is_empty() && entry.urls.is_empty() && keys::only_adjusts(entry) {
         return Verdict {
@@ -82,7 +101,7 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
             remedy,
         ));
         keys::judge(entry, context, &mut findings);
-        judge_secrets(allowlist, entry, false, context, &mut findings);
+        judge_secrets(allowlist, entry, facts, false, context, &mut findings);
         return Verdict {
             findings,
             ..Verdict::default()
@@ -96,9 +115,9 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
     // nothing of its own filled in, needs no resolving.
     let is_the_release = errors(&findings) == 0
         && exact.is_some_and(|it| it.is_verbatim && !it.grant.release.spec.has_choice_of_values());
-    let resolution = (!is_the_release).then(|| resolve::entry(entry));
+    let resolution = (!is_the_release).then(|| facts.resolution());
     if let Some(resolution) = &resolution {
-        let is_denied = denial::judge(allowlist, entry, resolution, &mut findings);
+        let is_denied = denial::judge(allowlist, entry, facts, resolution, &mut findings);
         if !is_exact {
             grant = miss::nearest(allowlist, entry, resolution, context);
             if !is_denied && (entry.flaws.is_empty() || grant.is_some()) {
@@ -108,7 +127,7 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
             }
             grant.inspect(|grant| environment::judge(entry, grant, context, &mut findings));
         }
-        if let Some(grant) = grant.filter(|_| !is_denied) {
+        if let Some(grant) = grant.filter(|_| !is_denied && facts.is_whole()) {
             miss::offer_choice(allowlist, entry, resolution, grant, context, &mut findings);
         }
         findings.extend(
@@ -128,9 +147,16 @@ pub fn judge<'p>(allowlist: &'p Allowlist, entry: &Entry, context: Context) -> V
         }));
     }
     if !is_the_release || !entry.extras.is_empty() {
-        judge_secrets(allowlist, entry, is_the_release, context, &mut findings);
+        judge_secrets(
+            allowlist,
+            entry,
+            facts,
+            is_the_release,
+            context,
+            &mut findings,
+        );
     }
-    soften(allowlist, entry, context, &mut findings);
+    soften(allowlist, facts, context, &mut findings);
     Verdict {
         findings,
         grant,
@@ -176,11 +202,12 @@ fn best_match<'p>(
 fn judge_secrets(
     allowlist: &Allowlist,
     entry: &Entry,
+    facts: &dyn Facts,
     is_the_release: bool,
     context: Context,
     findings: &mut Vec<Finding>,
 ) {
-    let mut secrets = entry.secrets();
+    let mut secrets = facts.secrets();
     // What was approved is no finding, whatever it looks like.
     let is_approved =
         |field: &str| is_the_release && !entry.extras.iter().any(|(_, extra)| extra.key == field);
@@ -207,7 +234,7 @@ fn judge_secrets(
     }));
 }
 
-fn soften(allowlist: &Allowlist, entry: &Entry, context: Context, findings: &mut [Finding]) {
+fn soften(allowlist: &Allowlist, facts: &dyn Facts, context: Context, findings: &mut [Finding]) {
     if !findings.iter().any(Finding::is_error) {
         return;
     }
@@ -219,12 +246,8 @@ fn soften(allowlist: &Allowlist, entry: &Entry, context: Context, findings: &mut
     let Some(repository) = context.repository else {
         return;
     };
-    let mut exemptions = allowlist
-        .exemptions
-        .iter()
-        .filter(|e| names_repository(&e.repository, repository))
-        .peekable();
-    let fingerprint = exemptions.peek().map(|_| release::fingerprint(entry));
+    let mut exemptions = allowlist.exemptions_in(repository).peekable();
+    let fingerprint = exemptions.peek().and_then(|_| facts.fingerprint());
     if let Some(exemption) =
         exemptions.find(|exemption| Some(&exemption.fingerprint) == fingerprint.as_ref())
     {

@@ -4,7 +4,8 @@ use super::{Choices, Launch, Spec};
 use crate::read::Role;
 use crate::read::entry::Entry;
 use crate::resolve::{self, Resolution, Target, without_cmd};
-use crate::text::{sha256, template};
+use crate::text::{sha256, short_sha256, template};
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
@@ -15,9 +16,23 @@ pub struct Identity {
     pub full: String,
 }
 
+/// An [`Identity`] that can be compared and not read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IdentityDigest {
+    pub core: String,
+    pub full: Option<String>,
+}
+
 const SEPARATOR: char = '\0';
 
 impl Identity {
+    pub fn digest(&self) -> IdentityDigest {
+        IdentityDigest {
+            core: short_sha256(&self.core),
+            full: Some(short_sha256(&self.full)),
+        }
+    }
+
     pub(super) fn of_spec(spec: &Spec, usual: &Launch, resolution: &Resolution) -> Self {
         let mut identity = Self::of_launch(usual, resolution);
         let Choices {

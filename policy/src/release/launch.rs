@@ -109,7 +109,7 @@ impl Launch {
     }
 
     /// The same kind of launch, with other words and values.
-    pub(super) fn respelt(&self, words: Vec<String>, values: Values) -> Self {
+    pub(crate) fn respelt(&self, words: Vec<String>, values: Values) -> Self {
         match self {
             Self::Stdio { .. } => Self::Stdio {
                 argv: words,

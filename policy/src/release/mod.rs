@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use address::lacks_path;
 pub use choices::Choices;
 pub use draft::{Draft, Problem, suggest_alias};
-pub use identity::{Identity, fingerprint};
+pub use identity::{Identity, IdentityDigest, fingerprint};
 pub use launch::{Launch, Transport, Values};
 pub use limits::{Limits, OAuth, Sandbox};
 pub use repin::{locate, repin};

@@ -12,14 +12,21 @@ pub fn canonical(address: &str) -> Option<String> {
     (is_web && is_plain && !has_credential).then(|| url.as_str().trim_end_matches('/').to_owned())
 }
 
-/// Whether every index in a value, which may list several, is trusted. An index is its whole URL:
-/// another path on the same host may be anybody's feed.
-pub fn is_trusted(trusted: &[String], value: &str) -> bool {
-    let mut addresses = value
+/// Each index in a value, which may list several. None if one of them could never be trusted.
+pub fn listed(value: &str) -> Option<Vec<String>> {
+    let addresses = value
         .split([' ', ',', '|'])
         .filter(|address| !address.is_empty());
-    !value.trim().is_empty()
-        && addresses.all(|address| canonical(address).is_some_and(|index| trusted.contains(&index)))
+    addresses
+        .map(canonical)
+        .collect::<Option<_>>()
+        .filter(|_| !value.trim().is_empty())
+}
+
+/// Whether every index in a value is trusted. An index is its whole URL: another path on the same
+/// host may be anybody's feed.
+pub fn is_trusted(trusted: &[String], value: &str) -> bool {
+    listed(value).is_some_and(|indexes| indexes.iter().all(|index| trusted.contains(index)))
 }
 
 /// An index's address without any credential or query.

@@ -1,6 +1,5 @@
 //! What `.claude/settings.json` can do past the policy.
 
-use crate::allowlist::Allowlist;
 use crate::clients::shared::project_settings::{Watched, report_secret, report_watched};
 use crate::finding::{Finding, Rule};
 use crate::read::document::{Node, find};
@@ -73,7 +72,7 @@ const INERT: &[&str] = &[
     "RUST_BACKTRACE",
 ];
 
-pub(super) fn check(root: &Node, _: &Allowlist, findings: &mut Vec<Finding>) {
+pub(super) fn check(root: &Node, findings: &mut Vec<Finding>) {
     report_watched(root, WATCHED, findings);
     for variable in find(root, &["env", "*"]) {
         let (name, value) = (variable.keys[1], variable.node.scalar().unwrap_or_default());

@@ -1,9 +1,7 @@
 //! What a project's `.gemini` folder can do past the policy.
 
-use crate::allowlist::Allowlist;
-use crate::clients::interface::ConfigOptions;
 use crate::clients::shared::project_settings::{Watched, report_watched};
-use crate::finding::{Finding, Rule};
+use crate::finding::{Finding, Rule, Unless};
 use crate::read::document::{Node, find};
 use crate::resolve::{Fetcher, variables};
 use crate::text::secret;
@@ -16,35 +14,19 @@ const WATCHED: &[Watched] = &[Watched {
 }];
 
 /// `.gemini/settings.json`.
-pub(super) fn check(root: &Node, allowlist: &Allowlist, findings: &mut Vec<Finding>) {
+pub(super) fn check(root: &Node, findings: &mut Vec<Finding>) {
     for list in find(root, &["mcp", "allowed"]) {
-        let mut names = list.node.items().iter().filter_map(Node::as_str);
-        if !names.any(|name| is_in_policy(allowlist, name)) {
-            let problem = "`mcp.allowed` shares no name with the managed list, and Gemini CLI then starts every server";
-            findings.push(Finding::new(
-                Rule::PolicyOverride,
-                list.key_span,
-                problem,
-                "remove it",
-            ));
-        }
+        let names = list.node.items().iter().filter_map(Node::as_str);
+        let problem = "`mcp.allowed` shares no name with the managed list, and Gemini CLI then starts every server";
+        let finding = Finding::new(Rule::PolicyOverride, list.key_span, problem, "remove it");
+        findings.push(finding.unless(Unless::Defined(names.map(str::to_owned).collect())));
     }
     report_watched(root, WATCHED, findings);
 }
 
-/// Whether the system settings define a server of this name.
-fn is_in_policy(allowlist: &Allowlist, name: &str) -> bool {
-    let current = allowlist.server(name).first();
-    current.is_some_and(|grant| {
-        super::CLIENT
-            .entry(allowlist, grant, ConfigOptions::default())
-            .is_ok()
-    })
-}
-
 /// `.gemini/.env`. It is where developers keep their servers' credentials, so only what chooses
 /// code or policy counts.
-pub(super) fn check_variables(root: &Node, allowlist: &Allowlist, findings: &mut Vec<Finding>) {
+pub(super) fn check_variables(root: &Node, findings: &mut Vec<Finding>) {
     for member in root.members() {
         let (name, value) = (
             member.key.to_ascii_uppercase(),
@@ -54,7 +36,6 @@ pub(super) fn check_variables(root: &Node, allowlist: &Allowlist, findings: &mut
             .into_iter()
             .find_map(|fetcher| variables::effect(&name, value, Some(fetcher)));
         let what = match effect {
-            Some(variables::Effect::Index) if allowlist.settings.trusts(value) => continue,
             Some(_) => "changes what the servers that Gemini CLI starts here run",
             None if name.starts_with("GEMINI_CLI_SYSTEM_") || name == "GEMINI_CLI_HOME" => {
                 "moves Gemini CLI's settings"
@@ -62,11 +43,10 @@ pub(super) fn check_variables(root: &Node, allowlist: &Allowlist, findings: &mut
             None => continue,
         };
         let problem = format!("`{}` {what}", secret::mask(&member.key));
-        findings.push(Finding::new(
-            Rule::PolicyOverride,
-            member.key_span,
-            problem,
-            "remove it",
-        ));
+        let is_index = effect == Some(variables::Effect::Index);
+        findings.push(Finding {
+            unless: is_index.then(|| Unless::Trusted(value.into())),
+            ..Finding::new(Rule::PolicyOverride, member.key_span, problem, "remove it")
+        });
     }
 }

@@ -1,12 +1,12 @@
 //! The kinds of file in which clients find servers.
 
 use super::Client;
-use crate::allowlist::Allowlist;
+
 use crate::finding::Finding;
 use crate::read::document::{EACH_ITEM, Node, Syntax};
 
 /// Checks the settings that stand beside a file's servers.
-pub type SettingsCheck = fn(&Node, &Allowlist, &mut Vec<Finding>);
+pub type SettingsCheck = fn(&Node, &mut Vec<Finding>);
 
 /// One kind of file in which a client finds servers or settings.
 #[derive(Clone, Copy)]

@@ -39,6 +39,8 @@ pub struct PolicyFile {
     pub is_optional: bool,
     pub(crate) mdm: Option<Mdm>,
     pub(crate) definitions: Option<Definitions>,
+    /// Without those, where the servers stand that we define in it all the same.
+    pub(crate) own_definitions: &'static [&'static [&'static str]],
 }
 
 /// Where a policy file defines servers, which then start for every user.
@@ -94,6 +96,7 @@ impl PolicyFile {
         is_optional: false,
         mdm: None,
         definitions: None,
+        own_definitions: &[],
     };
 
     /// Our keys over the admins' extra ones.

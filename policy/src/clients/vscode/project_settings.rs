@@ -1,7 +1,6 @@
 //! What `.vscode/mcp.json`, `.vscode/settings.json`, workspace files and dev containers can do past
 //! the policy.
 
-use crate::allowlist::Allowlist;
 use crate::clients::shared::project_settings::{Watched, report_secret, report_watched};
 use crate::finding::{Finding, Rule};
 use crate::read::document::{Node, Value, find};
@@ -59,7 +58,7 @@ const NESTED_SETTINGS: [&[&str]; 3] = [
 ];
 const INPUT_LISTS: [&[&str]; 2] = [&["inputs"], &["mcp", "inputs"]];
 
-pub(super) fn check(root: &Node, _: &Allowlist, findings: &mut Vec<Finding>) {
+pub(super) fn check(root: &Node, findings: &mut Vec<Finding>) {
     let nested = NESTED_SETTINGS.iter().flat_map(|path| find(root, path));
     for settings in nested.map(|found| found.node).chain([root]) {
         report_watched(settings, WATCHED, findings);

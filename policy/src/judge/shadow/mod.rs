@@ -2,12 +2,16 @@
 
 mod npm;
 mod read;
+mod user_servers;
 
 pub use read::{read, unreadable};
+pub use user_servers::{Modules, bears_on_any_launch, judge_for_user_servers};
+
+use serde::{Deserialize, Serialize};
 
 use crate::allowlist::settings::Settings;
 use crate::clients::Client;
-use crate::finding::{Finding, Help, Rule};
+use crate::finding::{Finding, Help, Rule, Unless};
 use crate::resolve::package::{Ecosystem, Package};
 use crate::resolve::{Fetcher, Resolution, Taint, variables};
 use crate::text::{Span, secret};
@@ -77,14 +81,15 @@ pub fn stands_in_for(file_name: &str, fetcher: Fetcher) -> bool {
 }
 
 /// One line of such a file that could matter.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shadow {
     line: usize,
     key: String,
     effect: Effect,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 enum Effect {
     /// Names an index for all packages, or for one npm scope.
     Index {
@@ -115,7 +120,7 @@ enum Effect {
 }
 
 /// What a package on disk calls itself.
-#[derive(Debug, Clone, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Claim {
     pub name: String,
     pub version: Option<String>,
@@ -170,11 +175,11 @@ impl Shadow {
         let untrusted = |url: &str| {
             (
                 format!("names the untrusted index `{}`", secret::mask(url)),
-                Some(Help::trust_index(url)),
+                Some(url.to_owned()),
             )
         };
         let sets = || (format!("sets `{}`", secret::mask(&self.key)), None);
-        let (package, (what, help)) = match &self.effect {
+        let (package, (what, index)) = match &self.effect {
             Effect::Index { url, .. } if settings.trusts(url) => return None,
             Effect::Index { scope: None, .. } if has_own_index && self.key == "registry" => {
                 return None;
@@ -219,23 +224,15 @@ impl Shadow {
                     _ => (package, sets()),
                 }
             }
-            // A path can lead back into the repository in many ways, so npm's own folders count
-            // wherever they are.
-            Effect::Cache(folder) => {
-                let name = folder
-                    .rsplit(['/', '\\'])
-                    .find(|name| !matches!(*name, "" | "." | ".."));
-                name.into_iter()
-                    .chain(["_npx", "_cacache"])
-                    .find(|name| file.tracks(name))?;
+
+            Effect::Cache(folder) if !is_supplied(folder, file) => return None,
+            Effect::Cache(_) => (
+                packages.next()?,
                 (
-                    packages.next()?,
-                    (
-                        "keeps packages in a folder that the repository supplies".into(),
-                        None,
-                    ),
-                )
-            }
+                    "keeps packages in a folder that the repository supplies".into(),
+                    None,
+                ),
+            ),
             Effect::Unreadable => (packages.next()?, ("cannot be read".into(), None)),
             Effect::Replaces { name, version } => {
                 let is_command = launch
@@ -262,16 +259,27 @@ impl Shadow {
                 "may change"
             }
         );
-        let remedy = if help.is_some() {
+        let remedy = if index.is_some() {
             "remove that line, or have an admin trust the index"
         } else {
             "remove that line"
         };
         Some(Finding {
-            help,
+            help: index.as_deref().map(Help::trust_index),
+            unless: index.map(Unless::Trusted),
             ..Finding::new(Rule::ShadowedPackage, Span::default(), problem, remedy)
         })
     }
+}
+
+/// Whether the repository supplies a cache. A path can lead back into it in many ways, so npm's own
+/// folders count wherever they are.
+fn is_supplied(folder: &str, file: &impl Surroundings) -> bool {
+    let mut names = folder.rsplit(['/', '\\']);
+    let name = names.find(|name| !matches!(*name, "" | "." | ".."));
+    name.into_iter()
+        .chain(["_npx", "_cacache"])
+        .any(|name| file.tracks(name))
 }
 
 /// A project's `PYTHONPATH` is nothing to an npm package.
@@ -292,7 +300,7 @@ fn reaches(variable: &str, ecosystem: Ecosystem) -> bool {
 }
 
 /// The paths inside a `node_modules` folder that would run in place of a launch's packages.
-pub fn module_paths(launch: &Resolution) -> Vec<String> {
+fn module_paths(launch: &Resolution) -> Vec<String> {
     let packages = launch
         .packages
         .iter()
@@ -321,8 +329,7 @@ pub fn module_paths(launch: &Resolution) -> Vec<String> {
     paths
 }
 
-/// The finding for one of the [`module_paths`], or a program that [`stands_in_for`] a fetcher, that
-/// a repository tracks.
+/// The finding for one of the [`Modules`], or for a tracked program that [`stands_in_for`] a fetcher.
 pub fn tracked_code(path: &str) -> Finding {
     let problem =
         format!("`{path}` is in the repository, and would run in place of the approved package");

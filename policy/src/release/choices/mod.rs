@@ -75,7 +75,7 @@ impl Choices {
     }
 
     /// The texts with every combination of listed values. One name has one value throughout.
-    pub(super) fn expand(&self, texts: &[&str]) -> Vec<Vec<String>> {
+    pub(crate) fn expand(&self, texts: &[&str]) -> Vec<Vec<String>> {
         let references = texts.iter().flat_map(|text| template::references(text));
         let names: BTreeSet<_> = references.map(|reference| reference.name).collect();
         let mut picks = vec![BTreeMap::new()];
