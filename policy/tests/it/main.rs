@@ -7,6 +7,7 @@ mod fixing;
 mod judging;
 mod keeping_meaning;
 mod outputs;
+mod predicting;
 mod profiles;
 mod properties;
 mod resolving;
