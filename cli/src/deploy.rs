@@ -5,10 +5,10 @@ use mcpolicy_policy::clients::Client;
 use mcpolicy_policy::judge::forbidden_definitions;
 use mcpolicy_policy::text::secret;
 
+use crate::check_in::CheckIn;
 use crate::machine::{self, Deployed, Machine, Receipt, Slot};
 use crate::snapshot::{PolicySource, Verified};
 use crate::text_file::TextFile;
-use crate::upload::CheckIn;
 use crate::{Outcome, count, tell};
 
 #[derive(clap::Args)]
@@ -142,19 +142,20 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A file that could not be replaced keeps the device at its older revision.
+    /// A file that was left out, or could not be replaced, keeps the device at its older revision.
     fn check_in(&self) {
-        let newest = self.policy.version.deployed();
-        let deployed = if self.failures == 0 {
-            Some(newest)
+        let Args {
+            machine,
+            check_in,
+            source,
+            ..
+        } = self.args;
+        let deployed = if self.failures == 0 && !machine.is_narrowed() {
+            Some(self.policy.version.deployed())
         } else {
-            let files = self.receipt.files.values();
-            let oldest = files.map(|file| file.version.deployed()).min();
-            oldest.filter(|oldest| *oldest < newest)
+            crate::doctor::revision_in_force(machine, &self.receipt, self.policy)
         };
-        self.args
-            .check_in
-            .send(&self.args.source.address, &self.policy.allowlist, deployed);
+        check_in.send(&source.address, machine, &self.policy.allowlist, deployed);
     }
 }
 

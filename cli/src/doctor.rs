@@ -13,10 +13,10 @@ use mcpolicy_policy::text::secret;
 use serde::Serialize;
 use std::path::Path;
 
+use crate::check_in::CheckIn;
 use crate::machine::{self, Machine, Receipt, Slot};
-use crate::snapshot::PolicySource;
+use crate::snapshot::{PolicySource, Verified};
 use crate::text_file::TextFile;
-use crate::upload::CheckIn;
 use crate::{Outcome, PlainFormat, count};
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub struct Args {
     source: PolicySource,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Diagnosis {
     client: &'static str,
     files: Vec<FileState>,
@@ -93,9 +93,16 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     diagnoses.retain(|diagnosis| !diagnosis.files.is_empty() || !diagnosis.problems.is_empty());
     print(&diagnoses, allowlist, args.format)?;
     if let (true, Ok(Some(policy))) = (args.check_in.report, &policy) {
-        let deployed = oldest_in_force(&diagnoses, &receipt, &policy.version);
-        args.check_in
-            .send(&args.source.address, &policy.allowlist, deployed);
+        let deployed = match args.machine.is_narrowed() {
+            true => revision_in_force(&args.machine, &receipt, policy),
+            false => oldest_in_force(&diagnoses, &receipt, &policy.version),
+        };
+        args.check_in.send(
+            &args.source.address,
+            &args.machine,
+            &policy.allowlist,
+            deployed,
+        );
     }
     let has_problems = diagnoses.iter().any(|it| !it.problems.is_empty());
     policy.map(|_| Outcome::of(has_problems))
@@ -119,6 +126,27 @@ fn print(
     let mut lines: Vec<_> = diagnoses.iter().flat_map(Diagnosis::lines).collect();
     lines.push(format!("{}, {scope}", count(problems, "problem")));
     crate::print_lines(&lines)
+}
+
+/// The revision of the whole device, over every client that the organisation uses.
+pub fn revision_in_force(
+    machine: &Machine,
+    receipt: &Receipt,
+    policy: &Verified,
+) -> Option<Deployed> {
+    let clients = machine.clients_in_use(Some(&policy.allowlist.settings));
+    let slots: Vec<_> = clients.into_iter().flat_map(|(_, slots)| slots).collect();
+    if slots
+        .iter()
+        .any(|it| !it.file.is_optional && !it.path.exists())
+    {
+        return None;
+    }
+    let mut diagnosis = Diagnosis::default();
+    for slot in &slots {
+        diagnosis.examine(slot, machine.os(), receipt, Some(&policy.allowlist));
+    }
+    oldest_in_force(&[diagnosis], receipt, &policy.version)
 }
 
 /// None if any file's revision is unknown, or is of another epoch.
@@ -295,11 +323,11 @@ fn judge_user_file(
     let contents = config.contents();
     let verdict = judge_file(allowlist, &config, &contents, Context::bare(format.client));
     let matches_launches = client.enforces(allowlist).version != Enforced::No;
-    let is_seen = |finding: &Finding| matches_launches && finding.rule.is_seen_by_clients();
 
     let errors = verdict.findings.iter().filter(|it| it.is_error());
     let mut problems: Vec<_> = errors.map(Finding::message).collect();
     for (server, verdict) in contents.servers.iter().zip(&verdict.servers) {
+        let is_seen = |finding: &Finding| matches_launches && verdict.is_seen_by_clients(finding);
         let errors = verdict.findings.iter().filter(|it| it.is_error());
         if let Some(error) = errors.min_by_key(|error| !is_seen(error)) {
             let fate = if is_seen(error) {

@@ -3,6 +3,7 @@
 
 mod audit;
 mod check;
+mod check_in;
 mod deploy;
 mod doctor;
 mod find_configs;

@@ -99,13 +99,37 @@ impl Machine {
             .map_or_else(|| absolute.into(), |root| root.join(inside()))
     }
 
-    /// The clients to look after, each with its files for this system. A file that two clients
-    /// share comes once.
+    /// Whether `--client` has left some out.
+    pub fn is_narrowed(&self) -> bool {
+        !self.clients.is_empty()
+    }
+
+    /// The clients to look after.
     pub fn clients(&self, settings: Option<&Settings>) -> Vec<(&'static Client, Vec<Slot>)> {
-        let is_wanted = |client: &&Client| match self.clients.as_slice() {
-            [] => client.has_policy() && settings.is_none_or(|settings| client.is_in_use(settings)),
-            named => named.iter().any(|named| named.id == client.id),
-        };
+        match self.clients.as_slice() {
+            [] => self.clients_in_use(settings),
+            named => self.with_slots(|client| named.iter().any(|it| it.id == client.id)),
+        }
+    }
+
+    /// Those that the organisation uses, whichever were named.
+    pub fn clients_in_use(&self, settings: Option<&Settings>) -> Vec<(&'static Client, Vec<Slot>)> {
+        self.with_slots(|client| {
+            client.has_policy() && settings.is_none_or(|it| client.is_in_use(it))
+        })
+    }
+
+    pub fn every_slot(&self) -> impl Iterator<Item = Slot> {
+        self.clients_in_use(None)
+            .into_iter()
+            .flat_map(|(_, slots)| slots)
+    }
+
+    /// Each client with its files for this system. A file that two clients share comes once.
+    fn with_slots(
+        &self,
+        is_wanted: impl Fn(&&Client) -> bool,
+    ) -> Vec<(&'static Client, Vec<Slot>)> {
         let mut seen = Vec::new();
         let mut slot = |file: &&'static PolicyFile| {
             let name = file

@@ -1,26 +1,29 @@
 //! Sends reports to the service's inventory. A failure is a warning, and never changes how a
 //! command ends.
 
-use mcpolicy_policy::allowlist::Allowlist;
-use mcpolicy_policy::clients::files::{Config, Format};
-use mcpolicy_policy::inventory::{Deployed, Kind, Report, Sighting};
-use mcpolicy_policy::judge::{Context, judge_file};
+use mcpolicy_policy::inventory::{Refusal, Report};
 use reqwest::Method;
+use serde::Deserialize;
 
-use crate::find_configs::slashed;
 use crate::service::{Address, Failure};
-use crate::text_file::TextFile;
 use crate::{count, tell};
 
 /// Well below the service's limit for one request.
 const BATCH_BYTES: usize = 4 << 20;
 
-fn post(address: &Address, reports: &[Report]) -> Result<(), Failure> {
+#[derive(Default, Deserialize)]
+struct Answer {
+    refused: Vec<Refusal>,
+}
+
+/// Warns of each report that the service refuses, and gives their names.
+pub fn post(address: &Address, reports: &[Report]) -> Result<Vec<String>, Failure> {
     let service = address.service().map_err(Failure::Refused)?;
     let mut lines = reports
         .iter()
         .map(|report| serde_json::json!(report).to_string())
         .peekable();
+    let mut refused = Vec::new();
     while let Some(mut batch) = lines.next() {
         while let Some(line) = lines.next_if(|line| batch.len() + line.len() < BATCH_BYTES) {
             batch.extend([",", &line]);
@@ -28,83 +31,47 @@ fn post(address: &Address, reports: &[Report]) -> Result<(), Failure> {
         let request = service
             .api(Method::POST, "/reports")?
             .header("content-type", "application/json");
-        service.send(request.body(format!(r#"{{"reports":[{batch}]}}"#)))?;
+        let answer = service.send(request.body(format!(r#"{{"reports":[{batch}]}}"#)))?;
+        for Refusal { name, why } in serde_json::from_str::<Answer>(&answer)
+            .unwrap_or_default()
+            .refused
+        {
+            tell("warning", &format!("`{name}` is not reported: {why}"));
+            refused.push(name);
+        }
     }
-    Ok(())
+    Ok(refused)
 }
 
 pub fn send(address: &Address, reports: &[Report]) {
-    let servers = reports
-        .iter()
-        .flat_map(|report| &report.servers)
-        .filter(|found| found.is_server())
-        .count();
-    match post(address, reports) {
-        Ok(()) => tell(
-            "note",
-            &format!(
-                "sent {} with {}",
-                count(reports.len(), "report"),
-                count(servers, "server")
-            ),
-        ),
-        Err(failure) => tell(
-            "warning",
-            &format!("nothing was reported: {:#}", anyhow::Error::from(failure)),
-        ),
-    }
-}
-
-#[derive(clap::Args)]
-pub struct CheckIn {
-    /// Tell the service this device's revision and user-level servers; needs a token with the scope
-    /// `report`
-    #[arg(long)]
-    pub report: bool,
-    /// The name to report [default: the host name]
-    #[arg(long, env = "MCPOLICY_DEVICE", value_name = "NAME")]
-    device: Option<String>,
-}
-
-impl CheckIn {
-    /// Without `--report`, a token that may only read is no cause for a warning.
-    pub fn send(&self, address: &Address, allowlist: &Allowlist, deployed: Option<Deployed>) {
-        let files = crate::home::files().unwrap_or_default().into_iter();
-        let files: Vec<_> = files.map(|file| (file.path, file.format)).collect();
-        let home = dirs::home_dir().map(|home| slashed(&home));
-        let report = Report {
-            kind: Kind::Device,
-            name: self
-                .device
-                .clone()
-                .unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into()),
-            team: allowlist.team.clone(),
-            commit: None,
-            deployed,
-            // Another user's servers on the same device stay.
-            replaces: home
-                .into_iter()
-                .chain(files.iter().map(|(path, _)| slashed(path)))
-                .collect(),
-            servers: files
-                .iter()
-                .flat_map(|(path, format)| servers(path, *format, allowlist))
-                .flatten()
-                .collect(),
-        };
-        if self.report {
-            send(address, &[report])
-        } else {
-            drop(post(address, &[report]))
+    let refused = match post(address, reports) {
+        Ok(refused) => refused,
+        Err(failure) => {
+            let why = anyhow::Error::from(failure);
+            return tell("warning", &format!("nothing was reported: {why:#}"));
         }
+    };
+    let is_taken = |report: &&Report| {
+        !refused
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(&report.name))
+    };
+    let taken: Vec<_> = reports.iter().filter(is_taken).collect();
+    let servers = taken
+        .iter()
+        .flat_map(|it| &it.servers)
+        .filter(|it| it.is_server());
+    let (reports, servers) = (
+        count(taken.len(), "report"),
+        count(servers.count(), "server"),
+    );
+    tell("note", &format!("sent {reports} with {servers}"));
+    let aside = taken.iter().filter(|it| it.replaces.is_empty()).count();
+    if aside > 0 {
+        let aside = count(aside, "checkout");
+        tell(
+            "note",
+            &format!("what is not on a default branch ({aside}) counts only for exposure"),
+        );
     }
-}
-
-fn servers(path: &std::path::Path, format: Format, allowlist: &Allowlist) -> Option<Vec<Sighting>> {
-    let file = TextFile::read(path).ok()?;
-    let config = Config::parse(&file.text, format).ok()?;
-    let contents = config.contents();
-    let context = Context::bare(format.client);
-    let verdict = judge_file(allowlist, &config, &contents, context);
-    Some(Sighting::all(&slashed(path), &contents, &verdict, context))
 }

@@ -46,7 +46,7 @@ pub fn reports(
             .filter(|_| is_built)
             .or_else(|| clone.as_ref()?.name())
         else {
-            if !servers.is_empty() {
+            if servers.iter().any(Sighting::is_server) {
                 crate::tell(
                     "warning",
                     &format!(
@@ -58,13 +58,8 @@ pub fn reports(
             continue;
         };
         let report = reports.entry(root.clone()).or_insert_with(|| Report {
-            kind: Kind::Repository,
-            name: name.into(),
-            team: team.clone(),
             commit: clone.as_ref().and_then(|clone| clone.commit()),
-            deployed: None,
-            replaces: Vec::new(),
-            servers: Vec::new(),
+            ..Report::new(Kind::Repository, name.into(), team.clone())
         });
         let inside = slashed(path.strip_prefix(&root).unwrap_or(&path));
         let is_default = || {

@@ -5,6 +5,7 @@ mod excerpt;
 mod fixing;
 mod github;
 mod inventory;
+mod modules;
 mod report;
 mod sarif;
 mod shadows;
@@ -38,7 +39,7 @@ pub struct Args {
     /// keys; then judge the result
     #[arg(long)]
     fix: bool,
-    /// Send what was found to the service's inventory, without any secret or variable's value
+    /// Send what was found to the service's inventory, without any secret
     #[arg(long)]
     report: bool,
     #[command(flatten)]
@@ -82,7 +83,12 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         OutputFormat::Github => github::render(&report),
     })?;
     if args.report {
-        let found = std::mem::take(&mut report.sightings);
+        let mut found = std::mem::take(&mut report.sightings);
+        found.extend(
+            scanner
+                .shadows
+                .sight_for_user_servers(&tree, scanner.allowlist),
+        );
         let reports = inventory::reports(&tree, report.team, scanner.repository.as_deref(), found);
         crate::upload::send(&args.source.address, &reports);
     }
@@ -109,7 +115,11 @@ impl Scanner<'_> {
                     why,
                     "make it readable, or skip it with `--exclude`",
                 );
-                self.note(source, Sighting::of_file("", [&finding]), report);
+                self.note(
+                    source,
+                    Sighting::of_unreadable(&finding, self.allowlist),
+                    report,
+                );
                 report.add(&source.shown, &Excerpts::hidden(""), None, finding);
                 return Vec::new();
             }
@@ -131,7 +141,11 @@ impl Scanner<'_> {
             Ok(config) => config,
             Err(error) => {
                 let finding = error.into();
-                self.note(source, Sighting::of_file("", [&finding]), report);
+                self.note(
+                    source,
+                    Sighting::of_unreadable(&finding, self.allowlist),
+                    report,
+                );
                 // In a file that does not parse, a secret cannot be told from the text around it.
                 report.add(&source.shown, &Excerpts::hidden(&file.text), None, finding);
                 return Vec::new();
@@ -144,14 +158,14 @@ impl Scanner<'_> {
         }
         report.servers += contents.servers.len();
         if self.args.report {
-            let servers = Sighting::all("", &contents, &verdict, context);
-            self.note(
-                source,
-                servers
-                    .into_iter()
-                    .chain(Sighting::of_file("", &verdict.findings)),
-                report,
-            );
+            let shadows =
+                |launch: &Resolution| self.shadows.possible(source, format.client, tree, launch);
+            let context = Context {
+                shadows: &shadows,
+                ..context
+            };
+            let found = Sighting::of_config(&config, &contents, &verdict, allowlist, context);
+            self.note(source, found, report);
         }
         self.add_findings(source, &file.text, &contents, verdict, report);
         contents.includes
@@ -160,14 +174,7 @@ impl Scanner<'_> {
     fn judge_for_user_servers(&self, tree: &Tree, report: &mut Report) {
         for (path, findings) in self.shadows.judge_for_user_servers(tree, self.allowlist) {
             let text = TextFile::read(&path).unwrap_or(TextFile::EMPTY).text;
-            let errors = findings
-                .iter()
-                .map(|(_, finding)| finding)
-                .filter(|it| it.is_error());
-            let sighting = Sighting::of_file("", errors);
-            report
-                .sightings
-                .push((path.clone(), Vec::from_iter(sighting)));
+
             for (line, mut finding) in findings {
                 let start: usize = text
                     .split_inclusive('\n')

@@ -8,33 +8,45 @@ use std::rc::Rc;
 
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::allowlist::settings::Settings;
-use mcpolicy_policy::clients::{self, Client};
+use mcpolicy_policy::clients::Client;
 use mcpolicy_policy::finding::Finding;
-use mcpolicy_policy::judge::shadow::{self, Claim, Shadow, Surroundings};
+use mcpolicy_policy::inventory::Sighting;
+use mcpolicy_policy::judge::shadow::{self, Claim, Modules, Shadow, Surroundings};
 use mcpolicy_policy::resolve::Resolution;
 
-use super::claims;
+use super::{claims, modules};
 use crate::find_configs::{Source, Tree, slashed};
+use crate::git::Repository;
 use crate::text_file::TextFile;
 
 /// Findings for one entry; past a few, more say nothing new.
 const MOST: usize = 5;
 
-const FOR_USERS: &str = " for anyone who has that server in their own config";
+/// A file, and a line of it.
+type Place = (PathBuf, usize);
 
 #[derive(Default)]
 pub struct Shadows {
     read: RefCell<HashMap<PathBuf, Rc<Vec<Shadow>>>>,
     claims: RefCell<HashMap<(PathBuf, String), Vec<Claim>>>,
-    /// The files and lines that a finding has named.
-    reported: RefCell<HashSet<(PathBuf, usize)>>,
+    modules: RefCell<HashMap<PathBuf, Rc<Modules>>>,
+    /// Those that a finding has named.
+    reported: RefCell<HashSet<Place>>,
     /// By repository, in lower case, every name in the paths that it tracks.
     tracked_names: RefCell<HashMap<PathBuf, Option<HashSet<String>>>>,
 }
 
+/// A launch in a config, and the indexes that are trusted for it.
+#[derive(Clone, Copy)]
+struct Case<'c> {
+    source: &'c Source,
+    client: &'c Client,
+    tree: &'c Tree,
+    launch: &'c Resolution,
+    settings: &'c Settings,
+}
+
 impl Shadows {
-    /// Looks above the project, where package managers search, and below it, since a client that is
-    /// started in a subfolder loads the config above and launches from there.
     pub fn judge(
         &self,
         source: &Source,
@@ -43,31 +55,19 @@ impl Shadows {
         launch: &Resolution,
         settings: &Settings,
     ) -> Vec<Finding> {
-        if launch.fetcher.is_none() || source.is_user_level {
-            return Vec::new();
-        }
-        let project = source.project();
-        let above = project
-            .ancestors()
-            .filter_map(|folder| tree.companions.get_key_value(folder));
-        let below = tree
-            .companions
-            .range::<Path, _>((Bound::Excluded(project), Bound::Unbounded))
-            .take_while(|(folder, _)| folder.starts_with(project));
         let mut findings = Vec::new();
-        for (folder, name) in above
-            .chain(below)
-            .flat_map(|(folder, names)| names.iter().map(move |name| (folder, name)))
-        {
-            let path = folder.join(name);
-            let mut found = self.judge_file(&path, project, client, tree, launch, settings);
-            if is_out_of_the_way(folder, project) {
-                found
-                    .iter_mut()
-                    .for_each(|it| it.soften("only for a client that is started in that folder"));
-            }
-            findings.append(&mut found);
-            if findings.iter().filter(|it| it.is_error()).count() >= MOST {
+        let mut errors = 0;
+        for (place, finding) in self.around(Case {
+            source,
+            client,
+            tree,
+            launch,
+            settings,
+        }) {
+            self.reported.borrow_mut().insert(place);
+            errors += usize::from(finding.is_error());
+            findings.push(finding);
+            if errors == MOST {
                 break;
             }
         }
@@ -76,169 +76,176 @@ impl Shadows {
         findings
     }
 
-    fn judge_file(
+    /// All that some policy would find, for a report.
+    pub fn possible(
         &self,
-        path: &Path,
-        project: &Path,
+        source: &Source,
         client: &Client,
         tree: &Tree,
         launch: &Resolution,
-        settings: &Settings,
     ) -> Vec<Finding> {
+        let settings = &Settings::default();
+        let found = self.around(Case {
+            source,
+            client,
+            tree,
+            launch,
+            settings,
+        });
+        found.map(|(_, finding)| finding).collect()
+    }
+
+    /// Looks above the project, where package managers search, and below it, since a client that is
+    /// started in a subfolder loads the config above and launches from there.
+    fn around(&self, case: Case) -> impl Iterator<Item = (Place, Finding)> {
+        let (project, companions) = (case.source.project(), &case.tree.companions);
+        let above = project
+            .ancestors()
+            .filter_map(|folder| companions.get_key_value(folder));
+        let below = companions
+            .range::<Path, _>((Bound::Excluded(project), Bound::Unbounded))
+            .take_while(move |(folder, _)| folder.starts_with(project));
+        let can_be_shadowed = case.launch.fetcher.is_some() && !case.source.is_user_level;
+        let folders = above.chain(below).take_while(move |_| can_be_shadowed);
+        let paths = folders.flat_map(|(folder, names)| names.iter().map(|name| folder.join(name)));
+        paths.flat_map(move |path| {
+            self.judge_file(&path, case)
+                .into_iter()
+                .map(move |(line, mut finding)| {
+                    if path
+                        .parent()
+                        .is_some_and(|it| is_out_of_the_way(it, project))
+                    {
+                        finding.soften("only for a client that is started in that folder");
+                    }
+                    ((path.clone(), line), finding)
+                })
+        })
+    }
+
+    /// Each finding with its line.
+    fn judge_file(&self, path: &Path, case: Case) -> Vec<(usize, Finding)> {
+        let Case { tree, launch, .. } = case;
         let (Some(fetcher), Some(folder)) = (launch.fetcher, path.parent()) else {
             return Vec::new();
         };
-        let kind = kind_of(path);
+        let (kind, project) = (kind_of(path), case.source.project());
+        let tracked_code = |path: &Path| (1, shadow::tracked_code(&shown(path, tree)));
         if kind == "node_modules" {
-            let module = self.tracked_module(path, tree, launch);
-            self.reported
-                .borrow_mut()
-                .extend(module.iter().map(|_| (path.to_owned(), 1)));
-            return Vec::from_iter(module.map(|it| shadow::tracked_code(&shown(&it, tree))));
+            let modules = self.modules_in(path, tree);
+            return Vec::from_iter(
+                modules
+                    .in_place_of(launch)
+                    .map(|it| tracked_code(&path.join(it))),
+            );
         }
         if shadow::stands_in_for(&kind, fetcher) {
-            let runs = folder == project && is_tracked(tree, path, path);
-            return Vec::from_iter(runs.then(|| shadow::tracked_code(&shown(path, tree))));
+            let runs = folder == project && is_tracked(tree, path);
+            return Vec::from_iter(runs.then(|| tracked_code(path)));
         }
         // A developer's own variables are not the repository's doing, and a subfolder's are a
         // subproject's. Nor is what was installed into a folder that git ignores.
         let counts = || match (kind.starts_with(".env"), project.starts_with(folder)) {
             (true, false) => false,
             (false, true) => true,
-            _ => is_tracked(tree, path, path),
+            _ => is_tracked(tree, path),
         };
-        if !shadow::is_read_by(&kind, fetcher, client) || !counts() {
+        if !shadow::is_read_by(&kind, fetcher, case.client) || !counts() {
             return Vec::new();
         }
-        let found = self.judge_lines(path, tree, launch, settings);
-        self.reported.borrow_mut().extend(
-            found
-                .iter()
-                .map(|(shadow, _)| (path.to_owned(), shadow.line())),
-        );
-        found.into_iter().map(|(_, finding)| finding).collect()
-    }
-
-    fn judge_lines(
-        &self,
-        path: &Path,
-        tree: &Tree,
-        launch: &Resolution,
-        settings: &Settings,
-    ) -> Vec<(Shadow, Finding)> {
-        let read = || match TextFile::read(path) {
-            Ok(file) => shadow::read(&kind_of(path), &file.text),
-            Err(_) => vec![shadow::unreadable()],
-        };
-        let lines = self
-            .read
-            .borrow_mut()
-            .entry(path.to_owned())
-            .or_insert_with(|| read().into())
-            .clone();
         let file = File {
             shadows: self,
             tree,
             path,
         };
-        let judged = lines.iter().filter_map(|it| {
-            it.judge(&file, launch, settings)
-                .map(|finding| (it.clone(), finding))
-        });
-        judged.take(MOST).collect()
+        let judge = |line: &Shadow| Some((line.line(), line.judge(&file, launch, case.settings)?));
+        self.lines_of(path).iter().filter_map(judge).collect()
     }
 
-    /// A client starts a user's own servers in the project too, so the settings at the top of a
-    /// repository bear on every approved release. Gives each file's lines that no entry's finding has
-    /// named.
+    /// Gives each file's lines that bear on users' own servers, and that no entry's finding has named.
     pub fn judge_for_user_servers(
         &self,
         tree: &Tree,
         allowlist: &Allowlist,
     ) -> BTreeMap<PathBuf, Vec<(usize, Finding)>> {
-        let tops = BTreeSet::from_iter(tree.roots.iter().chain(&tree.clones));
-        let companions = tops
-            .into_iter()
-            .filter_map(|top| tree.companions.get_key_value(top));
-        let paths =
-            companions.flat_map(|(folder, names)| names.iter().map(|name| folder.join(name)));
-        let is_for_any_launch =
-            |path: &PathBuf| kind_of(path) == ".npmrc" || kind_of(path).starts_with(".env");
+        let is_new = |path: &Path, line| self.reported.borrow_mut().insert((path.to_owned(), line));
         let mut found = BTreeMap::<_, Vec<_>>::new();
-        let paths: Vec<_> = paths.collect();
-        for modules in paths
-            .iter()
-            .filter(|path| kind_of(path) == "node_modules" && is_tracked(tree, path, path))
-        {
-            let mut launches = allowlist.grants.iter().map(|it| it.release.resolution());
-            let module = launches.find_map(|launch| self.tracked_module(modules, tree, launch));
-            if let Some(module) =
-                module.filter(|_| self.reported.borrow_mut().insert((modules.clone(), 1)))
-            {
-                let mut finding = shadow::tracked_code(&shown(&module, tree));
-                finding.problem += FOR_USERS;
-                found.insert(module, vec![(1, finding)]);
-            }
-        }
-        for path in paths
-            .into_iter()
-            .filter(is_for_any_launch)
-            .filter(|path| is_tracked(tree, path, path))
-        {
-            let kind = kind_of(&path);
-            let is_read = |launch: &&Resolution| {
-                let mut in_use = clients::ALL
-                    .iter()
-                    .filter(|it| it.is_in_use(&allowlist.settings));
-                launch
-                    .fetcher
-                    .is_some_and(|fetcher| in_use.any(|it| shadow::is_read_by(&kind, fetcher, it)))
-            };
-            for launch in allowlist
-                .grants
-                .iter()
-                .map(|it| it.release.resolution())
-                .filter(is_read)
-            {
-                for (shadow, mut finding) in
-                    self.judge_lines(&path, tree, launch, &allowlist.settings)
-                {
-                    let line = shadow.line();
-                    if self.reported.borrow_mut().insert((path.clone(), line)) {
-                        finding.problem += FOR_USERS;
-                        if !shadow.is_certain() {
-                            finding.soften("no config here starts it");
-                        }
-                        found.entry(path.clone()).or_default().push((line, finding));
-                    }
+        for path in &bearing_on_any_launch(tree) {
+            if kind_of(path) == "node_modules" {
+                let modules = self.modules_in(path, tree);
+                let first = modules.judge_for_user_servers(&shown(path, tree), allowlist);
+                if let Some((module, finding)) = first.filter(|_| is_new(path, 1)) {
+                    found.insert(path.join(module), vec![(1, finding)]);
                 }
+                continue;
             }
+            let file = File {
+                shadows: self,
+                tree,
+                path,
+            };
+            let mut lines = shadow::judge_for_user_servers(
+                &kind_of(path),
+                &self.lines_of(path),
+                &file,
+                allowlist,
+            );
+            lines.retain(|(line, _)| is_new(path, *line));
+            found.extend((!lines.is_empty()).then(|| (path.clone(), lines)));
         }
         found
     }
 
-    /// Something tracked in `node_modules` that would run in place of a launch's package.
-    fn tracked_module(&self, modules: &Path, tree: &Tree, launch: &Resolution) -> Option<PathBuf> {
-        let paths = shadow::module_paths(launch);
-        if paths.is_empty() || !is_tracked(tree, modules, modules) {
-            return None;
-        }
-        let installed = ["*", "@*/*"]
-            .into_iter()
-            .flat_map(|it| crate::home::expand(modules, it).unwrap_or_default());
-        let claims_a_name = |module: &PathBuf| {
-            let mut known = self.claims.borrow_mut();
-            let claims = known
-                .entry((module.clone(), String::new()))
-                .or_insert_with(|| Vec::from_iter(claims::of(module)));
-            claims
-                .iter()
-                .any(|claim| launch.packages.iter().any(|it| claim.is_to(it)))
+    /// The same files, for a report.
+    pub fn sight_for_user_servers(
+        &self,
+        tree: &Tree,
+        allowlist: &Allowlist,
+    ) -> Vec<(PathBuf, Vec<Sighting>)> {
+        let sight = |path: &Path| match &*kind_of(path) {
+            "node_modules" => Some(Sighting::of_modules(
+                &self.modules_in(path, tree),
+                allowlist,
+            )),
+            kind => Sighting::of_lines(
+                kind,
+                &self.lines_of(path),
+                &File {
+                    shadows: self,
+                    tree,
+                    path,
+                },
+                allowlist,
+            ),
         };
-        let by_name = paths.into_iter().map(|inside| modules.join(inside));
-        by_name
-            .chain(installed.filter(claims_a_name))
-            .find(|module| is_tracked(tree, modules, module))
+        let paths = bearing_on_any_launch(tree).into_iter();
+        paths
+            .filter_map(|path| sight(&path).map(|found| (path, vec![found])))
+            .collect()
+    }
+
+    fn lines_of(&self, path: &Path) -> Rc<Vec<Shadow>> {
+        let read = || match TextFile::read(path) {
+            Ok(file) => shadow::read(&kind_of(path), &file.text),
+            Err(_) => vec![shadow::unreadable()],
+        };
+        let mut known = self.read.borrow_mut();
+        known
+            .entry(path.to_owned())
+            .or_insert_with(|| read().into())
+            .clone()
+    }
+
+    fn modules_in(&self, folder: &Path, tree: &Tree) -> Rc<Modules> {
+        let list = || match is_tracked(tree, folder) {
+            true => modules::tracked(folder, tree),
+            false => Modules::default(),
+        };
+        let mut known = self.modules.borrow_mut();
+        known
+            .entry(folder.to_owned())
+            .or_insert_with(|| list().into())
+            .clone()
     }
 
     /// Whether git tracks anything under a folder of this name. Outside a repository, one in
@@ -315,24 +322,28 @@ fn is_out_of_the_way(folder: &Path, project: &Path) -> bool {
     })
 }
 
-/// Whether git tracks a path at or below `top`, or a link on the way to it. Outside a repository,
-/// whatever is there counts.
-fn is_tracked(tree: &Tree, top: &Path, path: &Path) -> bool {
-    if path.symlink_metadata().is_err() {
-        return false;
-    }
-    let Some(repository) = top.parent().and_then(|folder| tree.repository(folder)) else {
-        return true;
+/// The tracked files at the top of each repository that bear on launches which they do not name.
+fn bearing_on_any_launch(tree: &Tree) -> Vec<PathBuf> {
+    let tops = BTreeSet::from_iter(tree.roots.iter().chain(&tree.clones));
+    let companions = tops
+        .into_iter()
+        .filter_map(|top| tree.companions.get_key_value(top));
+    let paths = companions.flat_map(|(folder, names)| names.iter().map(|name| folder.join(name)));
+    let bears = |kind: &str| kind == "node_modules" || shadow::bears_on_any_launch(kind);
+    paths
+        .filter(|path| bears(&kind_of(path)) && is_tracked(tree, path))
+        .collect()
+}
+
+/// Whether git tracks a path, or anything below it. Outside a repository, whatever is there counts.
+fn is_tracked(tree: &Tree, path: &Path) -> bool {
+    let repository = path.parent().and_then(|folder| tree.repository(folder));
+    let has_it = |repository: Rc<Repository>| {
+        repository
+            .tracked_under(path)
+            .is_none_or(|mut it| it.next().is_some())
     };
-    // On a file system that ignores case, the tracked name may be spelt otherwise.
-    let wanted = slashed(path.strip_prefix(&repository.root).unwrap_or(path)).to_lowercase();
-    let leads_there = |tracked: &str| {
-        let tracked = tracked.to_lowercase();
-        Path::new(&tracked).starts_with(&wanted) || Path::new(&wanted).starts_with(&tracked)
-    };
-    repository
-        .tracked_under(top)
-        .is_none_or(|mut tracked| tracked.any(leads_there))
+    path.symlink_metadata().is_ok() && repository.is_none_or(has_it)
 }
 
 fn shown(path: &Path, tree: &Tree) -> String {

@@ -1,12 +1,17 @@
 //! What git knows of a folder, read from its files. Running git would run what a repository
 //! configures.
 
-use gix_index::entry::Flags;
+mod ci;
+mod reftable;
+
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
+use gix_index::entry::Flags;
 use mcpolicy_policy::allowlist::repository_name;
 use mcpolicy_policy::inventory::is_commit;
+
+pub use ci::{ci_builds_default_branch, ci_repository};
 
 use crate::text_file::TextFile;
 
@@ -63,16 +68,23 @@ impl Repository {
             .map(|file| file.text.trim().to_owned())
     }
 
-    /// A file that all of a repository's work trees share.
-    fn read_shared(&self, name: &str) -> Option<String> {
-        self.read(Path::new(&self.read("commondir").unwrap_or_default()).join(name))
+    /// The git folder that all of a repository's work trees share.
+    fn shared_dir(&self) -> PathBuf {
+        self.git_dir
+            .join(self.read("commondir").unwrap_or_default())
     }
 
-    /// The commit that `HEAD` or a reference points at.
-    fn commit_of(&self, target: &str) -> Option<String> {
-        let Some(name) = target.strip_prefix("ref: ") else {
-            return is_commit(target).then(|| target.into());
-        };
+    fn read_shared(&self, name: &str) -> Option<String> {
+        let file = TextFile::read(&self.shared_dir().join(name)).ok()?;
+        Some(file.text.trim().to_owned())
+    }
+
+    /// With `reftable`, the file only holds a name that no branch can have.
+    fn head(&self) -> Option<String> {
+        reftable::find(&self.git_dir, "HEAD").or_else(|| self.read("HEAD"))
+    }
+
+    fn reference(&self, name: &str) -> Option<String> {
         let packed = || {
             self.read_shared("packed-refs")?
                 .lines()
@@ -80,19 +92,28 @@ impl Repository {
         };
         self.read_shared(name)
             .or_else(packed)
-            .filter(|commit| is_commit(commit))
+            .or_else(|| reftable::find(&self.shared_dir(), name))
+    }
+
+    /// The commit that `HEAD` or a reference points at.
+    fn commit_of(&self, target: &str) -> Option<String> {
+        let commit = match target.strip_prefix("ref: ") {
+            Some(name) => self.reference(name)?,
+            None => target.into(),
+        };
+        is_commit(&commit).then_some(commit)
     }
 
     pub fn commit(&self) -> Option<String> {
-        self.commit_of(&self.read("HEAD")?)
+        self.commit_of(&self.head()?)
     }
 
     /// Whether the branch that is checked out is the default one of `origin` or, if git has not
     /// noted that, a usual one.
     pub fn is_on_default_branch(&self) -> bool {
-        let head = self.read("HEAD").unwrap_or_default();
+        let head = self.head().unwrap_or_default();
         let branch = head.strip_prefix("ref: refs/heads/");
-        match self.read_shared("refs/remotes/origin/HEAD") {
+        match self.reference("refs/remotes/origin/HEAD") {
             Some(default) if branch.is_some() => {
                 default.strip_prefix("ref: refs/remotes/origin/") == branch
             }
@@ -213,40 +234,4 @@ impl Repository {
         index.tracked.sort_unstable();
         Some(index)
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// Whether the CI system says that it is building the default branch. None if it does not say.
-pub fn ci_builds_default_branch() -> Option<bool> {
-    if let Some(default) = variable("CI_DEFAULT_BRANCH") {
-        return Some(variable("CI_COMMIT_BRANCH") == Some(default));
-    }
-    // `pull_request_target` and a merge queue run under the name of the branch that they aim at.
-    if !["push", "schedule", "workflow_dispatch"].contains(&&*variable("GITHUB_EVENT_NAME")?) {
-        return Some(false);
-    }
-    let event: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok()?;
-    Some(
-        variable("GITHUB_REF")?
-            == format!(
-                "refs/heads/{}",
-                event["repository"]["default_branch"].as_str()?
-            ),
-    )
-}
-
-/// The repository that the CI system says it is building.
-pub fn ci_repository() -> Option<String> {
-    let github = variable("GITHUB_REPOSITORY").map(|name| match variable("GITHUB_SERVER_URL") {
-        Some(server) => format!("{server}/{name}"),
-        None => name,
-    });
-    github
-        .or_else(|| variable("CI_PROJECT_URL"))
-        .or_else(|| variable("CI_PROJECT_PATH"))
-        .map(|name| repository_name(&name))
 }
