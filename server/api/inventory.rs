@@ -3,22 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use actix_web::http::header;
-use actix_web::web::{Json, Path, Query};
+use actix_web::web::Query;
 use actix_web::{HttpResponse, get, post};
-use mcpolicy_policy::inventory::{Kind, Report};
+use mcpolicy_policy::inventory::{Kind, Refusal, Report};
 use serde::{Deserialize, Serialize};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 use super::answer::{self, Answer};
-use super::extract::{Admin, Auditor, Body, Overseer, Uploader};
-use crate::catalogue::releases::view;
-use crate::change::Change;
+use super::extract::{Admin, Body, Overseer, Uploader};
 use crate::error::Result;
-use crate::inventory::fleet::{self, Compliance, Device, Readiness};
+use crate::inventory::bulk::{self, Exempted, Picked};
 use crate::inventory::groups::{self, Filter, Group};
-use crate::inventory::question::QuestionQuery;
+use crate::inventory::question::{Question, QuestionQuery};
 use crate::inventory::reports;
-use crate::inventory::uses::{Use, Uses};
+use crate::inventory::uses::{Scope, Unknown, Use, Uses};
 use crate::runtime::clock::Time;
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -28,35 +26,12 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(list_uses)
         .service(export_uses)
         .service(exempt_groups);
-    config
-        .service(list_devices)
-        .service(get_readiness_to_promote)
-        .service(get_compliance);
 }
 
 #[derive(Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Reports {
     reports: Vec<Report>,
-}
-
-#[derive(Deserialize, utoipa::IntoParams)]
-#[into_params(parameter_in = Query)]
-struct Window {
-    #[serde(default)]
-    offset: usize,
-    /// 100 by default, and 1000 at most.
-    limit: Option<usize>,
-}
-
-impl Window {
-    fn of<T>(&self, all: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
-        Ok(all
-            .into_iter()
-            .skip(self.offset)
-            .take(super::page_size(self.limit)?)
-            .collect())
-    }
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -73,13 +48,16 @@ struct UsePage<'i> {
     repositories: usize,
     devices: usize,
     uses: Vec<Use<'i>>,
+    /// How many other repositories and devices may belong here, for all that their reports tell.
+    unknown_total: usize,
+    unknown: Vec<Unknown<'i>>,
+    /// The teams in question of which no repository has reported.
+    silent_teams: Vec<String>,
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
-struct DevicePage<'i> {
-    total: usize,
-    behind: usize,
-    devices: Vec<Device<'i>>,
+struct Refused {
+    refused: Vec<Refusal>,
 }
 
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -92,29 +70,29 @@ struct BulkExemption {
     reason: String,
 }
 
-#[derive(Serialize, utoipa::ToSchema)]
-struct Exempted {
-    exemptions: usize,
-}
-
 /// Report what repositories or devices have
 ///
-/// All or none, and at most 16 MiB. A CI job's ID token reports for its own repository.
-#[utoipa::path(tag = "Inventory", request_body = Reports, responses((status = NO_CONTENT)))]
+/// All or none, and at most 16 MiB. A CI job's ID token reports for its own repository. What belongs
+/// to another team is left out and named in a 200 or, for a report before version 2, is a 409.
+#[utoipa::path(tag = "Inventory", request_body = Reports, responses((status = NO_CONTENT), (status = OK, body = Refused)))]
 #[post("/reports")]
 async fn send_reports(
     Uploader(caller): Uploader,
     Body(body): Body<Reports, 16>,
 ) -> Result<HttpResponse> {
-    reports::receive(
-        &caller.app.database,
+    let database = &caller.app.database;
+    let refused = reports::receive(
+        database,
         &caller.served,
         &caller.actor,
         body.reports,
         Time::now(),
     )
     .await?;
-    Ok(HttpResponse::NoContent().finish())
+    Ok(match refused.is_empty() {
+        true => HttpResponse::NoContent().finish(),
+        false => HttpResponse::Ok().json(Refused { refused }),
+    })
 }
 
 /// List what is in use by package or URL, the most widely used first
@@ -126,9 +104,9 @@ async fn list_groups(
     window: Query<Window>,
 ) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
-    let all = groups::groups(&inventory, &caller.served.standings, &caller.actor, &filter);
+    let all = groups::groups(&inventory, &caller.served.forecast, &caller.actor, &filter);
     let untrusted_indexes =
-        groups::untrusted_indexes(&inventory, &caller.served.standings, &caller.actor);
+        groups::untrusted_indexes(&inventory, &caller.served.forecast, &caller.actor, &filter);
     Ok(HttpResponse::Ok().json(GroupPage {
         total: all.len(),
         groups: window.of(all)?,
@@ -137,24 +115,27 @@ async fn list_groups(
 }
 
 /// Who has something, who would break if it went, or who was exposed to it
-#[utoipa::path(tag = "Inventory", params(QuestionQuery, Window), responses((status = OK, body = UsePage)))]
+#[utoipa::path(tag = "Inventory", params(QuestionQuery, Scope, Window), responses((status = OK, body = UsePage)))]
 #[get("/inventory/uses")]
 async fn list_uses(
     Overseer(caller): Overseer,
     Query(question): Query<QuestionQuery>,
+    scope: Query<Scope>,
     window: Query<Window>,
 ) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
+    let question = Question::read(question, &caller.served, &caller.app.database.pool).await?;
     let found = Uses::answering(
-        &question.try_into()?,
+        &question,
+        &scope,
         &inventory,
-        &caller.served.standings,
+        &caller.served.forecast,
         &caller.actor,
     )?;
     let [repositories, devices] =
         [Kind::Repository, Kind::Device].map(|kind| found.names(kind).len());
     let uses = found.rows(
-        &caller.served.standings,
+        &caller.served.forecast,
         window.offset,
         super::page_size(window.limit)?,
     );
@@ -163,21 +144,27 @@ async fn list_uses(
         repositories,
         devices,
         uses,
+        unknown_total: found.unknown.len(),
+        unknown: window.of(found.unknown)?,
+        silent_teams: found.silent_teams,
     }))
 }
 
 /// The same, whole, as CSV
-#[utoipa::path(tag = "Inventory", params(QuestionQuery), responses((status = OK, description = "The file", content(("text/csv")))))]
+#[utoipa::path(tag = "Inventory", params(QuestionQuery, Scope), responses((status = OK, description = "The file", content(("text/csv")))))]
 #[get("/inventory/uses.csv")]
 async fn export_uses(
     Overseer(caller): Overseer,
     Query(question): Query<QuestionQuery>,
+    scope: Query<Scope>,
 ) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
+    let question = Question::read(question, &caller.served, &caller.app.database.pool).await?;
     let found = Uses::answering(
-        &question.try_into()?,
+        &question,
+        &scope,
         &inventory,
-        &caller.served.standings,
+        &caller.served.forecast,
         &caller.actor,
     )?;
     Ok(HttpResponse::Ok()
@@ -186,73 +173,39 @@ async fn export_uses(
             header::CONTENT_DISPOSITION,
             "attachment; filename=\"mcpolicy-uses.csv\"",
         ))
-        .body(found.csv(&caller.served.standings)?))
+        .body(found.csv(&caller.served.forecast)?))
 }
 
 /// Exempt what fails in these groups for 30 days
 #[utoipa::path(tag = "Inventory", request_body = BulkExemption, responses((status = CREATED, body = Exempted)))]
 #[post("/inventory/exemptions")]
 async fn exempt_groups(Admin(caller): Admin, Body(body): Body<BulkExemption>) -> Answer {
-    let (inventory, filter) = (
-        caller.app.inventory().await?,
-        Filter {
-            team: body.team,
-            ..Filter::default()
-        },
-    );
-    let entries = groups::failing(
-        &inventory,
-        &caller.served.standings,
-        &caller.actor,
-        &filter,
-        &body.subjects,
-    );
-    let exempt = |change: &mut Change| {
-        let exemptions = groups::exempt(change, &caller.served.standings, &entries, &body.reason)?;
-        Ok(Exempted { exemptions })
-    };
-    caller.change(exempt).await.map(answer::created)
-}
-
-/// List the devices that have checked in
-#[utoipa::path(tag = "Inventory", params(Window), responses((status = OK, body = DevicePage)))]
-#[get("/devices")]
-async fn list_devices(Overseer(caller): Overseer, window: Query<Window>) -> Result<HttpResponse> {
     let inventory = caller.app.inventory().await?;
-    let all: Vec<_> = fleet::devices(&inventory, &caller.served.standings, &caller.actor).collect();
-    let behind = all.iter().filter(|device| device.is_behind).count();
-    Ok(HttpResponse::Ok().json(DevicePage {
-        total: all.len(),
-        behind,
-        devices: window.of(all)?,
-    }))
+    let filter = Filter {
+        team: body.team,
+        ..Filter::default()
+    };
+    let reporters = filter.reporters(&inventory, &caller.actor);
+    let picked = Picked::among(reporters, &caller.served.forecast, &body.subjects);
+    let done = caller.change(|change| bulk::exempt(change, &picked, &body.reason));
+    done.await.map(answer::created)
 }
 
-/// How many devices already have a policy that allows a release
-#[utoipa::path(tag = "Inventory", responses((status = OK, body = Readiness)))]
-#[get("/releases/{id}/readiness")]
-async fn get_readiness_to_promote(
-    Overseer(caller): Overseer,
-    id: Path<i64>,
-) -> Result<Json<Readiness>> {
-    let record = view::visible(&caller.served, &caller.actor, *id)?;
-    Ok(Json(fleet::readiness(
-        &*caller.app.inventory().await?,
-        &caller.served.standings,
-        &caller.actor,
-        &record,
-    )))
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Window {
+    #[serde(default)]
+    offset: usize,
+    /// 100 by default, and 1000 at most.
+    limit: Option<usize>,
 }
 
-/// How many repositories passed on each of the last 90 days
-#[utoipa::path(tag = "Inventory", responses((status = OK, body = Vec<Compliance>)))]
-#[get("/compliance")]
-async fn get_compliance(Auditor(caller): Auditor) -> Result<Json<Vec<Compliance>>> {
-    fleet::trend(
-        &caller.app.database.pool,
-        &*caller.app.inventory().await?,
-        &caller.served.standings,
-    )
-    .await
-    .map(Json)
+impl Window {
+    pub fn of<T>(&self, all: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+        Ok(all
+            .into_iter()
+            .skip(self.offset)
+            .take(super::page_size(self.limit)?)
+            .collect())
+    }
 }

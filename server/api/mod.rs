@@ -14,6 +14,7 @@ mod openapi;
 mod people;
 mod policy;
 mod releases;
+mod reporters;
 mod servers;
 mod sources;
 mod status;
@@ -44,6 +45,7 @@ fn routes(config: &mut ServiceConfig) {
     integrations::routes(config);
     sources::routes(config);
     inventory::routes(config);
+    reporters::routes(config);
     audit::routes(config);
 }
 

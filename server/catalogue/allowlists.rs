@@ -13,6 +13,13 @@ use crate::store::model::{GrantRecord, ReleaseRecord, State, Team};
 
 /// The policy of a team, or of several joined by `+`.
 pub fn of(catalog: &Catalog, name: &Teams, service_url: &str, now: Time) -> Result<Allowlist> {
+    Ok(Allowlist::new(
+        policy(catalog, name, service_url, now)?,
+        now.0,
+    ))
+}
+
+pub fn policy(catalog: &Catalog, name: &Teams, service_url: &str, now: Time) -> Result<Policy> {
     let slugs: Vec<_> = name.slugs().collect();
     let teams = slugs
         .iter()
@@ -34,7 +41,7 @@ pub fn of(catalog: &Catalog, name: &Teams, service_url: &str, now: Time) -> Resu
         )
     });
 
-    let policy = Policy {
+    Ok(Policy {
         team: name.clone(),
         revision: catalog.head.revision,
         // One machine holds one policy, so it is enforced as soon as one of the teams is.
@@ -56,8 +63,7 @@ pub fn of(catalog: &Catalog, name: &Teams, service_url: &str, now: Time) -> Resu
             .iter()
             .chain(catalog.teams.get(ORG))
             .find_map(|team| team.gallery_url.clone()),
-    };
-    Ok(Allowlist::new(policy, now.0))
+    })
 }
 
 /// The releases of a server that these teams may run, in the order in which they would take over as

@@ -1,7 +1,8 @@
 //! Exemptions, which let one repository keep one unapproved entry in CI until a date.
 
-use mcpolicy_policy::allowlist::repository_name;
-use mcpolicy_policy::clients::read_entry;
+use mcpolicy_policy::allowlist::{Teams, repository_name};
+use mcpolicy_policy::clients::{portable, read_entry};
+use mcpolicy_policy::judge::{Context, judge};
 use mcpolicy_policy::read::document::Node;
 use mcpolicy_policy::release::fingerprint;
 use mcpolicy_policy::resolve::package::is_hex;
@@ -111,6 +112,9 @@ pub fn exempt(change: &mut Change, new: &NewExemption) -> Result<Exemption> {
         return Err(Error::invalid("until", "give a time within the next year"));
     }
     let (fingerprint, launch) = new.subject()?;
+    new.entry
+        .iter()
+        .try_for_each(|entry| require_not_denied(change, entry))?;
     let id = change
         .exemption(&repository, &fingerprint)
         .map(|earlier| earlier.id)
@@ -134,6 +138,21 @@ pub fn exempt(change: &mut Change, new: &NewExemption) -> Result<Exemption> {
     );
     change.put(exemption.clone());
     Ok(exemption)
+}
+
+/// An exemption of what has been taken away would do nothing.
+fn require_not_denied(change: &Change, entry: &Json) -> Result<()> {
+    let allowlist = super::allowlists::of(change, &Teams::org(), "", change.now)?;
+    let node = Node::from(entry);
+    let entry = read_entry("", Span::default(), &node);
+    let verdict = judge(&allowlist, &entry, Context::bare(&portable::CLIENT));
+    match verdict.findings.iter().find(|it| it.rule.is_denial()) {
+        Some(denial) => Err(Error::conflict(format!(
+            "{}, and no exemption covers that",
+            denial.problem
+        ))),
+        None => Ok(()),
+    }
 }
 
 pub fn end(change: &mut Change, id: i64) -> Result<()> {

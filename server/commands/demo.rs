@@ -19,8 +19,8 @@ use crate::catalogue::releases::submit::{self, Submission};
 use crate::catalogue::teams::{self, NewTeam};
 use crate::change::{Actor, Change};
 use crate::error::{Error, Result};
-use crate::inventory::fleet::{self, Compliance};
 use crate::inventory::reports;
+use crate::inventory::repositories::{self, Compliance};
 use crate::runtime::clock::{DAY, Time};
 use crate::runtime::keys::random_key;
 use crate::store::model::{Alert, AlertKind, Alerts, Provenance, ReleaseRecord, Role};
@@ -304,41 +304,40 @@ async fn fill_inventory(app: &App, actor: &Actor) -> Result<()> {
         let context = Context::bare(&portable::CLIENT);
         let verdict = judge_file(&view.allowlist, &config, &contents, context);
         let revision = served.head.revision - [0, 0, 0, 0, 0, 0, 0, 0, 2, 2, 5][at % 11];
+        let (kind, name, path) = match is_device {
+            true => (
+                Kind::Device,
+                format!("laptop-{:03}", at - 35),
+                "/home/dev/.claude.json",
+            ),
+            false => (
+                Kind::Repository,
+                format!("code.example.com/{team}/{}", names[at / 3]),
+                ".mcp.json",
+            ),
+        };
+        let found = Sighting::of_config(&config, &contents, &verdict, &view.allowlist, context);
         all.push(Report {
-            kind: if is_device {
-                Kind::Device
-            } else {
-                Kind::Repository
-            },
-            name: if is_device {
-                format!("laptop-{:03}", at - 35)
-            } else {
-                format!("code.example.com/{team}/{}", names[at / 3])
-            },
-            team: team.into(),
-            commit: None,
             deployed: is_device.then_some(Deployed {
                 epoch: served.head.epoch,
                 revision,
             }),
             replaces: vec![String::new()],
-            servers: Sighting::all(
-                if is_device {
-                    "/home/dev/.claude.json"
-                } else {
-                    ".mcp.json"
-                },
-                &contents,
-                &verdict,
-                context,
-            ),
+            servers: found
+                .into_iter()
+                .map(|it| Sighting {
+                    path: path.into(),
+                    ..it
+                })
+                .collect(),
+            ..Report::new(kind, name, team.into())
         });
     }
     for time in [now.plus(-28 * DAY), now] {
         reports::receive(&app.database, &served, actor, all.clone(), time).await?;
     }
     for ago in 1..=28 {
-        fleet::save(
+        repositories::save(
             pool,
             Compliance {
                 day: now.start_of_day().plus(-ago * DAY),

@@ -13,7 +13,8 @@ use crate::audit::webhooks;
 use crate::catalogue::{exemptions, releases};
 use crate::change::{Actor, Change};
 use crate::error::Result;
-use crate::inventory::{fleet, reports};
+use crate::inventory::repositories::{self, Tally};
+use crate::inventory::upkeep;
 use crate::store::tables::CHANNEL;
 use crate::workflows::{watch, webhook_delivery};
 
@@ -27,10 +28,7 @@ pub fn start(app: &'static App) {
         webhook_delivery::deliver_due(app)
     });
     every(600 * SECOND, 600 * SECOND, move || tidy(app));
-    // So that a page never has much of it to read.
-    every(2 * SECOND, 60 * SECOND, move || async move {
-        app.inventory().await.map(drop)
-    });
+    every(2 * SECOND, 60 * SECOND, move || keep_up_with_reports(app));
     for job in watch::Job::ALL {
         every(2 * SECOND, 7200 * SECOND, move || job.run_if_due(app));
     }
@@ -80,23 +78,28 @@ async fn expire(app: &App) -> Result<()> {
     Ok(())
 }
 
+/// So that a page never has much to read or to judge.
+async fn keep_up_with_reports(app: &App) -> Result<()> {
+    let (inventory, served) = (app.inventory().await?, app.replica.last_known());
+    for (at, reporter) in inventory.all().enumerate() {
+        served.forecast.judge(reporter);
+        if at % 64 == 0 {
+            actix_web::rt::task::yield_now().await;
+        }
+    }
+    Ok(())
+}
+
 async fn tidy(app: &App) -> Result<()> {
     app.passwords.forget_old_attempts();
     Ticket::prune(&app.database.pool).await?;
     webhooks::prune(&app.database.pool).await?;
     let served = app.replica.last_known();
-    reports::prune(
-        &app.database,
-        &*app.inventory().await?,
-        served.settings().inventory_days,
-    )
-    .await?;
-    fleet::note_today(
-        &app.database.pool,
-        &*app.inventory().await?,
-        &served.standings,
-    )
-    .await?;
+    let days = served.settings().inventory_days;
+    upkeep::prune(&app.database, &*app.inventory().await?, days).await?;
+    upkeep::unite_twins(&app.database, &*app.inventory().await?).await?;
+    let tally = Tally::of(&*app.inventory().await?, &served.forecast);
+    repositories::save(&app.database.pool, tally.today()).await?;
     if app.database.is_embedded() {
         // It has no background workers.
         sqlx::raw_sql("VACUUM (ANALYZE)")

@@ -175,7 +175,9 @@ impl Replica {
         derived::note(&mut change);
         let notes = std::mem::take(&mut change.notes);
         let edits = change.edits()?;
-        if edits.is_empty() {
+        // The inventory is not among the records, so for a step there the event is all that is written.
+        let is_in_inventory = change.action().is_some_and(|it| it.kind() == "inventory");
+        if edits.is_empty() && !is_in_inventory {
             transaction.rollback().await?;
             let served = self.publish(before.clone(), &known, locked_at);
             return Ok(outcome.map(|value| Committed {

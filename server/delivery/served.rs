@@ -13,7 +13,7 @@ use super::{View, snapshot};
 use crate::catalogue::allowlists;
 use crate::change::Actor;
 use crate::error::{Error, Result};
-use crate::inventory::standing::Standings;
+use crate::inventory::forecast::Forecast;
 use crate::runtime::cache::Cache;
 use crate::runtime::clock::Time;
 use crate::store::Catalog;
@@ -22,7 +22,7 @@ pub struct Served {
     catalog: Catalog,
     pub public_url: Arc<str>,
     views: Cache<Teams, View>,
-    pub standings: Standings,
+    pub forecast: Forecast,
 }
 
 impl std::ops::Deref for Served {
@@ -37,7 +37,7 @@ impl Served {
     pub fn new(catalog: Catalog, public_url: Arc<str>) -> Self {
         let views = Cache::new(catalog.teams.len() + 256);
         Self {
-            standings: Standings::new(catalog.clone()),
+            forecast: Forecast::new(catalog.clone()),
             catalog,
             public_url,
             views,

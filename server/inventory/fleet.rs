@@ -1,14 +1,12 @@
-//! How far the policy has got: the revisions on devices, and the repositories that pass over time.
+//! How far the policy has got: the revisions on devices.
 
 use mcpolicy_policy::inventory::Kind;
 use serde::Serialize;
-use sqlx::PgPool;
 
-use super::standing::{Standing, Standings, grants};
 use super::{Inventory, Reporter};
 use crate::change::Actor;
-use crate::error::Result;
-use crate::runtime::clock::{DAY, Time};
+use crate::runtime::clock::Time;
+use crate::store::Catalog;
 use crate::store::model::ReleaseRecord;
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -24,29 +22,40 @@ pub struct Device<'i> {
     pub last_seen: Time,
 }
 
-fn revision(standings: &Standings, device: &Reporter) -> Option<i64> {
+fn revision(catalog: &Catalog, device: &Reporter) -> Option<i64> {
     device
         .deployed
-        .filter(|deployed| deployed.epoch == standings.head.epoch)
+        .filter(|deployed| deployed.epoch == catalog.head.epoch)
         .map(|deployed| deployed.revision)
+}
+
+impl<'i> Device<'i> {
+    pub fn new(catalog: &Catalog, reporter: &'i Reporter) -> Self {
+        let revision = revision(catalog, reporter);
+        Self {
+            name: &reporter.name,
+            team: reporter.team.as_str(),
+            revision,
+            is_behind: revision < Some(catalog.last_change_for(&reporter.team)),
+            servers: reporter
+                .current()
+                .iter()
+                .filter(|it| it.sighting.is_server())
+                .count(),
+            last_seen: reporter.last_seen,
+        }
+    }
 }
 
 pub fn devices<'i>(
     inventory: &'i Inventory,
-    standings: &Standings,
+    catalog: &Catalog,
     actor: &'i Actor,
 ) -> impl Iterator<Item = Device<'i>> {
-    inventory
+    let devices = inventory
         .visible_to(actor)
-        .filter(|it| it.kind == Kind::Device)
-        .map(|it| Device {
-            name: &it.name,
-            team: it.team.as_str(),
-            revision: revision(standings, it),
-            is_behind: revision(standings, it) < Some(standings.last_change_for(&it.team)),
-            servers: it.current().count(),
-            last_seen: it.last_seen,
-        })
+        .filter(|it| it.kind == Kind::Device);
+    devices.map(|it| Device::new(catalog, it))
 }
 
 #[derive(Default, Serialize, utoipa::ToSchema)]
@@ -59,7 +68,7 @@ pub struct Readiness {
 
 pub fn readiness(
     inventory: &Inventory,
-    standings: &Standings,
+    catalog: &Catalog,
     actor: &Actor,
     record: &ReleaseRecord,
 ) -> Readiness {
@@ -68,86 +77,14 @@ pub fn readiness(
         .visible_to(actor)
         .filter(|it| it.kind == Kind::Device)
     {
-        if let Some(approved) = grants(record, device)
-            .map(|grant| grant.approved.revision)
-            .min()
-        {
+        let grants = device
+            .team
+            .with_org()
+            .filter_map(|team| record.grants.get(team));
+        if let Some(approved) = grants.map(|grant| grant.approved.revision).min() {
             readiness.devices += 1;
-            readiness.ready += usize::from(revision(standings, device) >= Some(approved));
+            readiness.ready += usize::from(revision(catalog, device) >= Some(approved));
         }
     }
     readiness
-}
-
-#[derive(Clone, Copy, Serialize, utoipa::ToSchema)]
-pub struct Compliance {
-    pub day: Time,
-    pub repositories: i64,
-    /// Those in which every entry is allowed, with no need of an exemption or of monitor mode.
-    pub passing: i64,
-}
-
-fn today(inventory: &Inventory, standings: &Standings) -> Compliance {
-    let mut today = Compliance {
-        day: Time::now().start_of_day(),
-        repositories: 0,
-        passing: 0,
-    };
-    for it in inventory
-        .reporters
-        .values()
-        .filter(|it| it.kind == Kind::Repository)
-    {
-        today.repositories += 1;
-        today.passing += i64::from(
-            it.current()
-                .all(|seen| standings.standing(it, &seen.sighting) == Standing::Allowed),
-        );
-    }
-    today
-}
-
-/// The last 90 days, oldest first. Today is as of now.
-pub async fn trend(
-    pool: &PgPool,
-    inventory: &Inventory,
-    standings: &Standings,
-) -> Result<Vec<Compliance>> {
-    let today = today(inventory, standings);
-    let earlier = sqlx::query_as!(
-        Compliance,
-        "SELECT day, repositories, passing FROM compliance WHERE day >= $1 AND day < $2 ORDER BY day",
-        today.day.plus(-89 * DAY).sql(),
-        today.day.sql(),
-    );
-    Ok(earlier
-        .fetch_all(pool)
-        .await?
-        .into_iter()
-        .chain([today])
-        .filter(|day| day.repositories > 0)
-        .collect())
-}
-
-pub async fn save(
-    pool: &PgPool,
-    Compliance {
-        day,
-        repositories,
-        passing,
-    }: Compliance,
-) -> Result<()> {
-    sqlx::query!(
-        "INSERT INTO compliance VALUES ($1, $2, $3) ON CONFLICT (day) DO UPDATE SET repositories = $2, passing = $3",
-        day.sql(),
-        repositories,
-        passing,
-    )
-    .execute(pool)
-    .await?;
-    Ok(())
-}
-
-pub async fn note_today(pool: &PgPool, inventory: &Inventory, standings: &Standings) -> Result<()> {
-    save(pool, today(inventory, standings)).await
 }

@@ -1,21 +1,16 @@
-//! The inventory by package or URL, and what can be done to whole groups.
+//! The inventory by package or URL.
 
-use mcpolicy_policy::text::{secret, template};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use mcpolicy_policy::inventory::{Kind, Sighting};
-use mcpolicy_policy::text::command_line;
+use mcpolicy_policy::inventory::{Kind, Prediction};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value as Json, json};
 
-use super::standing::{Standing, Standings};
-use super::{Inventory, Reporter};
-use crate::catalogue::exemptions::{self, NewExemption};
-use crate::change::{Actor, Change};
-use crate::error::{Error, Result};
-use crate::runtime::clock::{DAY, Time};
+use super::forecast::{Forecast, Standing};
+use super::{Inventory, Reporter, Seen};
+use crate::change::Actor;
+use crate::runtime::clock::Time;
 
-#[derive(Serialize, utoipa::ToSchema)]
+#[derive(Default, Serialize, utoipa::ToSchema)]
 pub struct Group<'i> {
     /// A package URL, a URL, `command:` and a program's name, or `file:` and a rule that files
     /// themselves break.
@@ -24,235 +19,164 @@ pub struct Group<'i> {
     pub versions: BTreeSet<&'i str>,
     pub repositories: usize,
     pub devices: usize,
-    /// How many of its entries are neither allowed nor exempt.
+    /// How many of its entries fail while their team is enforced.
     pub failing: usize,
     pub exempt: usize,
+    /// Of how many the reports cannot tell.
+    pub unknown: usize,
     /// How many of the failing ones are blocked or revoked.
     pub denied: usize,
     pub first_seen: Time,
     pub last_seen: Time,
     #[serde(skip)]
-    last_reporter: usize,
+    last_reporter: Option<usize>,
 }
 
 #[derive(Default, Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {
-    /// Part of a package's name or of a URL.
+    /// Part of a package's name, of a URL, or of a repository's name.
     pub q: Option<String>,
     pub team: Option<String>,
-    /// Only groups with an entry that fails.
+    /// Only groups with an entry that fails, or may.
     #[serde(default)]
     pub failing: bool,
 }
 
 impl Filter {
-    fn reporters<'i>(
+    pub fn reporters<'i>(
         &self,
         inventory: &'i Inventory,
         actor: &'i Actor,
     ) -> impl Iterator<Item = &'i Reporter> {
-        inventory
-            .visible_to(actor)
-            .filter(|it| self.team.as_ref().is_none_or(|team| it.team.names(team)))
+        let visible = inventory.visible_to(actor);
+        visible.filter(|it| self.team.as_ref().is_none_or(|team| it.team.names(team)))
+    }
+
+    /// The repositories that the search finds by name.
+    pub fn named<'i>(&self, inventory: &'i Inventory, actor: &'i Actor) -> Vec<&'i Reporter> {
+        let Some(wanted) = self.wanted() else {
+            return Vec::new();
+        };
+        let is_named = |it: &&Reporter| it.kind == Kind::Repository && it.name.contains(&wanted);
+        self.reporters(inventory, actor).filter(is_named).collect()
+    }
+
+    fn wanted(&self) -> Option<String> {
+        self.q
+            .as_deref()
+            .map(|it| it.trim().to_lowercase())
+            .filter(|it| !it.is_empty())
+    }
+}
+
+impl<'i> Group<'i> {
+    /// `reporter` numbers the one that has it.
+    fn add(&mut self, reporter: usize, kind: Kind, seen: &'i Seen, prediction: &Prediction) {
+        if self.last_reporter.replace(reporter) != Some(reporter) {
+            match kind {
+                Kind::Repository => self.repositories += 1,
+                Kind::Device => self.devices += 1,
+            }
+        }
+        match Standing::of(prediction) {
+            Standing::Allowed => {}
+            Standing::Exempt => self.exempt += 1,
+            Standing::Unknown => self.unknown += 1,
+            Standing::Failing => self.failing += 1,
+        }
+        self.denied += usize::from(prediction.is_denied());
+        if self.subject.starts_with("pkg:") {
+            self.versions
+                .insert(seen.sighting.version.as_deref().unwrap_or_default());
+        }
+        self.first_seen = self.first_seen.min(seen.first_seen);
+        self.last_seen = self.last_seen.max(seen.last_seen);
     }
 }
 
 /// The most widely used first.
 pub fn groups<'i>(
     inventory: &'i Inventory,
-    standings: &Standings,
+    forecast: &Forecast,
     actor: &'i Actor,
     filter: &Filter,
 ) -> Vec<Group<'i>> {
+    let mut groups = tally(filter.reporters(inventory, actor), forecast, |_| true);
+    if let Some(wanted) = filter.wanted() {
+        let of_named = filter
+            .named(inventory, actor)
+            .into_iter()
+            .flat_map(Reporter::current);
+        let of_named: BTreeSet<_> = of_named
+            .map(|seen| seen.sighting.subject.as_str())
+            .collect();
+        groups.retain(|it| {
+            it.subject.to_lowercase().contains(&wanted) || of_named.contains(it.subject)
+        });
+    }
+    groups.retain(|group| !filter.failing || group.failing + group.unknown > 0);
+    groups
+}
+
+/// Only the entries that are blocked or revoked.
+pub fn denied<'i>(
+    inventory: &'i Inventory,
+    forecast: &Forecast,
+    actor: &'i Actor,
+) -> Vec<Group<'i>> {
+    tally(inventory.visible_to(actor), forecast, Prediction::is_denied)
+}
+
+fn tally<'i>(
+    reporters: impl Iterator<Item = &'i Reporter>,
+    forecast: &Forecast,
+    counts: fn(&Prediction) -> bool,
+) -> Vec<Group<'i>> {
     let mut groups = HashMap::<&str, Group>::new();
-    for (at, reporter) in filter.reporters(inventory, actor).enumerate() {
-        for seen in reporter.current() {
-            let (subject, first_seen, last_seen) = (
-                seen.sighting.subject.as_str(),
-                seen.first_seen,
-                seen.last_seen,
-            );
-            let group = groups.entry(subject).or_insert_with(|| {
-                let (versions, repositories, devices, failing, exempt, denied) = Default::default();
-                Group {
-                    subject,
-                    versions,
-                    repositories,
-                    devices,
-                    failing,
-                    exempt,
-                    denied,
-                    first_seen,
-                    last_seen,
-                    last_reporter: usize::MAX,
-                }
+    for (number, reporter) in reporters.enumerate() {
+        for (seen, prediction) in forecast
+            .judge(reporter)
+            .entries()
+            .filter(|(_, it)| counts(it))
+        {
+            let (subject, first_seen) = (seen.sighting.subject.as_str(), seen.first_seen);
+            let group = groups.entry(subject).or_insert_with(|| Group {
+                subject,
+                first_seen,
+                ..Group::default()
             });
-            if std::mem::replace(&mut group.last_reporter, at) != at {
-                *if reporter.kind == Kind::Device {
-                    &mut group.devices
-                } else {
-                    &mut group.repositories
-                } += 1;
-            }
-            match standings.standing(reporter, &seen.sighting) {
-                Standing::Allowed => {}
-                Standing::Exempt => group.exempt += 1,
-                Standing::Failing => {
-                    group.failing += 1;
-                    group.denied += usize::from(standings.is_denied(&seen.sighting));
-                }
-            }
-            group.versions.extend(
-                subject
-                    .starts_with("pkg:")
-                    .then(|| seen.sighting.version.as_deref().unwrap_or_default()),
-            );
-            (group.first_seen, group.last_seen) = (
-                group.first_seen.min(first_seen),
-                group.last_seen.max(last_seen),
-            );
+            group.add(number, reporter.kind, seen, prediction);
         }
     }
-    let wanted = filter.q.as_deref().unwrap_or_default().to_lowercase();
-    let is_wanted = |group: &Group| {
-        (!filter.failing || group.failing > 0)
-            && (wanted.is_empty() || group.subject.to_lowercase().contains(&wanted))
-    };
-    let mut groups: Vec<_> = groups.into_values().filter(is_wanted).collect();
-    groups.sort_unstable_by_key(|group| {
-        (
-            std::cmp::Reverse(group.repositories + group.devices),
-            group.subject,
-        )
-    });
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_unstable_by_key(|it| (std::cmp::Reverse(it.repositories + it.devices), it.subject));
     groups
 }
 
 /// The indexes that are named but not trusted, each with the number of entries that it affects.
 pub fn untrusted_indexes<'i>(
     inventory: &'i Inventory,
-    standings: &Standings,
-    actor: &'i Actor,
-) -> BTreeMap<&'i str, usize> {
-    let mut indexes = BTreeMap::new();
-    for url in inventory
-        .visible_to(actor)
-        .flat_map(Reporter::current)
-        .flat_map(|seen| &seen.sighting.indexes)
-    {
-        *indexes.entry(url.as_str()).or_default() += 1;
-    }
-    indexes.retain(|url, _| !standings.policy_settings().trusts(url));
-    indexes
-}
-
-/// The failing entries of these groups.
-pub fn failing<'i>(
-    inventory: &'i Inventory,
-    standings: &Standings,
+    forecast: &Forecast,
     actor: &'i Actor,
     filter: &Filter,
-    subjects: &BTreeSet<String>,
-) -> Vec<(&'i Reporter, &'i Sighting)> {
-    let all = filter.reporters(inventory, actor).flat_map(|reporter| {
-        reporter
-            .current()
-            .map(move |seen| (reporter, &seen.sighting))
-    });
-    all.filter(|(reporter, it)| {
-        subjects.contains(&it.subject) && standings.standing(reporter, it) == Standing::Failing
-    })
-    .collect()
-}
-
-/// A snippet with each group's most common launch, for the form that reviews and approves it.
-pub fn snippet(entries: &[(&Reporter, &Sighting)]) -> Result<String> {
-    let mut counts = BTreeMap::<_, BTreeMap<_, (usize, &Sighting)>>::new();
-    for (_, it) in entries.iter().filter(|(_, it)| !it.launch.is_empty()) {
-        counts
-            .entry(&it.subject)
-            .or_default()
-            .entry((&it.launch, &it.variables))
-            .or_insert((0, it))
-            .0 += 1;
-    }
-    let mut servers = Map::new();
-    for (_, it) in counts
-        .into_values()
-        .filter_map(|launches| launches.into_values().max_by_key(|(count, _)| *count))
-    {
-        // The review names a variable for this server where a header has a placeholder.
-        let is_remote = matches!(it.launch.as_slice(), [url] if url.contains("://"));
-        let reference = |name: &String| match is_remote && secret::is_secret_name(name) {
-            true => (name.clone(), "<secret>".to_owned()),
-            false => (name.clone(), template::reference_to(name)),
-        };
-        let values = Json::from_iter(it.variables.iter().map(reference));
-        let entry = match it.launch.as_slice() {
-            [url] if url.contains("://") => json!({ "url": url, "headers": values }),
-            words => json!({ "command": words[0], "args": words[1..], "env": values }),
-        };
-        let name = if servers.contains_key(&it.name) {
-            format!("{}-{}", it.name, servers.len())
-        } else {
-            it.name.clone()
-        };
-        servers.insert(name, entry);
-    }
-    if servers.is_empty() {
-        return Err(Error::invalid(
-            "subjects",
-            "tick a package, image or URL that fails; a local command must be pasted by hand",
-        ));
-    }
-    Ok(json!({ "mcpServers": servers }).to_string())
-}
-
-/// Exempts these entries in their repositories for 30 days, and says how many it could.
-pub fn exempt(
-    change: &mut Change,
-    standings: &Standings,
-    entries: &[(&Reporter, &Sighting)],
-    reason: &str,
-) -> Result<usize> {
-    change.actor.require_admin()?;
-    let (until, mut count) = (change.now.plus(30 * DAY), 0);
-    for (reporter, sighting) in entries
-        .iter()
-        .filter(|(it, _)| it.kind == Kind::Repository && it.name.contains('/'))
-    {
-        let Some(fingerprint) = standings.exemptable(sighting) else {
-            continue;
-        };
-        if change.exemption(&reporter.name, fingerprint).is_some() {
-            continue;
+) -> BTreeMap<&'i str, usize> {
+    let mut indexes = BTreeMap::new();
+    let names_one = |it: &&Reporter| {
+        it.current()
+            .iter()
+            .any(|seen| !seen.sighting.indexes.is_empty())
+    };
+    for reporter in filter.reporters(inventory, actor).filter(names_one) {
+        for url in forecast
+            .judge(reporter)
+            .entries()
+            .flat_map(|(seen, _)| &seen.sighting.indexes)
+        {
+            *indexes.entry(url.as_str()).or_default() += 1;
         }
-        let launch = if sighting.launch.is_empty() {
-            sighting.subject.clone()
-        } else {
-            command_line(&sighting.launch).chars().take(1000).collect()
-        };
-        let (fingerprint, launch) = (Some(fingerprint.clone()), Some(launch));
-        exemptions::exempt(
-            change,
-            &NewExemption {
-                repository: reporter.name.clone(),
-                entry: None,
-                fingerprint,
-                launch,
-                until,
-                reason: reason.into(),
-            },
-        )?;
-        count += 1;
     }
-    if count == 0 {
-        let advice = "an exemption is for a repository's entry that is not blocked, revoked or shadowed, and has no credential written out";
-        return Err(Error::invalid(
-            "subjects",
-            format!("none of these has an entry to exempt; {advice}"),
-        ));
-    }
-    Ok(count)
+    let settings = forecast.policy_settings();
+    indexes.retain(|url, _| !settings.trusts(url));
+    indexes
 }

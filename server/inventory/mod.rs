@@ -1,55 +1,47 @@
 //! What repositories and devices have reported. Like the policy, it is stored in PostgreSQL and
 //! read from memory.
 
+pub mod bulk;
 pub mod fleet;
+pub mod forecast;
 pub mod groups;
+mod keepers;
+pub mod plan;
 pub mod question;
+mod reporter;
 pub mod reports;
-pub mod standing;
+pub mod repositories;
+mod rows;
+pub mod upkeep;
 pub mod uses;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use mcpolicy_policy::allowlist::Teams;
-use mcpolicy_policy::inventory::{Deployed, Kind, Sighting};
-use serde::{Deserialize, Serialize};
+use mcpolicy_policy::allowlist::repository_name;
+use mcpolicy_policy::inventory::Kind;
 use sqlx::PgPool;
+
+pub use reporter::{Reporter, Seen};
 
 use crate::change::Actor;
 use crate::error::{Error, Result};
-use crate::runtime::clock::Time;
-
-/// A repository or a device. Stored as it is serialised here, so add fields with defaults and
-/// rename none.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Reporter {
-    pub kind: Kind,
-    pub name: String,
-    pub team: Teams,
-    pub commit: Option<String>,
-    pub deployed: Option<Deployed>,
-    pub last_seen: Time,
-    pub servers: Vec<Seen>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Seen {
-    pub sighting: Sighting,
-    /// False once a later report lacks it, and for what only a pull request had.
-    pub is_current: bool,
-    pub first_seen: Time,
-    pub last_seen: Time,
-}
 
 fn key(kind: Kind, name: &str) -> String {
     format!("{} {name}", kind.as_str())
 }
 
-impl Reporter {
-    pub fn current(&self) -> impl Iterator<Item = &Seen> {
-        self.servers.iter().filter(|seen| seen.is_current)
+/// A reporter's name in its one spelling.
+fn canonical_name(kind: Kind, name: &str) -> String {
+    match kind {
+        Kind::Repository => repository_name(name),
+        Kind::Device => name.trim().to_lowercase(),
     }
+}
+
+/// An approver sees those of their teams.
+fn sees(actor: &Actor, reporter: &Reporter) -> bool {
+    actor.audits() || reporter.team.slugs().any(|team| actor.approves(team))
 }
 
 #[derive(Clone, Default)]
@@ -60,16 +52,21 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    /// Devices and then repositories, each by name. An approver sees those of their teams.
+    /// Devices and then repositories, each by name.
+    pub fn all(&self) -> impl Iterator<Item = &Reporter> {
+        self.reporters.values().map(|reporter| &**reporter)
+    }
+
     pub fn visible_to<'i>(&'i self, actor: &'i Actor) -> impl Iterator<Item = &'i Reporter> {
-        let sees_all = actor.audits();
-        let sees = move |reporter: &&Reporter| {
-            sees_all || reporter.team.slugs().any(|team| actor.approves(team))
-        };
-        self.reporters
-            .values()
-            .map(|reporter| &**reporter)
-            .filter(sees)
+        self.all().filter(|reporter| sees(actor, reporter))
+    }
+
+    /// One that the actor sees, or a 404.
+    pub fn find(&self, actor: &Actor, kind: Kind, name: &str) -> Result<&Reporter> {
+        let get = |name: &str| self.reporters.get(&*key(kind, name));
+        let found = get(name).or_else(|| get(&canonical_name(kind, name)));
+        let found = found.map(|it| &**it).filter(|it| sees(actor, it));
+        found.ok_or_else(|| Error::missing(format!("{} `{name}` in the inventory", kind.as_str())))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -102,10 +99,10 @@ impl Mirror {
             );
             let mut rows = newer.fetch(pool);
             while let Some(row) = futures_util::TryStreamExt::try_next(&mut rows).await? {
-                inventory.reporters.insert(
-                    row.key.into(),
-                    serde_json::from_str(&row.body).map_err(Error::internal)?,
-                );
+                let mut reporter: Reporter =
+                    serde_json::from_str(&row.body).map_err(Error::internal)?;
+                reporter.servers.shrink_to_fit();
+                inventory.reporters.insert(row.key.into(), reporter.into());
             }
             *known = Arc::new(Inventory {
                 position,

@@ -1,31 +1,29 @@
-//! What can be asked of the inventory, and which reported entries answer it.
-
-use std::collections::BTreeSet;
+//! What can be asked of the inventory.
 
 use mcpolicy_policy::allowlist::block::{BlockTarget, Coverage};
-use mcpolicy_policy::inventory::{Sighting, core_digest};
-use mcpolicy_policy::resolve::Target;
 use serde::Deserialize;
+use sqlx::PgPool;
 
-use super::Reporter;
-use super::standing::{Standing, Standings, covers};
+use crate::audit::{self, Changes, Order};
 use crate::catalogue::blocks;
-use crate::catalogue::releases::view;
-use crate::change::Actor;
 use crate::error::{Error, Result};
-use crate::store::Catalog;
-use crate::store::model::{BlockRecord, ReleaseRecord, Team};
+use crate::store::model::BlockRecord;
+use crate::store::{Catalog, Record};
 
 pub enum Question {
     /// Who has this group of the inventory.
     Has(String),
+    /// Whose entries take packages from this index.
+    UsesIndex(String),
+    /// Who still has something that is blocked or revoked.
+    HasDenied,
     BreaksIfEnforced(String),
     BreaksIfRetired(i64),
     BreaksIfRevoked(i64),
     BreaksIfBlocked(Box<Coverage>),
     /// Who has or had this release's code, pinned or not, in any branch.
     ExposedToRelease(i64),
-    ExposedToBlock(i64),
+    ExposedToBlock(i64, Box<Coverage>),
 }
 
 /// Exactly one of these, except that `versions` goes with `package`.
@@ -34,6 +32,11 @@ pub enum Question {
 pub struct QuestionQuery {
     /// Who has this group of the inventory.
     pub subject: Option<String>,
+    /// Whose entries take packages from this index.
+    pub index: Option<String>,
+    /// Who still has something that is blocked or revoked.
+    #[serde(default)]
+    pub denied: bool,
     /// Who would break if this team were enforced.
     pub enforce: Option<String>,
     /// Who would break if this release were retired.
@@ -47,63 +50,55 @@ pub struct QuestionQuery {
     pub host: Option<String>,
     /// Who has or had this release's code, pinned or not, in any branch.
     pub release: Option<i64>,
-    /// Who has or had what this block covers, in any branch.
+    /// Who has or had what this block covers, in any branch, also after it is lifted.
     pub block: Option<i64>,
 }
 
-impl TryFrom<QuestionQuery> for Question {
-    type Error = Error;
-
-    fn try_from(query: QuestionQuery) -> Result<Self> {
-        let QuestionQuery {
-            subject,
-            enforce,
-            retire,
-            revoke,
-            package,
-            versions,
-            host,
-            release,
-            block,
-        } = query;
-        let names_artifact = package.is_some() || host.is_some();
-        let coverage = names_artifact.then(|| {
-            blocks::coverage(BlockTarget {
-                package,
-                versions,
-                host,
-            })
-        });
+impl Question {
+    pub async fn read(query: QuestionQuery, catalog: &Catalog, pool: &PgPool) -> Result<Self> {
+        let target = BlockTarget {
+            package: query.package,
+            versions: query.versions,
+            host: query.host,
+        };
+        let planned =
+            (target.package.is_some() || target.host.is_some()).then(|| blocks::coverage(target));
+        let exposure = match query.block {
+            Some(id) => Some(Self::ExposedToBlock(
+                id,
+                coverage_of(id, catalog, pool).await?.into(),
+            )),
+            None => None,
+        };
         let asked = [
-            subject.map(Self::Has),
-            enforce.map(Self::BreaksIfEnforced),
-            retire.map(Self::BreaksIfRetired),
-            revoke.map(Self::BreaksIfRevoked),
-            coverage
+            query.subject.map(Self::Has),
+            query.index.map(Self::UsesIndex),
+            query.denied.then_some(Self::HasDenied),
+            query.enforce.map(Self::BreaksIfEnforced),
+            query.retire.map(Self::BreaksIfRetired),
+            query.revoke.map(Self::BreaksIfRevoked),
+            planned
                 .transpose()?
                 .map(Box::new)
                 .map(Self::BreaksIfBlocked),
-            release.map(Self::ExposedToRelease),
-            block.map(Self::ExposedToBlock),
+            query.release.map(Self::ExposedToRelease),
+            exposure,
         ];
         let mut asked = asked.into_iter().flatten();
         match (asked.next(), asked.next()) {
             (Some(question), None) => Ok(question),
             _ => Err(Error::malformed(
-                "give one of subject, enforce, retire, revoke, package, host, release and block",
+                "give one of subject, index, denied, enforce, retire, revoke, package, host, release and block",
             )),
         }
     }
-}
 
-/// Whether an entry of a repository or device is part of the answer.
-pub(super) type Test<'t> = Box<dyn Fn(&Reporter, &Sighting) -> bool + 't>;
-
-impl Question {
     /// The fields of the query that asks it.
     pub fn fields(&self) -> Vec<(&'static str, String)> {
         match self {
             Self::Has(subject) => vec![("subject", subject.clone())],
+            Self::UsesIndex(address) => vec![("index", address.clone())],
+            Self::HasDenied => vec![("denied", "true".into())],
             Self::BreaksIfEnforced(team) => vec![("enforce", team.clone())],
             Self::BreaksIfRetired(id) => vec![("retire", id.to_string())],
             Self::BreaksIfRevoked(id) => vec![("revoke", id.to_string())],
@@ -120,130 +115,29 @@ impl Question {
                     .collect()
             }
             Self::ExposedToRelease(id) => vec![("release", id.to_string())],
-            Self::ExposedToBlock(id) => vec![("block", id.to_string())],
+            Self::ExposedToBlock(id, _) => vec![("block", id.to_string())],
         }
     }
 
     pub fn is_about_the_past(&self) -> bool {
-        matches!(self, Self::ExposedToRelease(_) | Self::ExposedToBlock(_))
-    }
-
-    /// The question in words, and its test.
-    pub(super) fn test<'t>(
-        &'t self,
-        standings: &'t Standings,
-        actor: &Actor,
-    ) -> Result<(String, Test<'t>)> {
-        Ok(match self {
-            Self::Has(subject) => (
-                format!("Who has `{subject}`"),
-                Box::new(move |_, sighting| sighting.subject == *subject),
-            ),
-            Self::BreaksIfEnforced(team) => {
-                standings.get::<Team>(team)?;
-                let fails = move |reporter: &Reporter, sighting: &Sighting| {
-                    reporter.team.names(team)
-                        && standings.standing(reporter, sighting) == Standing::Failing
-                };
-                (
-                    format!("What fails while `{team}` is enforced"),
-                    Box::new(fails),
-                )
-            }
-            Self::BreaksIfRetired(id) => {
-                let record = view::visible(standings, actor, *id)?;
-                let starts_it = starts(&record);
-                let has_no_other = move |reporter: &Reporter, sighting: &Sighting| {
-                    let allowed_as = || {
-                        standings
-                            .releases_for(reporter, sighting)
-                            .map(|record| record.id)
-                    };
-                    starts_it(reporter, sighting) && allowed_as().eq([*id])
-                };
-                (
-                    format!("Who breaks if {} is retired", record.label()),
-                    Box::new(has_no_other),
-                )
-            }
-            Self::BreaksIfRevoked(id) => {
-                let record = view::visible(standings, actor, *id)?;
-                (
-                    format!("Who breaks if {} is revoked", record.label()),
-                    starts(&record),
-                )
-            }
-            Self::BreaksIfBlocked(coverage) => (
-                format!("Who breaks if `{coverage}` is blocked"),
-                covered_by(Coverage::clone(coverage)),
-            ),
-            Self::ExposedToRelease(id) => {
-                let record = view::visible(standings, actor, *id)?;
-                let (starts_it, runs_its_code) = (starts(&record), runs_code_of(&record)?);
-                let is_exposed = move |reporter: &Reporter, sighting: &Sighting| {
-                    starts_it(reporter, sighting) || runs_its_code(reporter, sighting)
-                };
-                (
-                    format!("Who was exposed to {}", record.label()),
-                    Box::new(is_exposed),
-                )
-            }
-            Self::ExposedToBlock(id) => {
-                let coverage = standings.get::<BlockRecord>(*id)?.block.coverage.clone();
-                (
-                    format!("Who was exposed to `{coverage}`"),
-                    covered_by(coverage),
-                )
-            }
-        })
-    }
-
-    /// The references that the releases in question mark as secret.
-    pub(super) fn secrets(&self, catalog: &Catalog) -> BTreeSet<String> {
-        let records = match self {
-            Self::ExposedToRelease(id) => catalog.releases.get(id).into_iter().collect(),
-            Self::ExposedToBlock(id) => {
-                let block = catalog.blocks.get(id);
-                block
-                    .map(|record| blocks::hits(catalog, &record.block.coverage))
-                    .unwrap_or_default()
-            }
-            _ => Vec::new(),
-        };
-        records
-            .into_iter()
-            .flat_map(|record| record.spec.secrets.iter().cloned())
-            .collect()
+        matches!(self, Self::ExposedToRelease(_) | Self::ExposedToBlock(..))
     }
 }
 
-fn covered_by(coverage: Coverage) -> Test<'static> {
-    Box::new(move |_, sighting| covers(&coverage, sighting))
-}
-
-/// Entries that start this release, in any spelling.
-fn starts(record: &ReleaseRecord) -> Test<'static> {
-    let core = core_digest(record);
-    Box::new(move |_, sighting| {
-        sighting
-            .digests
-            .as_ref()
-            .is_some_and(|digests| digests.core == core)
-    })
-}
-
-/// Entries that run the same code with other arguments, or unpinned.
-fn runs_code_of(record: &ReleaseRecord) -> Result<Test<'static>> {
-    let Target::Package(package) = &record.resolution().target else {
-        let subject = record.resolution().subject();
-        return Ok(Box::new(move |_, sighting| {
-            Some(&sighting.subject) == subject.as_ref()
-        }));
+/// A block that has been lifted is only in the audit log.
+async fn coverage_of(id: i64, catalog: &Catalog, pool: &PgPool) -> Result<Coverage> {
+    if let Some(record) = catalog.blocks.get(&id) {
+        return Ok(record.block.coverage.clone());
+    }
+    let filter = audit::Filter {
+        subjects: vec![format!("{}:{id}", BlockRecord::KIND)],
+        ..audit::Filter::default()
     };
-    let versions = package.pinned_version().map(str::to_owned);
-    Ok(covered_by(blocks::coverage(BlockTarget {
-        package: Some(package.purl()),
-        versions,
-        host: None,
-    })?))
+    let events = audit::page(pool, &filter, Order::NewestFirst, Changes::With, 1).await?;
+    let mut edits = events.into_iter().flat_map(|event| event.changes);
+    let lifting = edits.find(|edit| edit.kind == BlockRecord::KIND && edit.key == id.to_string());
+    let record = lifting.and_then(|edit| serde_json::from_value::<BlockRecord>(edit.before).ok());
+    record
+        .map(|it| it.block.coverage)
+        .ok_or_else(|| Error::missing(format!("block {id}")))
 }

@@ -337,7 +337,9 @@ impl Catalog {
                     fingerprint: exemption.fingerprint.clone(),
                     until: exemption.until.0,
                 });
-            Arc::new(exemptions.collect())
+            let mut exemptions: Vec<_> = exemptions.collect();
+            exemptions.sort();
+            Arc::new(exemptions)
         })
     }
 }

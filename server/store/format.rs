@@ -15,7 +15,7 @@ pub struct Format {
 
 impl Format {
     pub const OURS: Self = Self {
-        version: 3,
+        version: 4,
         oldest_reader: 3,
     };
 

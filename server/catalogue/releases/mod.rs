@@ -30,7 +30,7 @@ pub fn require_not_revoked(catalog: &Catalog, release: &Release) -> Result<()> {
     let denials = catalog.denials();
     let mut related = release
         .identities()
-        .flat_map(|it| denials.revocations_of(&it.core));
+        .flat_map(|it| denials.revocations_of(&it.digest()));
     match related.find(|other| release.includes(&other.release)) {
         Some(revocation) => Err(Error::conflict(format!(
             "the launch of `{}` was revoked as release {} ({}); only an admin's approval of that release, with a reason, brings it back",

@@ -80,7 +80,9 @@ actions! {
     SsoChanged = "sso.changed",
     SsoRemoved = "sso.removed",
     InstanceCreated = "instance.created",
-    InstanceRestored = "instance.restored",
+    InventoryMoved = "inventory.moved",
+    InventoryForgotten = "inventory.forgotten",
+    InstanceRestored =  "instance.restored",
 }
 
 impl Action {
