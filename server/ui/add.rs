@@ -4,12 +4,14 @@
 use super::editor::Editor;
 use super::form::Shown;
 use super::grant_forms;
+use crate::inventory::bulk::{self, Gain, Proposed};
 use crate::store::model::Terms;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use askama::Template;
-use mcpolicy_policy::allowlist::ORG;
-use mcpolicy_policy::release::{Pin, Problem};
+use mcpolicy_policy::allowlist::{Grant, ORG};
+use mcpolicy_policy::release::{Pin, Problem, Release};
 use mcpolicy_policy::resolve::Resolution;
 use serde_json::json;
 
@@ -35,6 +37,10 @@ struct Page<'a> {
     is_direct: bool,
     /// The release that the form was filled in from.
     model: Option<Arc<ReleaseRecord>>,
+    /// What the inventory proposed, if that is where the form comes from.
+    proposed: Proposed,
+    /// By position, what approving a server would do for the repositories that use it.
+    gains: Vec<(usize, Gain)>,
 }
 
 impl Page<'_> {
@@ -55,6 +61,15 @@ impl Page<'_> {
     /// `org` is everyone, so while there is a choice it is ticked only for a new release of what
     /// everyone already has.
     fn ticked_teams(&self) -> Vec<String> {
+        if !self.proposed.teams.is_empty() {
+            // Under `org` it would go to every other team as well.
+            let teams = self
+                .proposed
+                .teams
+                .iter()
+                .filter(|it| *it != ORG || self.proposed.teams.len() == 1);
+            return teams.cloned().collect();
+        }
         if let Some(model) = self.model.as_ref().filter(|it| !it.grants.is_empty()) {
             return model.grants.keys().cloned().collect();
         }
@@ -114,6 +129,73 @@ impl Page<'_> {
         grant_forms::shown(&narrowest)
     }
 
+    fn teams_in_question(&self) -> BTreeSet<String> {
+        let ticked = match self.v.posted.action().0 {
+            "submit" => self.v.posted.all("teams"),
+            _ => self.ticked_teams().into_iter().collect(),
+        };
+        if ticked.is_empty() {
+            [ORG.into()].into()
+        } else {
+            ticked
+        }
+    }
+
+    async fn count_gains(&mut self) -> Result<()> {
+        let v = self.v;
+        let reviews = self
+            .servers
+            .iter()
+            .enumerate()
+            .filter_map(|(at, (_, it))| Some((at, it.as_ref().ok()?)));
+        let grant = |(at, review): (usize, &Review)| {
+            // No stored release has a negative id.
+            let release = Release::new(
+                -1 - at as i64,
+                review.alias.clone(),
+                review.draft.spec.clone(),
+            );
+            let (optional, repositories) = (
+                v.posted.is_ticked("optional"),
+                v.posted.words::<Vec<_>>("repositories"),
+            );
+            let repositories = repositories
+                .iter()
+                .map(|it| mcpolicy_policy::allowlist::repository_name(it))
+                .collect();
+            (
+                at,
+                Grant {
+                    release: release.into(),
+                    optional,
+                    until: None,
+                    sunset: None,
+                    repositories,
+                },
+            )
+        };
+        let (positions, grants): (Vec<_>, Vec<_>) = reviews
+            .filter(|(_, it)| it.problems.is_empty())
+            .map(grant)
+            .unzip();
+        if !grants.is_empty() {
+            let gains = bulk::gains(
+                &*v.inventory().await?,
+                &v.served.forecast,
+                &v.actor,
+                &grants,
+                self.teams_in_question(),
+            );
+            self.gains = positions.into_iter().zip(gains).collect();
+        }
+        Ok(())
+    }
+
+    fn gain(&self, position: &usize) -> Option<Gain> {
+        let (_, gain) = self.gains.iter().find(|(at, _)| at == position)?;
+        (gain.repositories > 0).then_some(*gain)
+    }
+
     fn is_unanswered(&self) -> bool {
         self.reviews().any(|review| review.unanswered.is_some())
     }
@@ -142,9 +224,13 @@ pub async fn show(v: &Visit) -> Result<String> {
     let model = model
         .map(|id| view::visible(&v.served, &v.actor, id))
         .transpose()?;
+    let proposed = match action {
+        "inventory" => super::inventory::proposed(v).await?,
+        _ => Proposed::default(),
+    };
     let snippet = match (action, &model) {
         ("read", _) => v.posted.text("snippet"),
-        ("inventory", _) => super::inventory::snippet(v).await?,
+        ("inventory", _) => proposed.snippet.clone(),
         (_, Some(it)) => json!({ "mcpServers": { &it.alias: it.spec.to_entry() } }).to_string(),
         _ => v.query.text("snippet"),
     };
@@ -185,7 +271,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         v.teams(Actor::reports),
         submit::is_direct(&v.actor, &v.served),
     );
-    Ok(Page {
+    let mut page = Page {
         v,
         snippet,
         unreadable,
@@ -193,8 +279,11 @@ pub async fn show(v: &Visit) -> Result<String> {
         teams,
         is_direct,
         model,
-    }
-    .render()?)
+        proposed,
+        gains: Vec::new(),
+    };
+    page.count_gains().await?;
+    Ok(page.render()?)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use askama::Template;
+use mcpolicy_policy::allowlist::block::Block;
 use mcpolicy_policy::allowlist::block::Coverage;
 use mcpolicy_policy::resolve::package::Package;
 
@@ -10,10 +11,12 @@ use super::form::{Fields, unknown_action};
 use super::parts::*;
 use super::uses::Impact;
 use super::visit::{Done, Visit};
+use crate::audit::{self, Changes, Order};
 use crate::catalogue::blocks::{self, NewBlock};
 use crate::error::{Error, Result};
 use crate::inventory::question::Question;
-use crate::store::model::{BlockRecord, ReleaseRecord};
+use crate::store::Record;
+use crate::store::model::{Action, BlockRecord, ReleaseRecord};
 
 const KINDS: [(&str, &str); 6] = [
     ("npm", "npm package"),
@@ -30,6 +33,8 @@ struct Page<'a> {
     v: &'a Visit,
     blocks: Paged<&'a Arc<BlockRecord>>,
     preview: Option<(Coverage, Vec<&'a Arc<ReleaseRecord>>, Impact)>,
+    /// The last blocks that were lifted, each with the day.
+    lifted: Vec<(Block, String)>,
 }
 
 fn read(form: &Fields) -> Result<(NewBlock, Coverage)> {
@@ -80,8 +85,38 @@ pub async fn show(v: &Visit) -> Result<String> {
         v,
         blocks: paged(&v.query, v.served.blocks.values().rev()),
         preview,
+        lifted: if v.actor.oversees(&v.served) {
+            lifted(v).await?
+        } else {
+            Vec::new()
+        },
     }
     .render()?)
+}
+
+async fn lifted(v: &Visit) -> Result<Vec<(Block, String)>> {
+    let filter = audit::Filter {
+        action: Some(Action::BlockLifted.as_str().into()),
+        ..audit::Filter::default()
+    };
+    let mut lifted = Vec::new();
+    for event in audit::page(
+        &v.app.database.pool,
+        &filter,
+        Order::NewestFirst,
+        Changes::With,
+        10,
+    )
+    .await?
+    {
+        let edits = event
+            .changes
+            .into_iter()
+            .filter(|it| it.kind == BlockRecord::KIND && it.after.is_null());
+        let records = edits.filter_map(|it| serde_json::from_value::<BlockRecord>(it.before).ok());
+        lifted.extend(records.map(|it| (it.block, format!("{:.10}", event.at))));
+    }
+    Ok(lifted)
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {

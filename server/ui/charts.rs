@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use askama::Template;
 
 use super::parts::count;
-use crate::inventory::fleet::{Compliance, Device};
+use crate::inventory::fleet::Device;
+use crate::inventory::repositories::{Compliance, Tally};
 use crate::runtime::clock::DAY;
 
 const WIDTH: i64 = 440;
@@ -18,6 +19,7 @@ pub struct Trend {
     first: Compliance,
     last: Compliance,
     points: String,
+    today: Tally,
 }
 
 impl askama::filters::HtmlSafe for Trend {}
@@ -27,7 +29,22 @@ fn share(day: &Compliance) -> i64 {
 }
 
 impl Trend {
-    pub fn new(days: &[Compliance]) -> Option<Self> {
+    /// How many stand in each other way today.
+    fn others(&self) -> impl Iterator<Item = (i64, &'static str)> {
+        let Tally {
+            failing,
+            exempt,
+            unknown,
+            ..
+        } = self.today;
+        let all = [
+            (failing, "failing"),
+            (exempt, "exempt"),
+            (unknown, "unknown"),
+        ];
+        all.into_iter().filter(|(number, _)| *number > 0)
+    }
+    pub fn new(days: &[Compliance], today: Tally) -> Option<Self> {
         let (first, last) = (*days.first()?, *days.last()?);
         let span = (last.day.0 - first.day.0).max(DAY);
         let point = |day: &Compliance| {
@@ -45,6 +62,7 @@ impl Trend {
             first,
             last,
             points,
+            today,
         })
     }
 }
@@ -54,8 +72,14 @@ impl Trend {
 pub struct Revisions {
     total: usize,
     up_to_date: usize,
-    /// Labels and numbers of devices.
-    bars: Vec<(String, usize)>,
+    bars: Vec<Bar>,
+}
+
+struct Bar {
+    label: String,
+    devices: usize,
+    /// The query that lists them.
+    query: String,
 }
 
 impl askama::filters::HtmlSafe for Revisions {}
@@ -71,23 +95,32 @@ impl Revisions {
             devices.len() - behind.values().sum::<usize>(),
             behind.remove(&None),
         );
-        let mut older = behind
-            .into_iter()
-            .rev()
-            .map(|(revision, count)| (format!("Revision {}", revision.unwrap_or(0)), count));
-        let mut bars: Vec<_> = [("Up to date".into(), up_to_date)]
-            .into_iter()
-            .chain(older.by_ref().take(2))
-            .collect();
+        let bar = |label: &str, devices, query: &str| Bar {
+            label: label.into(),
+            devices,
+            query: query.into(),
+        };
+        let mut bars = vec![bar("Up to date", up_to_date, "behind=no")];
+        let mut last_shown = 0;
+        while bars.len() < 3
+            && let Some((Some(revision), devices)) = behind.pop_last()
+        {
+            bars.push(bar(
+                &format!("Revision {revision}"),
+                devices,
+                &format!("behind=on&revision={revision}"),
+            ));
+            last_shown = revision;
+        }
         let rest = [
-            ("Older", older.map(|(_, count)| count).sum()),
-            ("Unknown", unknown.unwrap_or(0)),
+            bar(
+                "Older",
+                behind.values().sum(),
+                &format!("behind=on&before={last_shown}"),
+            ),
+            bar("Unknown", unknown.unwrap_or(0), "revision=none"),
         ];
-        bars.extend(
-            rest.into_iter()
-                .filter(|(_, count)| *count > 0)
-                .map(|(label, count)| (label.into(), count)),
-        );
+        bars.extend(rest.into_iter().filter(|it| it.devices > 0));
         (!devices.is_empty()).then_some(Self {
             total: devices.len(),
             up_to_date,

@@ -1,11 +1,16 @@
 //! The developer's page: tick some of the team's servers, choose a client, and take the config.
 
+use actix_web::{HttpRequest, HttpResponse};
 use askama::Template;
 use mcpolicy_policy::allowlist::Allowlist;
+use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::clients::{self, Client, ConfigOptions, Selection, vscode};
 use mcpolicy_policy::release::Variable;
 use mcpolicy_policy::release::{Release, SharedSecret};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::form::Fields;
+use super::gate::redirect;
 use super::parts::*;
 use super::visit::Visit;
 use crate::change::Actor;
@@ -23,7 +28,6 @@ struct Page<'a> {
     selection: Selection<'a>,
     variables: Vec<Variable>,
     command: String,
-    download: String,
 }
 
 impl Page<'_> {
@@ -35,11 +39,15 @@ impl Page<'_> {
     }
 }
 
+pub fn is_offered(client: &Client, settings: &Settings) -> bool {
+    client.id == clients::portable::CLIENT.id || client.is_in_use(settings)
+}
+
 pub fn client_choices(v: &Visit) -> Vec<(&'static str, String)> {
     let settings = v.served.settings();
     let used = clients::ALL
         .iter()
-        .filter(|client| client.id == clients::portable::CLIENT.id || client.is_in_use(&settings));
+        .filter(|client| is_offered(client, &settings));
     used.map(|client| {
         (
             client.id,
@@ -73,15 +81,24 @@ pub async fn show(v: &Visit) -> Result<String> {
         .into_iter()
         .filter(|alias| !allowlist.server(alias).is_empty())
         .collect();
-    if names.is_empty() || v.query.raw("ticked-for") != allowlist.team.as_str() {
+    let is_ticked_here = v.query.raw("ticked-for") == allowlist.team.as_str();
+    if !is_ticked_here {
         names.clone_from(&usual);
     }
     let options = ConfigOptions {
         inputs: client.id == vscode::CLIENT.id && v.query.is_ticked("inputs"),
     };
-    let selection = client
-        .select(allowlist, &names, options)
-        .map_err(Error::missing)?;
+    // To `select`, no names means all the usual ones.
+    let selection = match names.is_empty() {
+        true => Selection {
+            entries: Vec::new(),
+            left_out: Vec::new(),
+            options,
+        },
+        false => client
+            .select(allowlist, &names, options)
+            .map_err(Error::missing)?,
+    };
     let mut variables: Vec<_> = selection
         .entries
         .iter()
@@ -108,14 +125,7 @@ pub async fn show(v: &Visit) -> Result<String> {
         .chain(named.iter().copied())
         .collect::<Vec<_>>()
         .join(" ");
-    let fields = [
-        ("servers", named.join(",")),
-        ("inputs", if options.inputs { "true" } else { "" }.into()),
-    ];
-    let download = address(
-        &format!("/api/v1/teams/{}/config/{}", allowlist.team, client.id),
-        fields,
-    );
+
     Ok(Page {
         v,
         allowlist,
@@ -126,7 +136,28 @@ pub async fn show(v: &Visit) -> Result<String> {
         selection,
         variables,
         command,
-        download,
     }
     .render()?)
+}
+
+/// Download is a button of the form, so that it takes the ticks as they are now, and not as they were
+/// when the page was drawn. This only rewrites an address; the API checks the sign-in.
+pub async fn download(request: HttpRequest) -> Result<HttpResponse> {
+    let query = Fields::parse(request.query_string().as_bytes())?;
+    let (team, servers) = (query.raw("team"), Vec::from_iter(query.all("servers")));
+    if servers.is_empty() || query.raw("ticked-for") != team {
+        return Ok(redirect(&format!("/use{}", query.with("page", ""))).finish());
+    }
+    let [team, client] =
+        [team, query.raw("client")].map(|it| utf8_percent_encode(it, NON_ALPHANUMERIC));
+    let inputs = query.raw("client") == vscode::CLIENT.id && query.is_ticked("inputs");
+    let fields = [
+        ("servers", servers.join(",")),
+        ("inputs", if inputs { "true" } else { "" }.into()),
+    ];
+    Ok(redirect(&address(
+        &format!("/api/v1/teams/{team}/config/{client}"),
+        fields,
+    ))
+    .finish())
 }

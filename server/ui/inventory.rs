@@ -1,4 +1,4 @@
-//! What repositories and devices really have.
+//! What repositories and devices really have, by package or URL.
 
 use std::collections::BTreeMap;
 
@@ -8,8 +8,9 @@ use super::parts::*;
 use super::visit::{Done, Visit};
 use crate::change::Actor;
 use crate::error::Result;
-use crate::inventory::fleet::{self, Device};
+use crate::inventory::bulk::{self, Picked, Proposed, Skipped};
 use crate::inventory::groups::{self, Filter, Group};
+use crate::inventory::{Inventory, Reporter};
 
 #[derive(Template)]
 #[template(path = "inventory.html")]
@@ -17,6 +18,8 @@ struct Page<'a> {
     v: &'a Visit,
     is_empty: bool,
     groups: Paged<Group<'a>>,
+    /// The repositories that the search finds by name.
+    named: Vec<&'a Reporter>,
     indexes: BTreeMap<&'a str, usize>,
     teams: Vec<String>,
 }
@@ -32,10 +35,25 @@ impl Page<'_> {
         };
         Some(address("/blocks", [("kind", kind.into()), ("name", name)]))
     }
+
+    /// The list behind a count, for the same team.
+    fn list(&self, fields: &[(&str, &str)]) -> String {
+        let fields = fields
+            .iter()
+            .map(|(name, value)| (*name, (*value).to_owned()));
+        address(
+            "/inventory/uses",
+            fields.chain([("team", self.v.query.text("team"))]),
+        )
+    }
+
+    fn list_of(&self, group: &Group, filter: &str, value: &str) -> String {
+        self.list(&[("subject", group.subject), (filter, value)])
+    }
 }
 
 /// A subject as its kind and its name.
-fn split(subject: &str) -> (&str, &str) {
+pub fn split(subject: &str) -> (&str, &str) {
     let command = subject
         .split_once(':')
         .filter(|(kind, _)| ["command", "file"].contains(kind));
@@ -56,82 +74,52 @@ fn filter(v: &Visit) -> Filter {
 
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_overseer(&v.served)?;
-    let inventory = v.inventory().await?;
-    let groups = paged(
-        &v.query,
-        groups::groups(&inventory, &v.served.standings, &v.actor, &filter(v)),
-    );
-    let indexes = groups::untrusted_indexes(&inventory, &v.served.standings, &v.actor);
-    Ok(Page {
+    let (inventory, forecast, filter) = (v.inventory().await?, &v.served.forecast, filter(v));
+    let page = Page {
         v,
         is_empty: inventory.is_empty(),
-        groups,
-        indexes,
+        groups: paged(
+            &v.query,
+            groups::groups(&inventory, forecast, &v.actor, &filter),
+        ),
+        named: filter.named(&inventory, &v.actor),
+        indexes: groups::untrusted_indexes(&inventory, forecast, &v.actor, &filter),
         teams: v.teams(Actor::reads),
-    }
-    .render()?)
+    };
+    Ok(page.render()?)
+}
+
+fn ticked<'i>(v: &'i Visit, inventory: &'i Inventory) -> Picked<'i> {
+    Picked::among(
+        filter(v).reporters(inventory, &v.actor),
+        &v.served.forecast,
+        &v.posted.all("subjects"),
+    )
 }
 
 /// The ticked groups, for the form that approves them.
-pub async fn snippet(v: &Visit) -> Result<String> {
-    groups::snippet(&groups::failing(
-        &*v.inventory().await?,
-        &v.served.standings,
-        &v.actor,
-        &filter(v),
-        &v.posted.all("subjects"),
-    ))
+pub async fn proposed(v: &Visit) -> Result<Proposed> {
+    bulk::propose(&v.served, &ticked(v, &*v.inventory().await?))
 }
 
 pub async fn act(v: &Visit) -> Result<Done> {
-    let inventory = v.inventory().await?;
-    let entries = groups::failing(
-        &inventory,
-        &v.served.standings,
-        &v.actor,
-        &filter(v),
-        &v.posted.all("subjects"),
-    );
+    exempt(v, &ticked(v, &*v.inventory().await?)).await
+}
+
+/// Comes back to this very address.
+pub async fn exempt(v: &Visit, picked: &Picked<'_>) -> Result<Done> {
     let outcome = v
-        .change(|change| {
-            groups::exempt(
-                change,
-                &v.served.standings,
-                &entries,
-                v.posted.raw("reason"),
-            )
-        })
+        .change(|change| bulk::exempt(change, picked, v.posted.raw("reason")))
         .await?;
-    let notice = |entries: usize| format!("exempted {} for 30 days", count(entries, "entry"));
     Ok(Done::after(outcome, |done| {
-        Done::Go(v.request.uri().to_string(), notice(done.value))
+        let mut lines = Skipped::in_words(&done.value.skipped);
+        lines.insert(
+            0,
+            format!(
+                "exempted {} for 30 days",
+                count(done.value.exemptions, "entry")
+            ),
+        );
+        Done::Go(v.request.uri().to_string(), lines.join("\n"))
     }))
-}
-
-#[derive(Template)]
-#[template(path = "devices.html")]
-struct Devices<'a> {
-    v: &'a Visit,
-    is_empty: bool,
-    devices: Paged<Device<'a>>,
-}
-
-pub async fn devices(v: &Visit) -> Result<String> {
-    v.actor.require_overseer(&v.served)?;
-    let (inventory, wanted, only_behind) = (
-        v.inventory().await?,
-        v.query.text("q").to_lowercase(),
-        v.query.is_ticked("behind"),
-    );
-    let mut all = fleet::devices(&inventory, &v.served.standings, &v.actor).peekable();
-    let is_empty = all.peek().is_none();
-    let found = all.filter(|it| {
-        (it.is_behind || !only_behind) && (it.name.contains(&wanted) || it.team == wanted)
-    });
-    Ok(Devices {
-        v,
-        is_empty,
-        devices: paged(&v.query, found),
-    }
-    .render()?)
 }

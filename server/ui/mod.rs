@@ -24,6 +24,7 @@ mod overview;
 mod parts;
 mod people;
 mod release;
+mod reporters;
 mod requests;
 mod servers;
 mod settings;
@@ -65,7 +66,10 @@ pages! {
     "/discover" => sources::discover;
     "/inventory" => inventory::show, inventory::act;
     "/inventory/uses" => uses::show;
-    "/devices" => inventory::devices;
+    "/repositories" => reporters::repositories;
+    "/repositories/one" => reporters::show, reporters::act;
+    "/devices" => reporters::devices;
+    "/devices/one" => reporters::show, reporters::act;
     "/use" => get_config::show;
     "/try" => would_pass::show, would_pass::act;
     "/teams" => teams::list, teams::create;
@@ -90,6 +94,7 @@ pub fn configure(config: &mut web::ServiceConfig) {
         config.service(web::resource(page.path).to(serve));
     }
     config
+        .route("/use/download", web::get().to(get_config::download))
         .configure(guest::configure)
         .configure(assets::configure);
 }

@@ -10,7 +10,8 @@ use super::parts::*;
 use super::visit::Visit;
 use crate::audit::{self, Changes, Filter, Order};
 use crate::error::Result;
-use crate::inventory::fleet::{self};
+use crate::inventory::repositories::{self, Tally};
+use crate::inventory::{fleet, groups};
 use crate::workflows::watch::{self};
 
 const SHOWN: usize = 5;
@@ -21,6 +22,7 @@ struct Page<'a> {
     v: &'a Visit,
     servers: usize,
     is_empty: bool,
+    still_denied: Concern,
     concerns: Vec<Concern>,
     trend: Option<Trend>,
     revisions: Option<Revisions>,
@@ -46,18 +48,21 @@ pub async fn show(v: &Visit) -> Result<String> {
     };
     let servers = v.served.servers.keys().filter(is_theirs).count();
     let (pool, inventory) = (&v.app.database.pool, v.inventory().await?);
-    let devices: Vec<_> = fleet::devices(&inventory, &v.served.standings, &v.actor).collect();
-    let days = if v.actor.audits() {
-        fleet::trend(pool, &inventory, &v.served.standings).await?
+    let devices: Vec<_> = fleet::devices(&inventory, &v.served, &v.actor).collect();
+    let denied = groups::denied(&inventory, &v.served.forecast, &v.actor);
+    let trend = if v.actor.audits() {
+        let tally = Tally::of(&inventory, &v.served.forecast);
+        Trend::new(&repositories::trend(pool, tally).await?, tally)
     } else {
-        Vec::new()
+        None
     };
     let page = Page {
         v,
         servers,
         is_empty: servers == 0 && v.served.blocks.is_empty() && v.actor.is_admin(),
+        still_denied: concerns::still_denied(&denied),
         concerns: concerns::all(v, &devices, &watch::last_runs(pool, &v.served).await?),
-        trend: Trend::new(&days),
+        trend,
         revisions: Revisions::new(&devices),
         events,
     };

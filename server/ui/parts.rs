@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
+use mcpolicy_policy::inventory::Kind;
 use mcpolicy_policy::text::printable;
 use serde_json::Value as Json;
 use similar::{ChangeTag, TextDiff};
@@ -79,6 +80,18 @@ pub fn address<'n>(path: &str, fields: impl IntoIterator<Item = (&'n str, String
             .extend_pairs(fields)
             .finish()
     )
+}
+
+pub fn list_of(kind: impl Borrow<Kind>) -> &'static str {
+    match kind.borrow() {
+        Kind::Repository => "/repositories",
+        Kind::Device => "/devices",
+    }
+}
+
+/// The page of a repository or device. A name can hold anything, so it is no part of the path.
+pub fn page_of(kind: impl Borrow<Kind>, name: &str) -> String {
+    address(&format!("{}/one", list_of(kind)), [("name", name.into())])
 }
 
 /// Text with a button that copies it.

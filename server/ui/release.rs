@@ -102,12 +102,7 @@ impl<'a> Card<'a> {
     }
 
     fn readiness(&self) -> Readiness {
-        fleet::readiness(
-            self.inventory,
-            &self.v.served.standings,
-            &self.v.actor,
-            self.record,
-        )
+        fleet::readiness(self.inventory, &self.v.served, &self.v.actor, self.record)
     }
 
     fn has_young(&self) -> bool {

@@ -161,7 +161,7 @@ fn upgrade<'a>(v: &'a Visit, inventory: &Inventory, listed: &Listed<'a>) -> Opti
         old,
         new,
         lagging,
-        readiness: fleet::readiness(inventory, &v.served.standings, &v.actor, new),
+        readiness: fleet::readiness(inventory, &v.served, &v.actor, new),
     })
 }
 

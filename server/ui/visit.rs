@@ -195,6 +195,23 @@ impl Visit {
             .unwrap_or(mcpolicy_policy::allowlist::ORG.into())
     }
 
+    /// The query that carries a developer's choices from one of their pages to the other.
+    pub fn team_and_client(&self) -> String {
+        let chosen = |name| {
+            (
+                name,
+                self.posted.optional(name).unwrap_or(self.query.text(name)),
+            )
+        };
+        let query = super::parts::address("", ["team", "client"].map(chosen));
+        let is_there = self.is_at("/use") || self.is_at("/try");
+        if is_there && query.len() > 1 {
+            query
+        } else {
+            String::new()
+        }
+    }
+
     /// Whether a link of the menu leads to this page or to one above it.
     pub fn is_at(&self, path: &str) -> bool {
         let here = self
