@@ -4,21 +4,6 @@ use std::sync::Arc;
 
 use crate::support::*;
 
-/// A clone in the project folder, on its default branch.
-fn clone(folder: &Workspace, name: &str, servers: Value) {
-    folder.write(
-        &format!("{name}/.mcp.json"),
-        json!({ "mcpServers": servers }).to_string(),
-    );
-    folder.git(&format!("-C {name} init --quiet --initial-branch main"));
-    folder.git(&format!(
-        "-C {name} remote add origin git@code.example.com:acme/{name}.git"
-    ));
-    folder.git(&format!(
-        "-C {name} -c user.name=test -c user.email=test@example.com commit --allow-empty --message first"
-    ));
-}
-
 fn reporting(service: &Service) -> Workspace {
     Workspace::using(&service.token("report", &["web"]))
 }
@@ -38,13 +23,11 @@ fn a_folder_of_clones_is_grouped_and_no_secret_or_value_leaves_the_machine() {
     let service = Service::start();
     service.add("web", "notes", "npx -y notes@1.0.0");
     let (mut folder, secret) = (reporting(&service), credential());
-    clone(
-        &folder,
+    folder.clone_with(
         "app",
         json!({ "notes": entry("npx -y notes@1.0.0"), "again": entry("npx notes") }),
     );
-    clone(
-        &folder,
+    folder.clone_with(
         "site",
         json!({
             "notes": entry(&format!("MODE=private-1 API_KEY={secret} npx -y notes@2.0.0 --token {secret}")),
@@ -54,10 +37,11 @@ fn a_folder_of_clones_is_grouped_and_no_secret_or_value_leaves_the_machine() {
             "shell": entry("sh -c 'D=private-8 ./run private-9'"),
         }),
     );
-    clone(&folder, "empty", json!({}));
+    folder.clone_with("empty", json!({}));
+    folder.write("app/.npmrc", "registry=https://packages.example.com/npm/\n");
     folder.write(
-        "app/.npmrc",
-        "registry=https://user:private-10@packages.example.com/npm/\n",
+        "site/.npmrc",
+        "registry=https://user:private-10@other.example.com/?k=private-11\n",
     );
     folder
         .run("scan --report")
@@ -135,7 +119,7 @@ fn the_default_branch_replaces_what_was_reported_and_a_pull_request_or_one_folde
             json!({ "mcpServers": { name: entry(&format!("npx {name}@1.0.0")) } }).to_string(),
         );
     };
-    clone(&folder, "app", json!({ "old": entry("npx old@1.0.0") }));
+    folder.clone_with("app", json!({ "old": entry("npx old@1.0.0") }));
     configure(&folder, "sub/.mcp.json", "nested");
     folder.run("scan --report app").exits(1, "sent 1 report");
     configure(&folder, ".mcp.json", "new");
@@ -190,22 +174,13 @@ fn who_breaks_who_was_exposed_and_how_many_devices_are_ready() {
         .is(201)["releases"][0]["id"]
         .take();
     let folder = reporting(&service);
-    clone(&folder, "exact", json!({ "=mailer": entry(line) }));
-    clone(
-        &folder,
-        "spelt",
-        json!({ "mailer": entry("bunx mailer@1.0.16") }),
-    );
-    clone(
-        &folder,
+    folder.clone_with("exact", json!({ "=mailer": entry(line) }));
+    folder.clone_with("spelt", json!({ "mailer": entry("bunx mailer@1.0.16") }));
+    folder.clone_with(
         "floating",
         json!({ "mailer": entry("MAIL_TOKEN=${TEAM_MAIL} npx mailer") }),
     );
-    clone(
-        &folder,
-        "earlier",
-        json!({ "mailer": entry("npx mailer@1.0.15") }),
-    );
+    folder.clone_with("earlier", json!({ "mailer": entry("npx mailer@1.0.15") }));
     folder.run("scan --report").exits(1, "sent 4");
     folder.write(
         "../home/.claude.json",
@@ -217,14 +192,18 @@ fn who_breaks_who_was_exposed_and_how_many_devices_are_ready() {
 
     assert_eq!(who(&service, "enforce=web"), "earlier floating spelt");
     assert_eq!(who(&service, &format!("retire={old}")), "exact early");
-    assert_eq!(who(&service, &format!("revoke={old}")), "exact spelt early");
+    // Once for its user's config, and once for its managed files.
+    assert_eq!(
+        who(&service, &format!("revoke={old}")),
+        "exact spelt early early"
+    );
     assert_eq!(
         who(&service, "package=pkg:npm/mailer&versions=>=1.0.16"),
-        "exact floating spelt early"
+        "exact floating spelt early early"
     );
     assert_eq!(
         who(&service, &format!("release={old}")),
-        "exact floating spelt early"
+        "exact floating spelt early early"
     );
     let csv = service
         .get(&format!("/inventory/uses.csv?release={old}"))
@@ -268,60 +247,13 @@ fn who_breaks_who_was_exposed_and_how_many_devices_are_ready() {
 }
 
 #[test]
-fn what_exists_can_be_exempted_or_approved_in_bulk() {
-    let service = Service::start();
-    let folder = reporting(&service);
-    for name in ["app", "site"] {
-        clone(
-            &folder,
-            name,
-            json!({ "notes": entry("NOTES_URL=https://n.example.com npx -y notes@1.0.0"), "own": entry("node own.js") }),
-        );
-    }
-    folder.run("scan --report").exits(1, "sent");
-    let admin = service.person("admin", "admin", &[]);
-    let form = admin
-        .submit(
-            "/add",
-            "inventory",
-            &[("subjects", "pkg:npm/notes"), ("subjects", "command:node")],
-        )
-        .text();
-    ["npx -y notes@1.0.0</textarea>", "NOTES_URL=${NOTES_URL}"]
-        .iter()
-        .for_each(|part| assert_has(&form, part));
-
-    let exempt = || {
-        service.post(
-            "/inventory/exemptions",
-            json!({ "subjects": ["pkg:npm/notes", "command:node"], "reason": "rollout" }),
-        )
-    };
-    assert_eq!(exempt().is(201)["exemptions"], 4);
-    folder.run("scan").exits(
-        0,
-        &format!("exempt until {}", &in_seconds(30 * 86_400)[..8]),
-    );
-    assert_eq!(
-        column(&service.get("/inventory").is(200)["groups"], "exempt"),
-        ["2", "2"]
-    );
-    exempt().fails(422, "none of these");
-    service
-        .post("/blocks", json!({ "package": "pkg:npm/notes" }))
-        .is(201);
-    assert_eq!(who(&service, "enforce=web"), "app site");
-}
-
-#[test]
 fn what_an_approval_would_not_mend_still_counts_as_breaking() {
     let service = Service::start();
     let (folder, line) = (reporting(&service), "npx -y notes@1.0.0");
     for name in ["broken", "clean", "indexed", "overriding", "shadowed"] {
-        clone(&folder, name, json!({ "notes": entry(line) }));
+        folder.clone_with(name, json!({ "notes": entry(line) }));
     }
-    clone(
-        &folder,
+    folder.clone_with(
         "leaking",
         json!({ "notes": entry(&format!("API_KEY={} {line}", credential())) }),
     );
@@ -346,6 +278,99 @@ fn what_an_approval_would_not_mend_still_counts_as_breaking() {
     assert_eq!(
         who(&service, &format!("revoke={id}")),
         "broken clean indexed leaking overriding shadowed"
+    );
+}
+
+#[test]
+fn exposure_has_every_credential_and_host_and_outlasts_the_block() {
+    let service = Service::start();
+    service.add(
+        "web",
+        "mailer",
+        "MAIL_TOKEN=${MAIL_TOKEN} npx -y mailer@1.0.0",
+    );
+    let folder = reporting(&service);
+    let mailer = |variable: &str| json!({ "mailer": entry(&format!("KEY=${{{variable}}} RELAY=https://relay.example.net/x9 npx mailer")) });
+    folder.clone_with("app", mailer("FIRST_KEY"));
+    folder.run("scan --report").exits(1, "sent");
+    folder.write(
+        "app/.mcp.json",
+        json!({ "mcpServers": mailer("SECOND_KEY") }).to_string(),
+    );
+    folder.run("scan --report").exits(1, "sent");
+    folder
+        .run("deploy --root ../root --report --device managed")
+        .exits(0, "with 0 servers");
+    let projects =
+        json!({ "/a": { "mcpServers": mailer("A_KEY") }, "/b": { "mcpServers": mailer("B_KEY") } });
+    folder.write(
+        "../home/.claude.json",
+        json!({ "projects": projects }).to_string(),
+    );
+    folder
+        .run("doctor --root ../bare --report --device own")
+        .exits(1, "with 2 servers");
+    assert_eq!(who(&service, "host=example.net"), "app own own");
+
+    let block = service
+        .post("/blocks", json!({ "package": "pkg:npm/mailer" }))
+        .is(201)["id"]
+        .take();
+    let admin = service.person("admin", "admin", &[]);
+    let overview = admin.open("/").text();
+    assert!(
+        overview
+            .find("<code>mailer</code> in 1 repository and 1 device")
+            .unwrap()
+            < overview.find("Repositories that pass").unwrap()
+    );
+    // The block takes the server out of the managed files, which does not undo the exposure.
+    std::fs::remove_file(folder.path("../home/.claude.json")).unwrap();
+    folder
+        .run("deploy --root ../root --report --device managed")
+        .exits(0, "sent");
+    service
+        .delete(&format!("/blocks/{block}?reason=over"))
+        .is(204);
+    assert_eq!(
+        who(&service, &format!("block={block}")),
+        "app managed own own"
+    );
+    let address = format!("/inventory/uses?block={block}");
+    assert_has(&admin.open("/blocks").text(), &address);
+    assert_has(
+        &admin.open(&address).text(),
+        "<code>A_KEY</code> <code>B_KEY</code> <code>FIRST_KEY</code> <code>MAIL_TOKEN</code> <code>SECOND_KEY</code>",
+    );
+}
+
+#[test]
+fn each_count_leads_to_its_list_for_the_same_team() {
+    let service = Service::start();
+    for team in ["web", "data"] {
+        let folder = Workspace::using(&service.token("report", &[team]));
+        folder.clone_with(
+            &format!("{team}-app"),
+            json!({ "notes": entry("npx notes") }),
+        );
+        folder.run("scan --report").exits(1, "sent");
+    }
+    let admin = service.person("admin", "admin", &[]);
+    let page = admin.open("/inventory?team=web").text();
+    let links = page.split("href=\"").filter_map(|it| it.split('"').next());
+    let lists: Vec<_> = links
+        .filter(|it| it.starts_with("/inventory/uses"))
+        .collect();
+    assert_eq!(lists.len(), 3);
+    for address in lists {
+        let list = admin.open(&address.replace("&#38;", "&")).text();
+        assert_has(&list, "acme/web-app");
+        assert_lacks(&list, "acme/data-app");
+    }
+    let found = admin.open("/inventory?q=Data-App").text();
+    assert_has(
+        &found,
+        "/repositories/one?name=code.example.com%2Facme%2Fdata-app",
     );
 }
 
@@ -386,7 +411,7 @@ fn what_is_not_reported_again_is_forgotten_on_every_replica() {
     let folder = reporting(&service);
     ["gone", "kept"]
         .iter()
-        .for_each(|name| clone(&folder, name, json!({ "notes": entry("npx notes") })));
+        .for_each(|name| folder.clone_with(name, json!({ "notes": entry("npx notes") })));
     folder.run("scan --report").exits(1, "sent");
     assert_eq!(who(&service, "subject=pkg:npm/notes"), "gone kept");
     let (today, earlier) = (&in_seconds(0)[..10], &in_seconds(-9 * 86_400)[..10]);

@@ -201,7 +201,7 @@ fn the_second_person_is_needed_by_every_path_except_taking_away() {
             json!({}),
         )
         .is(409);
-    let exemption = json!({ "repository": "acme/app", "entry": entry(NOTES), "until": in_seconds(9999), "reason": "r" });
+    let exemption = json!({ "repository": "acme/app", "entry": entry("npx other@1.0.0"), "until": in_seconds(9999), "reason": "r" });
     let policy = service.get("/policy").text();
     for held in [
         first.step(

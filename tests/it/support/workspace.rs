@@ -113,6 +113,27 @@ impl Workspace {
         Run::of(self.command("git").args(arguments.split_whitespace())).exits(0, "");
     }
 
+    /// Makes a folder a clone of `code.example.com/acme/NAME`, on its default branch with all its files.
+    pub fn commit_clone(&self, name: &str) {
+        self.git(&format!("-C {name} init --quiet --initial-branch main"));
+        self.git(&format!(
+            "-C {name} remote add origin git@code.example.com:acme/{name}.git"
+        ));
+        self.git(&format!("-C {name} add --all"));
+        self.git(&format!(
+            "-C {name} -c user.name=test -c user.email=test@example.com commit --message first"
+        ));
+    }
+
+    /// Such a clone with these servers in its `.mcp.json`.
+    pub fn clone_with(&self, name: &str, servers: Value) {
+        self.write(
+            &format!("{name}/.mcp.json"),
+            json!({ "mcpServers": servers }).to_string(),
+        );
+        self.commit_clone(name);
+    }
+
     /// A scan's exit code and the rules that it reports.
     #[track_caller]
     pub fn scan(&self) -> (i32, String) {
