@@ -342,6 +342,15 @@ mod tests {
             assert!(coverage.covers(&resolve::url(url)), "{url}");
         }
         assert!(!coverage.covers(&resolve::url("https://notbad.example/bad.example")));
+        for variable in [
+            ("DB", "postgres://${U}:${PW}@db.bad.example/a"),
+            ("PGHOST", "bad.example:5432"),
+        ] {
+            assert!(
+                coverage.covers(&resolve::command(["npx", "db"], [variable])),
+                "{variable:?}"
+            );
+        }
         assert!(coverage.covers(&resolve::command(
             ["npx", "mcp-remote", "https://bad.example/mcp"],
             []

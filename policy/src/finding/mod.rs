@@ -24,7 +24,7 @@ pub struct Finding {
 }
 
 /// What a policy must say for a finding about a file not to hold.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Unless {
     /// It trusts these indexes.

@@ -25,7 +25,7 @@ fn is_package(sighting: &Sighting) -> bool {
 /// Whether a sighting is this release, or a near miss of it, for all that its subject says.
 pub(super) fn could_be(sighting: &Sighting, release: &Release) -> bool {
     match release.resolution().subject() {
-        Some(subject) if subject == sighting.subject => true,
+        Some(subject) if Sighting::subject_for(&subject) == sighting.subject => true,
         Some(_) => {
             is_loose(release)
                 && !is_package(sighting)
@@ -39,7 +39,7 @@ pub(super) fn could_be(sighting: &Sighting, release: &Release) -> bool {
 fn is_alike(subject: &str, sighting: &Sighting) -> bool {
     let fixed = subject.split('$').next().unwrap_or_default();
     sighting.subject.starts_with(fixed)
-        || sighting.subject.contains(['$', '{'])
+        || sighting.subject.contains(['$', '{', '<'])
         || sighting.subject.starts_with("command:")
 }
 
@@ -115,7 +115,8 @@ impl Difference {
     }
 
     fn add_release(&mut self, release: &Release) {
-        self.subjects.extend(subjects(release));
+        self.subjects
+            .extend(subjects(release).iter().map(|it| Sighting::subject_for(it)));
         self.has_loose_release |= is_loose(release);
     }
 

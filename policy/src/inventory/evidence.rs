@@ -1,6 +1,7 @@
 //! What a report holds so that the judge can decide again. It is stored as it is serialised here.
 
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 
 use super::redact;
 use super::seal::seal;
@@ -11,6 +12,10 @@ use crate::judge::shadow::{Modules, Shadow};
 use crate::read::document::{self, Syntax};
 use crate::release::IdentityDigest;
 use crate::text::{Span, secret};
+
+/// Past these, a sighting goes without evidence.
+const ENTRY_BYTES: usize = 32 << 10;
+const ITEMS: usize = 5000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -68,23 +73,23 @@ pub(super) fn withheld(credential: &str, allowlist: &Allowlist) -> String {
 }
 
 impl Possible {
-    /// The errors among these findings, each once.
+    /// The errors among these findings.
     pub(super) fn among(findings: &[Finding], allowlist: &Allowlist) -> Vec<Self> {
-        let mut errors = Vec::<Self>::new();
-        for error in findings
+        let mut counts = HashMap::new();
+        // One more of a kind changes no verdict, and a few are enough to show.
+        let is_telling = |it: &&Finding| {
+            let count = counts.entry((it.rule, it.unless.clone())).or_insert(0);
+            *count += 1;
+            *count <= 3
+        };
+        let errors = findings
             .iter()
             .filter(|it| it.is_error())
-            .map(|it| Self::of(it, allowlist))
-        {
-            // One more of a kind changes no verdict, and a few are enough to show.
-            let alike = errors
-                .iter()
-                .filter(|it| (it.rule, &it.unless) == (error.rule, &error.unless));
-            if alike.count() < 3 && !errors.contains(&error) {
-                errors.push(error);
-            }
-        }
+            .filter(is_telling);
         errors
+            .take(ITEMS + 1)
+            .map(|it| Self::of(it, allowlist))
+            .collect()
     }
 
     fn of(finding: &Finding, allowlist: &Allowlist) -> Self {
@@ -156,8 +161,6 @@ impl Evidence {
 
     /// Whether it is small enough to keep, can be read, and has no credential in an entry's text.
     pub(super) fn is_fit_to_keep(&self) -> bool {
-        const ENTRY_BYTES: usize = 32 << 10;
-        const ITEMS: usize = 5000;
         let is_clean = |text: &str| {
             let node = document::parse(text, Syntax::Json);
             node.is_ok_and(|node| read_entry("", Span::default(), &node).secrets().is_empty())

@@ -109,7 +109,19 @@ fn ways<'s>(alias: &str, sightings: &[&'s Sighting], trusted_indexes: &[String])
             has_sealed_word,
         })
     };
-    counts.into_iter().filter_map(read).take(WAYS).collect()
+    let mut ways: Vec<_> = counts.into_iter().filter_map(read).take(WAYS).collect();
+    // One person's folder is no choice for everyone.
+    let is_shared = |way: &Way| {
+        !way.draft.spec.launch.words().any(|it| {
+            ["/Users/", "/home/", ":\\Users\\"]
+                .iter()
+                .any(|home| it.contains(home))
+        })
+    };
+    if ways.iter().any(is_shared) {
+        ways.retain(is_shared);
+    }
+    ways
 }
 
 /// How many entries pass as they are, and how many once `--fix` has set their version.

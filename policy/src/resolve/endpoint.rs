@@ -98,10 +98,10 @@ pub fn host_name(text: &str) -> Option<String> {
 /// The host of every URL in a text.
 pub(super) fn hosts_in(text: &str) -> impl Iterator<Item = String> {
     text.split("://").skip(1).filter_map(|rest| {
-        let end = rest
-            .find(|c: char| c.is_whitespace() || "/\\?#\"',;|&)}".contains(c))
-            .unwrap_or(rest.len());
-        let address = rest[..end].rsplit('@').next()?;
+        // A login is often made of references, whose braces end nothing.
+        let rest = template::replace(rest, |_| Some("$".into()));
+        let end = rest.find(|c: char| c.is_whitespace() || "/\\?#\"',;|&)}".contains(c));
+        let address = rest[..end.unwrap_or(rest.len())].rsplit('@').next()?;
         host_name(
             address
                 .find(']')

@@ -267,6 +267,9 @@ impl Resolver {
     fn apply_variables(&mut self) {
         for (name, value) in std::mem::take(&mut self.env) {
             self.note_hosts(&value);
+            if ["HOST", "HOSTNAME"].iter().any(|it| name.ends_with(it)) && !value.contains('/') {
+                self.note_hosts(&format!("://{value}"));
+            }
             match variables::effect(&name, &value, self.found.fetcher) {
                 Some(variables::Effect::Index) => self.found.taints.push(Taint::Index {
                     by: name,

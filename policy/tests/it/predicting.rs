@@ -37,6 +37,8 @@ static RELEASES: LazyLock<Vec<Arc<Release>>> = LazyLock::new(|| {
         ("bridge", line("npx mcp-remote@0.1.0 https://old.example.com/sse --header 'X-Tenant: private-1'")),
         ("wiki", json!({ "url": "https://wiki.example.com/mcp?space=private-1&u=${WHO}", "headers": { "X-Tenant": "private-1" } })),
         ("sites", json!({ "url": "https://${SITE}.example.com/mcp", "values": { "SITE": "*" } })),
+        ("keyed", line("https://keyed.example.com/private-1-0123456789abcdef/mcp")),
+        ("keys", json!({ "url": "https://keyed.example.net/${REST}", "values": { "REST": "*" } })),
         ("helped", json!({ "url": "https://helped.example.com/mcp", "headersHelper": "/opt/token private-1" })),
     ]);
     let numbered = all.iter().enumerate();
@@ -362,6 +364,12 @@ fn no_value_that_could_be_private_is_reported_however_it_is_given() {
         "TOPIC=https://push.example.com/private PIN=private MODE=private9 WORD='a$private' node private.js --private",
     ];
     let others = [
+        line("uvx --from 'git+https://h.example.com/a/b?k=private' b"),
+        line("sh -c 'foo@1 private; npx foo@1'"),
+        line("uvx --from git+https://private@h.example.com/a/b b -k private123456789a"),
+        line("NPM_CONFIG_REGISTRY=https://h.example.com/private123456789a/ npx b"),
+        line("https://h.example.com/private1-0000-0000-0000-000000000000/mcp"),
+        line("A='$Zprivate15' npx db postgres://private@h/db"),
         json!({ "command": "FOO='a private' node server.js" }),
         json!({ "command": "/home/private/run", "cwd": "/private", "description": "private", "odd": { "a": "private" } }),
         json!({ "url": "https://h.example.com", "headersHelper": "echo private", "oauth": { "clientSecret": "private" } }),
@@ -388,6 +396,9 @@ fn nothing_is_derived_from_a_credential() {
             ["Hunter42x", "Other77yz"].map(|it| report_of(&line(&written.replace('#', it))));
         assert_eq!(one, other);
     }
+    let [one, other] = ["Hunter42x", "Other77yz"]
+        .map(|it| report_of(&with(line("npx a"), json!({ "apiKey": it }))));
+    assert_eq!(one, other);
 }
 
 #[test]

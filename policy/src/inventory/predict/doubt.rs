@@ -66,8 +66,12 @@ impl Predictor {
         }
         let releases = self.allowlist.grants.iter().map(|grant| &grant.release);
         let mut related = releases.filter(|release| could_be(sighting, release));
+        let may_fit = |it: &Release| {
+            has_affix(it, client)
+                || (seal::has_seal(&sighting.subject) && it.launch().has_wildcard())
+        };
         related
-            .any(|release| is_opaque || has_affix(release, client))
+            .any(|release| is_opaque || may_fit(release))
             .then_some(Doubt::WithheldText)
     }
 }

@@ -27,7 +27,10 @@ impl Facts for Recalled<'_> {
         }
         resolution.packages = sighting.parsed_packages().collect();
         resolution.hosts.clone_from(&sighting.hosts);
-        if resolution.subject().as_ref() != Some(&sighting.subject) {
+        if resolution
+            .subject()
+            .is_none_or(|it| Sighting::subject_for(&it) != sighting.subject)
+        {
             // What it starts is named in a sealed word, such as a shell line.
             let mut packages = resolution.packages.iter();
             resolution.target = match packages.find(|it| it.purl() == sighting.subject) {

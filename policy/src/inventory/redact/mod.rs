@@ -18,7 +18,7 @@ use crate::read::{Meaning, Role};
 use crate::release::locate;
 use crate::resolve::{Resolution, folders, index};
 use crate::text::secret;
-use pieces::{Place, pieces};
+use pieces::{Place, keys_in, pieces};
 
 pub(super) struct Redactor<'r> {
     /// The entry's own credentials.
@@ -57,6 +57,7 @@ impl<'r> Redactor<'r> {
             in_file,
             named: packages
                 .map(|(at, _)| entry.argv[at].value)
+                .filter(|it| !it.contains([' ', ';', '?', '\n']))
                 .chain(program)
                 .collect(),
             is_opaque: resolution.subject().is_none() && entry.url().is_none(),
@@ -180,14 +181,23 @@ fn place_in_oauth(key: &str) -> Place {
     }
 }
 
+/// The text with a seal for each stretch that looks like a key.
+pub(super) fn without_keys(text: &str) -> String {
+    let mut sealed = text.to_owned();
+    for key in keys_in(text).into_iter().rev() {
+        sealed.replace_range(key.clone(), &seal(&text[key]));
+    }
+    sealed
+}
+
 /// A list of indexes that is trusted whenever this one is, with no credential or query in it.
 pub(super) fn indexes(value: &str) -> String {
     let Some(listed) = index::listed(value) else {
         let name = index::index_name(value).unwrap_or_default();
-        return format!("{}?", secret::mask(&name));
+        return format!("{}?", without_keys(&secret::mask(&name)));
     };
     let shown = |index: String| {
-        if secret::find("", &index).is_empty() {
+        if secret::find("", &index).is_empty() && keys_in(&index).is_empty() {
             index
         } else {
             seal(&index)

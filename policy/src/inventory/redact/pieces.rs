@@ -29,10 +29,9 @@ pub struct Piece<'t> {
 pub fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
     template::references(text).filter(move |it| {
         let is_apart = !text[..it.start].ends_with(char::is_alphanumeric);
-        let is_whole = it.end - it.start == text.len();
-        it.spelling != Spelling::Bare
-            || is_whole
-            || (is_apart && !it.name.contains(char::is_lowercase))
+        let is_name = it.name.chars().all(|c| c.is_ascii_uppercase() || c == '_')
+            || (it.name.contains('_') && !it.name.contains(char::is_lowercase));
+        it.spelling != Spelling::Bare || (is_apart && is_name)
     })
 }
 
@@ -71,6 +70,14 @@ pub fn pieces<'t>(text: &'t str, key: &'t str, place: Place) -> Vec<Piece<'t>> {
             after,
         });
     }
+    if place == Place::Word {
+        let keys = keys_in(&outline(text, &references)).into_iter();
+        pieces.extend(keys.map(|range| Piece {
+            range,
+            label: "",
+            after: None,
+        }));
+    }
     for reference in references {
         let (end, length) = (reference.end - 1, reference.default.map_or(0, str::len));
         pieces.push(Piece {
@@ -81,6 +88,35 @@ pub fn pieces<'t>(text: &'t str, key: &'t str, place: Place) -> Vec<Piece<'t>> {
     }
     pieces.retain(|piece| !piece.range.is_empty());
     pieces
+}
+
+/// The stretches that may be a key, though the scanner is not sure enough to fail them: a UUID, or a
+/// long run of letters and digits. A host, a commit and an image's digest are none.
+pub fn keys_in(text: &str) -> Vec<Range<usize>> {
+    let after_host = |at: usize| {
+        text[at + 3..]
+            .find('/')
+            .map_or(text.len(), |path| at + 3 + path)
+    };
+    let start = text.find("://").map_or(0, after_host);
+    let is_run = |part: &str| {
+        part.len() >= 16 && part.contains(char::is_numeric) && part.contains(char::is_alphabetic)
+    };
+    let is_uuid = |word: &str| word.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    let mut keys = Vec::new();
+    for word in text[start..].split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)) {
+        let Some(range) = text.substr_range(word) else {
+            continue;
+        };
+        let is_pin = text[..range.start].ends_with(['@', '#', ':'])
+            && word.bytes().all(|it| it.is_ascii_hexdigit());
+        let is_seal = text[..range.start].ends_with('<');
+        keys.extend(
+            (!is_pin && !is_seal && (is_uuid(word) || word.split(['-', '_']).any(is_run)))
+                .then_some(range.start..range.end),
+        );
+    }
+    keys
 }
 
 /// What a report may seal of this text, wherever it stands.
@@ -118,7 +154,9 @@ fn values_in_word(word: &str, start: usize) -> Vec<(Range<usize>, Range<usize>)>
     let after_name = start + name.len();
     match &word[after_name..] {
         address if address.starts_with("://") && address.contains(char::is_whitespace) => whole,
-        address if address.starts_with("://") || name.contains('?') => values_in_query(word, start),
+        address if address.starts_with("://") || name.contains('?') => {
+            values_in_address(word, start)
+        }
         // `--flag=value` says no more than `--flag value` does.
         assigned if start == 0 && name.starts_with("--") && assigned.starts_with('=') => {
             values_in_word(word, after_name + 1)
@@ -130,11 +168,23 @@ fn values_in_word(word: &str, start: usize) -> Vec<(Range<usize>, Range<usize>)>
     }
 }
 
-fn values_in_query(word: &str, start: usize) -> Vec<(Range<usize>, Range<usize>)> {
+/// Its login, its query's values and its fragment.
+fn values_in_address(word: &str, start: usize) -> Vec<(Range<usize>, Range<usize>)> {
     let find = |mark, end| word[start..end].find(mark).map_or(end, |at| start + at);
     let fragment = find('#', word.len());
     let mut at = find('?', fragment) + 1;
     let mut values = vec![(0..0, (fragment + 1).min(word.len())..word.len())];
+    let host = word[start..]
+        .find("://")
+        .map_or(word.len(), |at| start + at + 3);
+    let authority = word[host..]
+        .split(['/', '?', '#'])
+        .next()
+        .unwrap_or_default();
+    let login = authority
+        .rsplit_once('@')
+        .filter(|(login, _)| *login != "git");
+    values.extend(login.map(|(login, _)| (0..0, host..host + login.len())));
     for pair in word
         .get(at..fragment)
         .into_iter()

@@ -80,7 +80,7 @@ fn is_address(name: &str, text: &str) -> bool {
     let is_index =
         |fetcher| variables::effect(name, text, Some(fetcher)) == Some(variables::Effect::Index);
     if Fetcher::ALL.into_iter().any(is_index) {
-        return index::listed(text).is_some();
+        return index::listed(text).is_some() && super::keys_in(text).is_empty();
     }
     let is_usual = |folder: &str| {
         let is_version = folder

@@ -5,7 +5,7 @@ use crate::allowlist::Allowlist;
 use crate::finding::{BLANK, Finding, Rule, Unless};
 use crate::inventory::credentials::credentials;
 use crate::inventory::evidence::{EntryEvidence, Evidence, Possible, withheld};
-use crate::inventory::redact::Redactor;
+use crate::inventory::redact::{Redactor, without_keys};
 use crate::judge::launch::written_words;
 use crate::judge::{Context, Facts};
 use crate::read::entry::Entry;
@@ -30,7 +30,9 @@ impl Sighting {
         let clean = |text: &str| short(&redactor.name(text));
         let shadows = (context.shadows)(&resolution);
         let text = redactor.entry(entry.node).to_string();
-        let (digests, identities) = digests(entry, &resolution, &text).unzip();
+        let has_credential =
+            text.contains(BLANK) || secrets.iter().any(|it| !allowlist.is_public(&it.value));
+        let (digests, identities) = digests(entry, &resolution, &text, has_credential).unzip();
         // A credential that the release itself has is no finding, and is left to a later scan.
         let is_failed = findings.iter().any(|it| it.rule == Rule::HardcodedSecret);
         let written = secrets
@@ -47,7 +49,7 @@ impl Sighting {
         let pairs = entry.env.iter().chain(&entry.headers);
         let sighting = Self {
             name: clean(entry.name),
-            subject: clean(&subject(entry, &resolution)),
+            subject: Self::subject_for(&clean(&subject(entry, &resolution))),
             version: version(&resolution).map(clean),
             packages: distinct(resolution.packages.iter().map(|it| clean(&versioned(it)))),
             hosts: distinct(
@@ -62,7 +64,11 @@ impl Sighting {
                     .iter()
                     .map(|it| clean(it)),
             ),
-            indexes: distinct(indexes(&resolution, &shadows).map(|it| clean(&it))),
+            indexes: distinct(
+                indexes(&resolution, &shadows)
+                    .map(|it| clean(&it))
+                    .filter(|it| without_keys(it) == *it),
+            ),
             rules: distinct(findings.iter().map(|finding| finding.rule)),
             digests,
             ..Self::default()
@@ -130,8 +136,8 @@ fn digests(
     entry: &Entry,
     resolution: &Resolution,
     redacted: &str,
+    has_credential: bool,
 ) -> Option<(Digests, Vec<IdentityDigest>)> {
-    let has_credential = redacted.contains(BLANK);
     if has_credential
         && super::words_of(redacted)
             .iter()

@@ -8,14 +8,14 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::credentials::credentials;
-use super::{Evidence, seal};
+use super::{Evidence, redact, seal};
 use crate::allowlist::Allowlist;
 use crate::allowlist::block::Coverage;
 use crate::clients::read_entry;
 use crate::finding::Rule;
 use crate::judge::launch::written_words;
 use crate::read::document::{self, Syntax};
-use crate::release::Release;
+use crate::release::{Choices, Release, Spec};
 use crate::resolve::package::Package;
 use crate::text::{Span, command_line, secret, short_sha256};
 
@@ -28,6 +28,9 @@ pub struct Sighting {
     /// The project that it is for, in a file that has servers for each.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<String>,
+    /// Whether git does not have its file, so that it counts only for exposure.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_untracked: bool,
     pub name: String,
     /// A package URL without a version, a URL without a query, `command:` and a program's name, or
     /// `file:` and a rule that the file itself can break.
@@ -125,6 +128,19 @@ impl Sighting {
         }
     }
 
+    /// A launch's subject as a sighting has it, with no login, query or key.
+    pub fn subject_for(subject: &str) -> String {
+        if subject.starts_with("pkg:") {
+            return subject.into();
+        }
+        let address = subject.split('?').next().unwrap_or_default();
+        let without_login = address.split_once("://").and_then(|(scheme, rest)| {
+            let at = rest.split('/').next()?.rfind('@')?;
+            Some(format!("{scheme}://{}", &rest[at + 1..]))
+        });
+        redact::without_keys(without_login.as_deref().unwrap_or(address))
+    }
+
     pub fn is_server(&self) -> bool {
         !self.subject.starts_with("file:")
     }
@@ -171,7 +187,12 @@ impl Sighting {
 
     /// The names under which a release's usual config may be given a credential.
     pub fn credentials_of(release: &Release) -> BTreeSet<String> {
-        let json = release.spec.to_entry();
+        let usual = Spec {
+            launch: release.launch().clone(),
+            choices: Choices::default(),
+            ..release.spec.clone()
+        };
+        let json = usual.to_entry();
         let node = document::Node::from(&json);
         let names = credentials(
             &read_entry("", Span::default(), &node),
