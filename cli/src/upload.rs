@@ -71,7 +71,9 @@ pub fn send(address: &Address, reports: &[Report]) {
         let aside = count(aside, "checkout");
         tell(
             "note",
-            &format!("what is not on a default branch ({aside}) counts only for exposure"),
+            &format!(
+                "what differs from the default branch of `origin` ({aside}) counts only for exposure"
+            ),
         );
     }
 }

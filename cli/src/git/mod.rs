@@ -7,7 +7,7 @@ mod reftable;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use gix_index::entry::Flags;
+use gix_index::entry::{Flags, Mode};
 use mcpolicy_policy::allowlist::repository_name;
 use mcpolicy_policy::inventory::is_commit;
 
@@ -28,6 +28,16 @@ struct Index {
     tracked: Vec<String>,
     /// Those that may be missing from the work tree by design.
     optional: Vec<(String, Absence)>,
+    /// For each of `tracked`, its content's id, unless it is no plain file.
+    blobs: Vec<Option<gix_hash::ObjectId>>,
+}
+
+/// How a file in the work tree stands to what git has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Same,
+    Edited,
+    Untracked,
 }
 
 /// Why something that git has is not in the work tree.
@@ -124,6 +134,45 @@ impl Repository {
         }
     }
 
+    /// Whether its branch is known to be at another commit than `origin`'s.
+    pub fn differs_from_origin(&self) -> bool {
+        let head = self.head().unwrap_or_default();
+        let branch = head.strip_prefix("ref: refs/heads/");
+        let theirs =
+            branch.and_then(|it| self.commit_of(&format!("ref: refs/remotes/origin/{it}")));
+        theirs.is_some_and(|commit| Some(commit) != self.commit())
+    }
+
+    /// By git's index, so a change that is staged counts as none. Without an index nothing differs.
+    pub fn status(&self, inside: &str) -> Status {
+        let Some(index) = self.index().filter(|it| !it.tracked.is_empty()) else {
+            return Status::Same;
+        };
+        let find = |path: &str| index.tracked.binary_search_by(|it| it.as_str().cmp(path));
+        let Ok(at) = find(inside) else {
+            // A submodule or a link stands for what is below it, and a folder for what is in it.
+            let mut folders = inside.match_indices('/').map(|(at, _)| &inside[..at]);
+            let is_known = folders.any(|it| find(it).is_ok()) || self.root.join(inside).is_dir();
+            return if is_known {
+                Status::Same
+            } else {
+                Status::Untracked
+            };
+        };
+        let is_edited = |id: gix_hash::ObjectId| {
+            let bytes = std::fs::read(self.root.join(inside)).unwrap_or_default();
+            // Git may have changed the line ends on checking it out.
+            let without_returns =
+                || Vec::from_iter(bytes.iter().copied().filter(|it| *it != b'\r'));
+            !is_blob(id, &bytes) && !is_blob(id, &without_returns())
+        };
+        if index.blobs[at].is_some_and(is_edited) {
+            Status::Edited
+        } else {
+            Status::Same
+        }
+    }
+
     /// The name of its `origin`.
     pub fn name(&self) -> Option<&str> {
         let read = || {
@@ -215,7 +264,7 @@ impl Repository {
             Default::default(),
         )
         .ok()?;
-        let mut index = Index::default();
+        let (mut index, mut all) = (Index::default(), Vec::new());
         for entry in file.entries() {
             let path = entry.path(&file).to_string();
             let absence = match entry.mode {
@@ -229,9 +278,19 @@ impl Repository {
             index
                 .optional
                 .extend(absence.map(|why| (path.clone(), why)));
-            index.tracked.push(path);
+            let is_file =
+                [Mode::FILE, Mode::FILE_EXECUTABLE].contains(&entry.mode) && absence.is_none();
+            all.push((path, is_file.then_some(entry.id)));
         }
-        index.tracked.sort_unstable();
+        all.sort_unstable();
+        (index.tracked, index.blobs) = all.into_iter().unzip();
         Some(index)
     }
+}
+
+fn is_blob(id: gix_hash::ObjectId, bytes: &[u8]) -> bool {
+    let mut hasher = gix_hash::hasher(id.kind());
+    hasher.update(format!("blob {}\0", bytes.len()).as_bytes());
+    hasher.update(bytes);
+    hasher.try_finalize().is_ok_and(|own| own == id)
 }

@@ -8,15 +8,26 @@ use mcpolicy_policy::judge::shadow::Modules;
 use super::claims;
 use crate::find_configs::{Tree, slashed};
 
-const PLACES: [&str; 4] = ["*", "@*/*", ".bin/*", ".bin/@*/*"];
-
 pub fn tracked(folder: &Path, tree: &Tree) -> Modules {
     let is_tracked = test_of_tracking(folder, tree);
     let mut modules = Modules::default();
-    for path in PLACES
-        .iter()
-        .flat_map(|it| crate::home::expand(folder, it).unwrap_or_default())
-    {
+    let holds_more = |name: &str| name.starts_with('@') || name.eq_ignore_ascii_case(".bin");
+    let mut folders = vec![folder.to_owned()];
+    let mut paths = Vec::new();
+    while let Some(listed) = folders.pop() {
+        for entry in std::fs::read_dir(&listed).into_iter().flatten().flatten() {
+            let is_shallow = listed
+                .strip_prefix(folder)
+                .is_ok_and(|it| it.iter().count() < 2);
+            folders.extend(
+                (is_shallow && holds_more(&entry.file_name().to_string_lossy()))
+                    .then(|| entry.path()),
+            );
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    for path in paths {
         let name = slashed(path.strip_prefix(folder).unwrap_or(&path));
         if !is_tracked(&name.to_lowercase()) {
             continue;
