@@ -18,7 +18,7 @@ pub struct Reporter {
     pub kind: Kind,
     pub name: String,
     pub team: Teams,
-    /// The teams whose credentials may report for it, where those are not the ones in `team`.
+    /// While its team is `org`, the teams and people whose credentials may report for it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub keepers: Vec<String>,
     pub commit: Option<String>,
@@ -103,9 +103,9 @@ impl Reporter {
             Extent::Outdated => {
                 Some("its last report is from an older mcpolicy, which says too little")
             }
-            Extent::SideBranch => {
-                Some("it has been seen only on another branch than its default one")
-            }
+            Extent::SideBranch => Some(
+                "it has been seen only on another branch than its default one, or with changes that `origin` lacks",
+            ),
             Extent::Part => Some("only a part of it has been scanned"),
             Extent::Whole(_) => self.current().iter().find_map(hides),
         }
@@ -138,7 +138,7 @@ impl Reporter {
             seen.is_current &= !report.replaces_path(&seen.sighting.path);
         }
         for (identity, mut sighting) in identities(sightings.iter()).into_iter().zip(sightings) {
-            let is_current = report.replaces_path(&sighting.path);
+            let is_current = report.replaces_path(&sighting.path) && !sighting.is_untracked;
             let mut first_seen = now;
             if let Some(old) = servers.get_mut(&identity) {
                 // What a variable held under an earlier name has to be rotated too.

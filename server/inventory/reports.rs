@@ -79,11 +79,14 @@ pub async fn receive(
     let mut refused = Vec::new();
     for (key, report) in keys.into_iter().zip(reports) {
         let reporter = reporters.entry(key).or_insert_with(|| Reporter {
-            keepers: keepers::of_report(actor, &report.team),
+            keepers: keepers::after_report(actor, &report.team, None),
             ..Reporter::new(report.kind, report.name.clone(), report.team.clone(), now)
         });
         if keepers::may_report(catalog, actor, reporter) {
-            take_in(reporter, actor, report, now);
+            if !report.replaces.is_empty() {
+                reporter.keepers = keepers::after_report(actor, &report.team, Some(reporter));
+            }
+            reporter.take_in(report, now);
         } else if report.version < Report::VERSION {
             // An older command reads no answer but an error.
             return Err(Error::conflict(format!(
@@ -100,14 +103,4 @@ pub async fn receive(
     rows::save(&mut transaction, sequence, reporters).await?;
     transaction.commit().await?;
     Ok(refused)
-}
-
-fn take_in(reporter: &mut Reporter, actor: &Actor, report: Report, now: Time) {
-    let keepers = keepers::of_report(actor, &report.team);
-    // An admin's scan of everything does not lock out the team that reports it every day.
-    let keeps_them = keepers.is_empty() && report.team == reporter.team;
-    if !report.replaces.is_empty() && !keeps_them {
-        reporter.keepers = keepers;
-    }
-    reporter.take_in(report, now);
 }

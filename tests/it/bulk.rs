@@ -50,7 +50,7 @@ fn the_proposed_releases_pass_in_as_many_repositories_as_the_review_says() {
     );
     for part in [
         "It would pass in 3 of 4 repositories",
-        "In 2 of them, nothing else fails",
+        "Something else still fails in 1 of those",
         "It would pass in 1 of 1 repository",
         "GIT_URL=https://git.example.com",
         "withhold the values of <code>TENANT</code>",

@@ -121,8 +121,12 @@ fn the_default_branch_replaces_what_was_reported_and_a_pull_request_or_one_folde
     };
     folder.clone_with("app", json!({ "old": entry("npx old@1.0.0") }));
     configure(&folder, "sub/.mcp.json", "nested");
+    folder.git("-C app add --all");
     folder.run("scan --report app").exits(1, "sent 1 report");
     configure(&folder, ".mcp.json", "new");
+    folder.run("scan --report").exits(1, "only for exposure");
+    folder.git("-C app add --all");
+    configure(&folder, ".cursor/mcp.json", "untracked");
     folder.run("scan --report app/sub").exits(1, "sent");
     assert_eq!(subjects(), "nested old");
     folder.run("scan --report").exits(1, "sent");
@@ -130,8 +134,12 @@ fn the_default_branch_replaces_what_was_reported_and_a_pull_request_or_one_folde
 
     configure(&folder, ".mcp.json", "proposed");
     folder.git("-C app switch --create feature");
+    folder.git("-C app add .mcp.json");
     folder.run("scan --report").exits(1, "sent");
-    folder.git("-C app switch main");
+    folder.git("-C app -c user.name=test -c user.email=test@example.com commit --message ahead");
+    folder.git("-C app update-ref refs/remotes/origin/main main");
+    folder.git("-C app switch --force-create main");
+    folder.run("scan --report").exits(1, "only for exposure");
     for (name, value) in [
         ("GITHUB_REPOSITORY", "acme/app"),
         ("GITHUB_SERVER_URL", "https://code.example.com"),
@@ -267,13 +275,16 @@ fn what_an_approval_would_not_mend_still_counts_as_breaking() {
         r#"{"env": {"NODE_OPTIONS": "-r ./x.js"}}"#,
     );
     folder.write("broken/.cursor/mcp.json", "{");
+    for name in ["broken", "indexed", "overriding", "shadowed"] {
+        folder.git(&format!("-C {name} add --all"));
+    }
     folder
         .run("scan --report")
         .exits(1, "sent 6 reports with 6 servers");
     let id = service.add("web", "notes", &format!("API_KEY=${{API_KEY}} {line}"));
     assert_eq!(
         who(&service, "enforce=web"),
-        "broken indexed leaking overriding shadowed"
+        "broken indexed indexed leaking overriding shadowed"
     );
     assert_eq!(
         who(&service, &format!("revoke={id}")),
@@ -297,6 +308,7 @@ fn exposure_has_every_credential_and_host_and_outlasts_the_block() {
         "app/.mcp.json",
         json!({ "mcpServers": mailer("SECOND_KEY") }).to_string(),
     );
+    folder.git("-C app add --all");
     folder.run("scan --report").exits(1, "sent");
     folder
         .run("deploy --root ../root --report --device managed")

@@ -90,6 +90,53 @@ fn another_teams_token_neither_takes_a_repository_over_nor_empties_it() {
 }
 
 #[test]
+fn neither_a_members_own_token_nor_one_of_two_teams_speaks_for_all() {
+    let service = Service::start();
+    let is_taken = |api: &Api, name: &str, team: &str| {
+        let report = json!({ "version": 2, "kind": "repository", "name": name, "team": team, "replaces": [""], "servers": [] });
+        api.post("/reports", json!({ "reports": [report] })).status == 204
+    };
+    let (web, member) = (
+        service.token("report", &["web"]),
+        service.person("member", "member", &["data"]),
+    );
+    assert!(is_taken(&service, "a/everyones", "org") && is_taken(&service, "a/shared", "web+data"));
+    assert!(!is_taken(
+        &member.token("report", &[]),
+        "a/everyones",
+        "org"
+    ));
+    assert!(!is_taken(
+        &member.token("report", &["org", "data"]),
+        "a/everyones",
+        "data"
+    ));
+    assert!(!is_taken(&web, "a/shared", "web"));
+    // An admin's scan of everything leaves the team able to report.
+    assert!(
+        [(&web, "web"), (&service, "org"), (&web, "web")]
+            .iter()
+            .all(|(api, team)| is_taken(api, "a/own", team))
+    );
+}
+
+#[test]
+fn a_submodule_counts_for_its_parent_and_a_sparse_checkout_replaces_only_what_it_has() {
+    let service = Service::start();
+    let folder = reporting(&service, "web");
+    folder.clone_with("app/lib", notes());
+    folder.clone_with("app", json!({}));
+    folder.write("thin/docs/a.md", "");
+    folder.clone_with("thin", notes());
+    folder.git("-C thin sparse-checkout set --no-cone docs");
+    folder.run("scan --report").exits(1, "sent 3 reports");
+    assert_eq!(
+        listed(&service),
+        ["app web fails", "app/lib web fails", "thin web unknown"]
+    );
+}
+
+#[test]
 fn what_has_not_been_reported_is_unknown_and_never_an_all_clear() {
     let service = Service::start();
     let (folder, admin) = (

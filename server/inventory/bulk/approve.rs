@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcpolicy_policy::allowlist::{Grant, Mode};
 use mcpolicy_policy::clients::alias_problem;
-use mcpolicy_policy::inventory::{self, Kind, Prediction, Proposal};
+use mcpolicy_policy::inventory::{self, Kind, Prediction, Proposal, Sighting};
 use mcpolicy_policy::release::suggest_alias;
 use mcpolicy_policy::resolve::package::Package;
 use mcpolicy_policy::resolve::{self, Resolution};
@@ -80,7 +80,7 @@ fn proposal(
             &catalog.policy_settings().trusted_indexes,
         )
         .ok_or(
-            "its reports do not hold its launch; scan again with this version, or paste it by hand",
+            "its reports withhold its address or are from an older version, so paste it by hand",
         ),
     }
 }
@@ -157,7 +157,12 @@ pub fn gains(
     let plan = Plan::granting(forecast, grants.to_vec(), teams);
     let subjects: Vec<_> = grants
         .iter()
-        .map(|it| it.release.resolution().subject())
+        .map(|it| {
+            it.release
+                .resolution()
+                .subject()
+                .map(|it| Sighting::subject_for(&it))
+        })
         .collect();
     let mut gains = vec![Gain::default(); grants.len()];
     for reporter in inventory

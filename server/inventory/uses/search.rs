@@ -157,6 +157,7 @@ impl<'s> Search<'s> {
                     || (subject.is_some() && other.resolution().subject() == subject)
             };
             let alike = Vec::from_iter(forecast.releases.values().filter(is_alike));
+            let subject = subject.map(|it| Sighting::subject_for(&it));
             let test =
                 by_sighting(move |it| starts_it(it) || Some(&it.subject) == subject.as_ref());
             return Ok(Self::of(title, test).about(alike.into_iter()));
