@@ -12,6 +12,7 @@ mod reporter;
 pub mod reports;
 pub mod repositories;
 mod rows;
+mod sharing;
 pub mod upkeep;
 pub mod uses;
 
@@ -76,12 +77,12 @@ impl Inventory {
 
 /// This replica's copy.
 #[derive(Default)]
-pub struct Mirror(tokio::sync::Mutex<Arc<Inventory>>);
+pub struct Mirror(tokio::sync::Mutex<(Arc<Inventory>, sharing::SharedSightings)>);
 
 impl Mirror {
     /// With every report that has been acknowledged. It reads only what is new.
     pub async fn read(&self, pool: &PgPool) -> Result<Arc<Inventory>> {
-        let mut known = self.0.lock().await;
+        let (known, sightings) = &mut *self.0.lock().await;
         let head =
             sqlx::query!(r#"SELECT generation::text AS "generation!", sequence FROM inventory"#)
                 .fetch_one(pool)
@@ -89,7 +90,7 @@ impl Mirror {
         let position = (head.generation, head.sequence);
         if position != known.position {
             let mut inventory = if position.0 == known.position.0 {
-                Inventory::clone(&known)
+                Inventory::clone(known)
             } else {
                 Inventory::default()
             };
@@ -102,12 +103,14 @@ impl Mirror {
                 let mut reporter: Reporter =
                     serde_json::from_str(&row.body).map_err(Error::internal)?;
                 reporter.servers.shrink_to_fit();
+                sightings.share(&mut reporter);
                 inventory.reporters.insert(row.key.into(), reporter.into());
             }
             *known = Arc::new(Inventory {
                 position,
                 ..inventory
             });
+            sightings.prune();
         }
         Ok(known.clone())
     }

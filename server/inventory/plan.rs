@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::{Grant, Policy, Teams};
@@ -19,7 +20,20 @@ type PolicyFor<'p> = Box<dyn Fn(&Teams) -> Option<Policy> + 'p>;
 pub struct Plan<'p> {
     today: &'p Forecast,
     policy_for: PolicyFor<'p>,
-    teams: RefCell<HashMap<Teams, Option<(Predictor, Difference)>>>,
+    teams: RefCell<HashMap<Teams, Option<Rc<TeamPlan>>>>,
+}
+
+pub struct TeamPlan {
+    predictor: Predictor,
+    difference: Difference,
+}
+
+impl TeamPlan {
+    /// None if it is the same as today.
+    pub fn predict(&self, reporter: &Reporter, sighting: &Sighting) -> Option<Prediction> {
+        let predict = || self.predictor.predict(sighting, reporter.repository());
+        self.difference.touches(sighting).then(predict)
+    }
 }
 
 impl<'p> Plan<'p> {
@@ -77,22 +91,27 @@ impl<'p> Plan<'p> {
 
     /// None if it is the same as today.
     pub fn predict(&self, reporter: &Reporter, sighting: &Sighting) -> Option<Prediction> {
-        let mut teams = self.teams.borrow_mut();
-        let planned = match teams.get(&reporter.team) {
-            Some(known) => known,
-            None => teams
-                .entry(reporter.team.clone())
-                .or_insert_with(|| self.plan_for(&reporter.team)),
-        };
-        let (predictor, difference) = planned.as_ref()?;
-        difference
-            .touches(sighting)
-            .then(|| predictor.predict(sighting, reporter.repository()))
+        self.of(&reporter.team)?.predict(reporter, sighting)
     }
 
-    fn plan_for(&self, team: &Teams) -> Option<(Predictor, Difference)> {
+    /// None if the team's policy stays as it is.
+    pub fn of(&self, team: &Teams) -> Option<Rc<TeamPlan>> {
+        let mut teams = self.teams.borrow_mut();
+        match teams.get(team) {
+            Some(known) => known.clone(),
+            None => teams
+                .entry(team.clone())
+                .or_insert_with(|| self.plan_for(team))
+                .clone(),
+        }
+    }
+
+    fn plan_for(&self, team: &Teams) -> Option<Rc<TeamPlan>> {
         let predictor = Predictor::new((self.policy_for)(team)?);
         let difference = Difference::between(&self.today.predictor(team), &predictor);
-        Some((predictor, difference))
+        Some(Rc::new(TeamPlan {
+            predictor,
+            difference,
+        }))
     }
 }

@@ -2,6 +2,7 @@
 //! add fields with defaults and rename none.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::Teams;
 use mcpolicy_policy::inventory::{Deployed, Doubt, Kind, Report, Sighting};
@@ -55,7 +56,7 @@ pub enum Extent {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Seen {
-    pub sighting: Sighting,
+    pub sighting: Arc<Sighting>,
     /// False once a later report lacks it, and for what only a pull request had.
     pub is_current: bool,
     pub first_seen: Time,
@@ -130,7 +131,7 @@ impl Reporter {
 
     fn merge_servers(&mut self, sightings: Vec<Sighting>, report: &Report, now: Time) {
         let earlier = std::mem::take(&mut self.servers);
-        let mut servers: BTreeMap<_, _> = identities(earlier.iter().map(|it| &it.sighting))
+        let mut servers: BTreeMap<_, _> = identities(earlier.iter().map(|it| &*it.sighting))
             .into_iter()
             .zip(earlier)
             .collect();
@@ -145,20 +146,21 @@ impl Reporter {
                 let names = BTreeSet::from_iter(
                     old.sighting
                         .credentials
-                        .drain(..)
+                        .iter()
+                        .cloned()
                         .chain(sighting.credentials),
                 );
                 sighting.credentials = names.into_iter().take(1000).collect();
                 first_seen = old.first_seen;
                 if old.is_current && !is_current {
-                    old.sighting.credentials = sighting.credentials;
+                    Arc::make_mut(&mut old.sighting).credentials = sighting.credentials;
                     continue;
                 }
             }
             servers.insert(
                 identity,
                 Seen {
-                    sighting,
+                    sighting: sighting.into(),
                     is_current,
                     first_seen,
                     last_seen: now,

@@ -49,7 +49,7 @@ pub struct Difference {
     has_other_grants: bool,
     has_other_revocations: bool,
     /// Those of the releases that have come, gone or changed.
-    subjects: HashSet<String>,
+    subjects: BTreeSet<String>,
     has_loose_release: bool,
     blocks: Vec<Coverage>,
     /// Those of the exemptions that have come or gone.

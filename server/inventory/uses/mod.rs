@@ -154,16 +154,17 @@ impl<'i> Uses<'i> {
             reporter.current()
         };
         let is_only_a_list = matches!(search.reach, Reach::Reports);
-        for (at, seen) in servers.iter().enumerate() {
+        for (at, outcome) in (search.test)(reporter, servers.len()) {
+            let seen = &servers[at];
             let is_shown = || {
                 seen.sighting.is_server()
                     || is_worth_showing(seen, &forecast.judge(reporter).predictions[at])
             };
-            match (search.test)(reporter, at) {
-                Ok(true) if !is_only_a_list || is_shown() => {
+            match outcome {
+                Ok(()) if !is_only_a_list || is_shown() => {
                     self.found.push((reporter, Found::Server(at)))
                 }
-                Ok(_) => {}
+                Ok(()) => {}
                 Err(why) => doubt = Some(why.reason()),
             }
         }

@@ -18,8 +18,19 @@ use crate::inventory::plan::Plan;
 use crate::inventory::question::Question;
 use crate::store::model::{ReleaseRecord, Team};
 
-/// Whether a reporter's server, given by its position, is part of the answer.
-type Test<'t> = Box<dyn Fn(&Reporter, usize) -> Result<bool, Doubt> + 't>;
+/// Those of a reporter's first so many servers that are part of the answer, or may be, by position.
+type Test<'t> = Box<dyn Fn(&Reporter, usize) -> Vec<(usize, Result<(), Doubt>)> + 't>;
+
+fn positions(
+    count: usize,
+    is_part: impl Fn(usize) -> Result<bool, Doubt>,
+) -> Vec<(usize, Result<(), Doubt>)> {
+    let outcomes = (0..count).map(|at| (at, is_part(at)));
+    outcomes
+        .filter(|(_, it)| *it != Ok(false))
+        .map(|(at, it)| (at, it.map(drop)))
+        .collect()
+}
 
 /// The teams that an answer speaks for. What they have not reported is missing from it.
 pub enum Reach {
@@ -52,7 +63,10 @@ impl<'s> Search<'s> {
             ),
             Question::HasDenied => Self::of(
                 "Who still has something blocked or revoked".into(),
-                Box::new(|reporter, at| Ok(forecast.judge(reporter).predictions[at].is_denied())),
+                Box::new(|reporter, count| {
+                    let judged = forecast.judge(reporter);
+                    positions(count, |at| Ok(judged.predictions[at].is_denied()))
+                }),
             ),
             Question::BreaksIfEnforced(team) => Self::enforcing(forecast, team)?,
             Question::BreaksIfRetired(id) => Self::retiring(forecast, &*release(id)?),
@@ -88,8 +102,9 @@ impl<'s> Search<'s> {
 
     fn enforcing(forecast: &'s Forecast, team: &'s str) -> Result<Self> {
         forecast.get::<Team>(team)?;
-        let fails = |reporter: &Reporter, at: usize| {
-            forecast.judge(reporter).predictions[at].fails(Mode::Enforce)
+        let fails = |reporter: &Reporter, count: usize| {
+            let judged = forecast.judge(reporter);
+            positions(count, |at| judged.predictions[at].fails(Mode::Enforce))
         };
         Ok(Self {
             reach: Reach::Teams([team.into()].into()),
@@ -175,7 +190,9 @@ impl<'s> Search<'s> {
 }
 
 fn by_sighting<'t>(holds: impl Fn(&Sighting) -> bool + 't) -> Test<'t> {
-    Box::new(move |reporter, at| Ok(holds(&reporter.servers[at].sighting)))
+    Box::new(move |reporter, count| {
+        positions(count, |at| Ok(holds(&reporter.servers[at].sighting)))
+    })
 }
 
 /// What passes today and would fail, and what the step denies outright even if it fails already.
@@ -184,20 +201,23 @@ fn breaks<'t>(
     plan: Plan<'t>,
     is_aimed_at: impl Fn(&Sighting) -> bool + 't,
 ) -> Test<'t> {
-    Box::new(move |reporter, at| {
-        let sighting = &reporter.servers[at].sighting;
-        let planned = plan.predict(reporter, sighting);
-        if planned.is_none() && !is_aimed_at(sighting) {
-            return Ok(false);
-        }
-        let judged = forecast.judge(reporter);
-        let (today, mode) = (judged.predictions[at], judged.predictor.mode);
-        let planned = planned.unwrap_or(today);
-        let is_denied = planned.is_denied() && (!today.is_denied() || is_aimed_at(sighting));
-        match today.fails(mode) {
-            _ if is_denied => Ok(true),
-            Ok(true) => Ok(false),
-            Ok(false) | Err(_) => planned.fails(mode),
-        }
+    Box::new(move |reporter, count| {
+        let plan = plan.of(&reporter.team);
+        positions(count, |at| {
+            let sighting = &reporter.servers[at].sighting;
+            let planned = plan.as_ref().and_then(|it| it.predict(reporter, sighting));
+            if planned.is_none() && !is_aimed_at(sighting) {
+                return Ok(false);
+            }
+            let judged = forecast.judge(reporter);
+            let (today, mode) = (judged.predictions[at], judged.predictor.mode);
+            let planned = planned.unwrap_or(today);
+            let is_denied = planned.is_denied() && (!today.is_denied() || is_aimed_at(sighting));
+            match today.fails(mode) {
+                _ if is_denied => Ok(true),
+                Ok(true) => Ok(false),
+                Ok(false) | Err(_) => planned.fails(mode),
+            }
+        })
     })
 }

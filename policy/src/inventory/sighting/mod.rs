@@ -4,6 +4,8 @@ mod entry;
 mod file;
 
 use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::hash::Hasher;
 
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +67,7 @@ pub struct Sighting {
     pub ruled_out: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Digests {
     /// Of the argv or URL.
@@ -75,6 +77,20 @@ pub struct Digests {
     /// Of the whole entry, which an exemption matches. Absent if a credential is written out
     /// anywhere in it.
     pub entry: Option<String>,
+}
+
+/// The rest of a sighting nearly always follows from these.
+impl Hash for Sighting {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (
+            &self.path,
+            &self.project,
+            &self.name,
+            &self.subject,
+            &self.digests,
+        )
+            .hash(state);
+    }
 }
 
 fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
