@@ -172,10 +172,12 @@ impl<'m> Mender<'m> {
         let before = without_cmd(&written).unwrap_or(&written);
         let after = meant.repinned(&step.grant.release);
         let mut json = entry.node.to_json();
+        // A newer version does not exist as of an older launch's cut-off.
+        let may_move = !verdict.is_match && !meant.is_frozen();
         for (old, new) in before
             .iter()
             .zip(&after)
-            .filter(|(old, new)| old != new && !verdict.is_match)
+            .filter(|(old, new)| old != new && may_move)
         {
             replace_word(&mut json, old, new);
         }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Context, environment, launch};
 use crate::allowlist::{Allowlist, Grant};
 use crate::read::entry::{Entry, Pair};
-use crate::release::{Draft, Launch, Release, locate, repin};
+use crate::release::{Draft, Launch, Release, freeze, locate, repin, thaw};
 use crate::resolve::package::Ecosystem;
 use crate::resolve::variables::{self, Effect};
 use crate::resolve::{self, Resolution, Taint, Target};
@@ -94,7 +94,7 @@ impl<'e, 'a> Meant<'e, 'a> {
 
     pub fn step_to<'p>(&self, grant: &'p Grant) -> Step<'p> {
         let release = &grant.release;
-        let words = self.repinned(release);
+        let words = self.repinned_and_frozen(release);
         let canonical: Vec<_> = words
             .iter()
             .map(|word| launch::canonical(word, self.context))
@@ -145,6 +145,19 @@ impl<'e, 'a> Meant<'e, 'a> {
                 .map(|(key, _)| format!("what cannot be read in `{key}`")),
         );
         step
+    }
+
+    fn repinned_and_frozen(&self, release: &Release) -> Vec<String> {
+        let words = self.repinned(release);
+        match release.resolution().frozen_at() {
+            Some(time) => freeze(&words, time).unwrap_or(words),
+            None if self.is_frozen() => thaw(&words),
+            None => words,
+        }
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.resolution.frozen_at().is_some()
     }
 
     /// The entry's own words, with the release's version of each package.
@@ -278,8 +291,8 @@ fn has_default(reference: &Reference) -> bool {
     reference.default.is_some_and(|default| !default.is_empty())
 }
 
-/// What a launch says besides its version and its launcher's spelling. Each flag with its values
-/// is one statement, so that their order does not count.
+/// What a launch says besides its version, its freeze and its launcher's spelling. Each flag with its
+/// values is one statement, so that their order does not count.
 fn statements(launch: &Launch, resolution: &Resolution) -> Vec<String> {
     let mut arguments = resolution.server_args.clone();
     let mut statements = Vec::new();
@@ -296,11 +309,15 @@ fn statements(launch: &Launch, resolution: &Resolution) -> Vec<String> {
                 |taint: &Taint| matches!(taint, Taint::Code { by } if option.starts_with(by));
             option.starts_with("index=") || resolution.taints.iter().any(adds_code)
         };
+        let is_freeze = |option: &str| {
+            resolution.frozen_at().is_some()
+                && (option.starts_with("--before=") || option.starts_with("--exclude-newer="))
+        };
         statements.extend(
             resolution
                 .options
                 .iter()
-                .filter(|it| !is_forbidden(it))
+                .filter(|it| !is_forbidden(it) && !is_freeze(it))
                 .cloned(),
         );
     }

@@ -27,9 +27,22 @@ impl Limits {
         *self == Self::default()
     }
 
+    pub fn allow(&self, tool: &str) -> bool {
+        let has_it = |list: &Vec<String>| list.iter().any(|it| it == tool);
+        self.allowed_tools.as_ref().is_none_or(has_it) && !has_it(&self.denied_tools)
+    }
+
     pub fn limit_tools(&self) -> bool {
         self.allowed_tools.is_some() || !self.denied_tools.is_empty()
     }
+}
+
+/// Whether a name keeps to what the protocol asks of one.
+pub fn is_tool_name(name: &str) -> bool {
+    (1..=128).contains(&name.len())
+        && name
+            .bytes()
+            .all(|it| it.is_ascii_alphanumeric() || b"_.-".contains(&it))
 }
 
 /// VS Code's sandbox rules.

@@ -4,6 +4,7 @@
 mod address;
 pub mod choices;
 mod draft;
+mod freeze;
 mod identity;
 mod launch;
 pub mod limits;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use address::lacks_path;
 pub use choices::Choices;
 pub use draft::{Draft, Problem, suggest_alias};
+pub use freeze::{freeze, skip_scripts, thaw};
 pub use identity::{Identity, IdentityDigest, fingerprint};
 pub use launch::{Launch, Transport, Values};
 pub use limits::{Limits, OAuth, Sandbox};
@@ -32,12 +34,16 @@ use crate::resolve::package::Ecosystem;
 use crate::resolve::{Resolution, Taint, Target};
 use crate::text::template::{self, Spelling};
 
+/// The most of a release's `other_tools` that are kept, unless it has more at one time.
+const OTHER_TOOLS: usize = 500;
+
 /// How firmly a launch fixes its code, strongest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Pin {
     Digest,
+    Frozen,
     Version,
     Commit,
     Url,
@@ -59,6 +65,7 @@ impl Pin {
         }
         match &launch.target {
             Target::Package(package) if package.ecosystem == Ecosystem::Oci => Self::Digest,
+            Target::Package(_) if launch.frozen_at().is_some() => Self::Frozen,
             Target::Package(_) => Self::Version,
             Target::Git { .. } => Self::Commit,
             Target::Remote(_) => Self::Url,
@@ -69,6 +76,7 @@ impl Pin {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Digest => "digest",
+            Self::Frozen => "frozen",
             Self::Version => "version",
             Self::Commit => "commit",
             Self::Url => "url",
@@ -80,6 +88,9 @@ impl Pin {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Digest => "The digest fixes every byte of the image.",
+            Self::Frozen => {
+                "No dependency that was published later can run. One from git or a URL, and what an install script downloads, can still change."
+            }
             Self::Version => "The package's version is fixed. Its dependencies still float.",
             Self::Commit => "The git commit is fixed. Its dependencies still float.",
             Self::Url => "Only the address is fixed. Whoever runs the server can change it.",
@@ -95,6 +106,9 @@ pub struct Release {
     pub alias: String,
     #[serde(flatten)]
     pub spec: Spec,
+    /// The tools that it was seen to have and that its list of allowed ones leaves out.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub other_tools: BTreeSet<String>,
     #[serde(skip)]
     derived: OnceLock<Box<Derived>>,
     #[serde(skip)]
@@ -125,6 +139,8 @@ struct StoredRelease {
     choices: Choices,
     #[serde(default)]
     header_helper: Option<String>,
+    #[serde(default)]
+    other_tools: BTreeSet<String>,
 }
 
 impl From<StoredRelease> for Release {
@@ -137,7 +153,10 @@ impl From<StoredRelease> for Release {
             choices: stored.choices,
             header_helper: stored.header_helper,
         };
-        Self::new(stored.id, stored.alias, spec)
+        Self {
+            other_tools: stored.other_tools,
+            ..Self::new(stored.id, stored.alias, spec)
+        }
     }
 }
 
@@ -147,9 +166,40 @@ impl Release {
             id,
             alias,
             spec,
+            other_tools: BTreeSet::new(),
             derived: OnceLock::new(),
             spellings: OnceLock::new(),
         }
+    }
+
+    /// The same release, now that it has been seen to have these tools. None if that adds nothing.
+    pub fn knowing_tools<'t>(&self, tools: impl Iterator<Item = &'t str>) -> Option<Self> {
+        let allowed = self.spec.limits.allowed_tools.as_ref()?;
+        // Any other name could mean more than itself in a client's rule.
+        let is_other = |tool: &&str| {
+            limits::is_tool_name(&tool.replace('/', "_")) && !allowed.iter().any(|it| it == tool)
+        };
+        let mut other_tools: BTreeSet<_> = tools.filter(is_other).map(str::to_owned).collect();
+        // One that has gone may come back, but a server that keeps renaming must not fill the policy.
+        let room = OTHER_TOOLS.saturating_sub(other_tools.len());
+        let gone = Vec::from_iter(
+            self.other_tools
+                .difference(&other_tools)
+                .take(room)
+                .cloned(),
+        );
+        other_tools.extend(gone);
+        (other_tools != self.other_tools).then(|| Self {
+            other_tools,
+            ..Self::new(self.id, self.alias.clone(), self.spec.clone())
+        })
+    }
+
+    /// What to give a client that can only deny tools.
+    pub fn tools_to_deny(&self) -> Vec<String> {
+        let denied = &self.spec.limits.denied_tools;
+        let others = self.other_tools.iter().filter(|it| !denied.contains(it));
+        denied.iter().chain(others).cloned().collect()
     }
 
     /// The launch that configs are written with.

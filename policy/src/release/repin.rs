@@ -5,6 +5,14 @@ use std::ops::Range;
 use crate::resolve;
 use crate::resolve::package::{Ecosystem, Package};
 
+/// Where a word's name begins: after an alias, or after Deno's `npm:`.
+fn name_start(text: &str) -> usize {
+    let aliased = text.find("@npm:").map(|at| at + "@npm:".len());
+    aliased
+        .or(text.starts_with("npm:").then_some("npm:".len()))
+        .unwrap_or(0)
+}
+
 /// Where a word's name ends, with any extras, and its version begins.
 fn name_length(ecosystem: Ecosystem, text: &str) -> usize {
     let separators: &[char] = if ecosystem == Ecosystem::Pypi {
@@ -12,14 +20,15 @@ fn name_length(ecosystem: Ecosystem, text: &str) -> usize {
     } else {
         &['@']
     };
-    // An npm name may itself begin with `@`, also after Deno's `npm:`.
-    let start = text.strip_prefix("npm:").map_or(0, |_| "npm:".len()) + 1;
+    // An npm name may itself begin with `@`.
+    let start = name_start(text) + 1;
     text.get(start..)
         .and_then(|rest| rest.find(separators))
         .map_or(text.len(), |at| start + at)
 }
 
-/// The position of the first argument that names the package, and the name's bytes within it.
+/// The position of the first argument that names the package, and the bytes within it of the name
+/// and any alias.
 pub fn locate(argv: &[String], package: &Package) -> Option<(usize, Range<usize>)> {
     argv.iter().enumerate().skip(1).find_map(|(at, word)| {
         let start = if word.starts_with('-') {
@@ -39,7 +48,7 @@ pub fn locate(argv: &[String], package: &Package) -> Option<(usize, Range<usize>
                     .unwrap_or(version);
                 Package::new(
                     ecosystem,
-                    name.trim_start_matches("npm:").split('[').next()?,
+                    name[name_start(name)..].split('[').next()?,
                     Some(version),
                 )
             }

@@ -3,6 +3,7 @@
 
 mod bridge;
 mod container;
+pub mod cutoff;
 mod endpoint;
 mod flags;
 pub mod folders;
@@ -92,6 +93,7 @@ pub struct Resolution {
     pub via: Option<Target>,
     pub fetcher: Option<Fetcher>,
     pub taints: Vec<Taint>,
+    pub cutoff: cutoff::Cutoff,
     /// Every package that was recognised, also beside the target or inside an opaque launch.
     pub packages: Vec<Package>,
     /// Every host that was recognised.
@@ -226,7 +228,7 @@ pub fn without_cmd<S: AsRef<str>>(argv: &[S]) -> Option<&[S]> {
 
 /// A program's name in lower case, without an absolute directory or Windows extension. A relative
 /// path has none: `./scripts/npx` is the repository's own program.
-fn program(command: &str) -> Option<String> {
+pub(crate) fn program(command: &str) -> Option<String> {
     let base = command.rsplit(['/', '\\']).next()?;
     if base.len() < command.len() && !local::is_absolute(command) {
         return None;

@@ -1,5 +1,6 @@
 //! npx, npm exec, pnpm dlx, yarn dlx, bunx and deno.
 
+use super::cutoff::Cutoff;
 use super::flags::{Flag, Grammar, Word, after, among};
 use super::package::{Ecosystem, Package, is_plain_name, split_version};
 use super::{Fetcher, Resolver, Shell, Target, local};
@@ -18,7 +19,8 @@ const NPM_VALUES: &str = "-p -c -C -w -L -m -n --package --call --reg --registry
     --message --min-release-age --node-gyp --noproxy --omit --only --os --otp --pack-destination \
     --preid --provenance-file --proxy --replace-registry-host --save-prefix --sbom-format \
     --sbom-type --scope --searchexclude --searchlimit --searchopts --searchstaleness \
-    --tag-version-prefix --umask --user-agent --viewer --which --allow-git";
+    --tag-version-prefix --umask --user-agent --viewer --which --allow-git \
+    --allow-remote --min-release-age-exclude";
 
 const NPM: Grammar = Grammar {
     takes_value: |name| among(NPM_VALUES, name) || is_registry_flag(name),
@@ -114,6 +116,11 @@ fn subcommand(
 
 fn execute(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[Word]) -> Target {
     let (mut specs, mut line) = (Vec::new(), None);
+    if fetcher == Fetcher::Npm {
+        let named = flags.iter().find(|it| among("-p --package", &it.name));
+        let spec = named.map(|it| it.value).or(rest.first().map(|it| it.text));
+        resolver.found.cutoff = Cutoff::of_npx(flags, spec.unwrap_or_default());
+    }
     for Flag { name, value, .. } in flags {
         match &**name {
             "-p" | "--package" => specs.push(*value),
@@ -144,6 +151,9 @@ fn execute(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[Wo
             "-C" | "--prefix" | "--dir" | "--cwd" | "--cache" | "--store-dir" | "-w"
             | "--workspace" => {
                 resolver.folder(name, value);
+            }
+            "--before" if resolver.found.cutoff.frozen_at.is_some() => {
+                resolver.found.options.push(format!("{name}={value}"))
             }
             "--tag" | "--before" => {
                 resolver.risk(

@@ -219,6 +219,13 @@ pub fn split_version(spec: &str) -> (&str, Option<&str>) {
     }
 }
 
+/// A package URL without its version.
+pub fn split_purl(purl: &str) -> &str {
+    purl.rsplit_once('@')
+        .filter(|(name, _)| !name.ends_with('/'))
+        .map_or(purl, |(name, _)| name)
+}
+
 /// Whether a name has only characters that some registry allows.
 pub fn is_plain_name(name: &str) -> bool {
     !name.is_empty()

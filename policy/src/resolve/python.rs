@@ -1,5 +1,6 @@
 //! uvx, uv run, pipx and python.
 
+use super::cutoff::Cutoff;
 use super::flags::{Flag, Grammar, Word, after, among};
 use super::package::{Ecosystem, Package};
 use super::{Fetcher, Resolver, Target, local};
@@ -172,6 +173,9 @@ fn install_extras(resolver: &mut Resolver, added: Vec<Target>) {
 fn run_tool(resolver: &mut Resolver, fetcher: Fetcher, flags: &[Flag], rest: &[Word]) -> Target {
     let added = apply(resolver, flags);
     install_extras(resolver, added);
+    if fetcher == Fetcher::Uvx {
+        resolver.found.cutoff = Cutoff::of_uvx(flags);
+    }
     let Some((first, args)) = rest.split_first() else {
         return Target::NOTHING;
     };

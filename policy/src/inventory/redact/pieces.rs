@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
 use crate::text::template::{self, Reference, Spelling};
 
 /// Where a text stands in its entry.
@@ -141,7 +144,8 @@ fn values_in_word(word: &str, start: usize) -> Vec<(Range<usize>, Range<usize>)>
     let rest = &word[start..];
     let is_bare = |text: &str| !text.contains(|c: char| c.is_whitespace() || "=:".contains(c));
     let is_path = rest.starts_with(['/', '.', '~', '$']) || rest.get(1..3) == Some(":\\");
-    if is_bare(rest) || (is_path && is_bare(&rest.replace(':', ""))) {
+    let is_time = || OffsetDateTime::parse(rest, &Rfc3339).is_ok();
+    if is_bare(rest) || is_time() || (is_path && is_bare(&rest.replace(':', ""))) {
         return Vec::new();
     }
     let whole = vec![(0..0, start..word.len())];

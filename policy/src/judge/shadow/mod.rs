@@ -240,7 +240,9 @@ impl Shadow {
                     .iter()
                     .any(|option| option.strip_prefix("bin=") == Some(name));
                 let package = packages.find(|package| {
-                    (package.id == *name || is_command)
+                    (package.id == *name
+                        || is_command
+                        || launch.cutoff.alias.as_ref() == Some(name))
                         && (version.is_none() || *version == package.exact)
                 })?;
                 (
@@ -317,6 +319,9 @@ fn module_paths(launch: &Resolution) -> Vec<String> {
         ]
     });
     let mut paths: Vec<_> = paths.collect();
+    if let (Some(alias), Some(package)) = (&launch.cutoff.alias, launch.packages.first()) {
+        paths.extend([alias.clone(), format!(".bin/{alias}@npm:{package}")]);
+    }
     if !paths.is_empty() {
         paths.extend(
             launch
