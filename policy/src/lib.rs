@@ -9,6 +9,7 @@
 pub mod allowlist;
 pub mod audit;
 pub mod clients;
+pub mod examination;
 pub mod finding;
 pub mod fix;
 pub mod inventory;

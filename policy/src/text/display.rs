@@ -1,11 +1,17 @@
 //! Users' text and commands, as people are shown them.
 
-/// A user's text, safe to print: control and direction characters are spelt out, so it cannot forge
-/// other output.
+/// A user's text, safe to print: control and invisible characters are spelt out, so it cannot forge
+/// other output or hide anything.
 pub fn printable(text: &str) -> std::borrow::Cow<'_, str> {
     let is_unsafe = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        use unicode_general_category::GeneralCategory::*;
+        let is_invisible = || {
+            matches!(
+                unicode_general_category::get_general_category(c),
+                Format | PrivateUse | LineSeparator | ParagraphSeparator
+            )
+        };
+        c.is_control() || (!c.is_ascii() && is_invisible())
     };
     if !text.contains(is_unsafe) && !text.contains("##[") {
         return text.into();
