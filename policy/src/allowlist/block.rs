@@ -1,9 +1,14 @@
 //! Blocks: a range of a package, an image or a host that nothing may use.
 
-use crate::resolve::ranges::{Versions, read_versions};
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use crate::resolve::package::Package;
+use crate::resolve::ranges::{Versions, read_versions};
+
+use crate::resolve::package::{Package, split_purl};
 use crate::resolve::{self, Resolution};
 
 /// A block as it is stored and sent.
@@ -27,31 +32,64 @@ enum Matcher {
     Host(String),
 }
 
+/// The trees that were seen to hold a blocked package, by [`Resolution::tree_key`], each with the
+/// path to that package.
+pub type Trees = BTreeMap<String, String>;
+
 /// What a block covers, checked and ready to match.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(try_from = "BlockTarget", into = "BlockTarget")]
 pub struct Coverage {
     target: BlockTarget,
     matcher: Matcher,
+    through: Arc<Trees>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "StoredBlock")]
+#[serde(try_from = "StoredBlock", into = "StoredBlock")]
 pub struct Block {
     pub id: i64,
-    #[serde(flatten)]
     pub coverage: Coverage,
     pub reason: String,
 }
 
 /// Read without `flatten`, which would hide the fields that this version does not know.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct StoredBlock {
     id: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     package: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     versions: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<String>,
     reason: String,
+    #[serde(default, skip_serializing_if = "Trees::is_empty")]
+    through: Arc<Trees>,
+}
+
+impl From<Block> for StoredBlock {
+    fn from(
+        Block {
+            id,
+            coverage,
+            reason,
+        }: Block,
+    ) -> Self {
+        let BlockTarget {
+            package,
+            versions,
+            host,
+        } = coverage.target;
+        Self {
+            id,
+            package,
+            versions,
+            host,
+            reason,
+            through: coverage.through,
+        }
+    }
 }
 
 impl TryFrom<StoredBlock> for Block {
@@ -65,7 +103,10 @@ impl TryFrom<StoredBlock> for Block {
         };
         Ok(Self {
             id: stored.id,
-            coverage: target.try_into()?,
+            coverage: Coverage {
+                through: stored.through,
+                ..target.try_into()?
+            },
             reason: stored.reason,
         })
     }
@@ -125,6 +166,7 @@ impl TryFrom<BlockTarget> for Coverage {
                         package,
                         matcher.map_err(|message| invalid("versions", message))?,
                     ),
+                    through: Arc::default(),
                 })
             }
             (None, Some(_)) if versions.is_some() => Err(invalid(
@@ -151,6 +193,7 @@ impl TryFrom<BlockTarget> for Coverage {
                         host: Some(host.clone()),
                     },
                     matcher: Matcher::Host(host),
+                    through: Arc::default(),
                 })
             }
             _ => Err(invalid("package", "give either `package` or `host`")),
@@ -182,20 +225,57 @@ impl Coverage {
             .is_some_and(|prefix| prefix.is_empty() || prefix.ends_with('.'))
     }
 
+    pub fn through(&self) -> &Trees {
+        &self.through
+    }
+
+    /// Adds trees, and says whether any was new. A machine keeps a tree once it has installed it, so
+    /// none is ever taken out.
+    pub fn reach(&mut self, trees: Trees) -> bool {
+        let known = self.through.len();
+        for (key, path) in trees {
+            if !self.through.contains_key(&key) {
+                Arc::make_mut(&mut self.through).insert(key, path);
+            }
+        }
+        self.through.len() > known
+    }
+
+    /// Whether the key of some tree that it reaches begins with this package URL.
+    pub fn reaches_a_tree_of(&self, purl: &str) -> bool {
+        let mut rest = self
+            .through
+            .range::<str, _>((Bound::Included(purl), Bound::Unbounded));
+        rest.next().is_some_and(|(key, _)| key.starts_with(purl))
+    }
+
+    /// The path to the blocked package, if that is among a launch's dependencies.
+    pub fn path_in(&self, launch: &Resolution) -> Option<&str> {
+        if self.through.is_empty() {
+            return None;
+        }
+        self.through.get(&launch.tree_key()?).map(String::as_str)
+    }
+
     pub fn covers(&self, launch: &Resolution) -> bool {
         launch
             .packages
             .iter()
             .any(|package| self.covers_package(package))
             || launch.hosts.iter().any(|host| self.covers_host(host))
+            || self.path_in(launch).is_some()
     }
 
-    /// Every launch that this covers has one of its [`keys`] beginning with this.
-    pub fn key(&self) -> String {
-        match &self.matcher {
+    /// Every launch that this covers has one of its [`keys`] beginning with one of these.
+    pub fn keys(&self) -> impl Iterator<Item = String> {
+        let own = match &self.matcher {
             Matcher::Package(package, _) => package.purl().to_ascii_lowercase(),
             Matcher::Host(host) => host.chars().rev().collect(),
-        }
+        };
+        let roots = self.through.keys().filter_map(|key| key.split(' ').next());
+        roots
+            .map(|root| split_purl(root).to_ascii_lowercase())
+            .chain([own])
     }
 }
 
@@ -258,7 +338,7 @@ mod tests {
             );
             assert!(
                 coverage.covers(&launch)
-                    && keys(&launch).any(|key| key.starts_with(&coverage.key())),
+                    && keys(&launch).any(|key| coverage.keys().any(|it| key.starts_with(&it))),
                 "{line}"
             );
         }

@@ -33,7 +33,11 @@ impl Snapshot {
     pub const LIFETIME_SECONDS: i64 = 7 * 24 * 3600;
     /// List a new field here if a command that lacks it still passes nothing that the policy
     /// forbids.
-    pub const IGNORABLE: &[&str] = &[];
+    pub const IGNORABLE: &[&str] = &[
+        "policy.grants.*.release.other_tools",
+        "policy.denials.revoked.*.release.other_tools",
+        "policy.denials.blocked.*.other_tools",
+    ];
 
     /// Reads claims whose signature has been verified. Whatever is not understood in them comes
     /// from a newer service and could forbid something, so they are then refused.

@@ -91,11 +91,9 @@ static MANAGED_SETTINGS: PolicyFile = PolicyFile {
 fn pushed(release: &Release) -> Option<Json> {
     let transport = transport(release).map(Transport::as_str)?;
     let blocked: Json = release
-        .spec
-        .limits
-        .denied_tools
-        .iter()
-        .map(|tool| (tool.as_str(), "blocked"))
+        .tools_to_deny()
+        .into_iter()
+        .map(|tool| (tool, "blocked"))
         .collect();
     let entry = Builder::new(release, Dialect::Literal)
         .ok()?

@@ -33,6 +33,6 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .with("type", kind)
         .target("url")
         .values("env")?
-        .with("disabledTools", some(&release.spec.limits.denied_tools))
+        .with("disabledTools", some(&release.tools_to_deny()))
         .finish())
 }

@@ -76,7 +76,7 @@ fn write(release: &Release, _: ConfigOptions) -> Result<Json, LeftOut> {
         .target("serverUrl")
         .values("env")?;
     Ok(entry
-        .with("disabledTools", some(&release.spec.limits.denied_tools))
+        .with("disabledTools", some(&release.tools_to_deny()))
         .finish())
 }
 

@@ -93,14 +93,16 @@ impl Difference {
     }
 
     fn add_denials(&mut self, ours: &Denials, theirs: &Denials) {
-        let targets: HashSet<_> = theirs
+        // A block never ceases to reach a tree, so their number tells whether it reaches more.
+        let extent = |it: &Coverage| (it.target().clone(), it.through().len());
+        let extents: HashSet<_> = theirs
             .blocks
             .iter()
-            .map(|it| it.coverage.target())
+            .map(|it| extent(&it.coverage))
             .collect();
         let blocks = ours.blocks.iter().map(|it| &it.coverage);
         self.blocks
-            .extend(blocks.filter(|it| !targets.contains(it.target())).cloned());
+            .extend(blocks.filter(|it| !extents.contains(&extent(it))).cloned());
         let revoked: HashSet<_> = theirs
             .revoked
             .iter()

@@ -82,11 +82,16 @@ fn decide<'p>(
         .filter(|grant| is_it(&grant.release))
         .min_by_key(|grant| grant.sunset.is_some());
     let denials = &allowlist.denials;
+    // A block on the floating tree of a package leaves a frozen release of it allowed.
+    let frozen = exact
+        .map(|it| it.release.resolution())
+        .filter(|it| it.frozen_at().is_some());
+    let launch = frozen.unwrap_or(asked);
     let mut findings: Vec<_> = denials
         .blocks
         .iter()
-        .filter(|block| block.coverage.covers(asked))
-        .map(|b| denial::blocked(b, span))
+        .filter(|block| block.coverage.covers(launch))
+        .map(|b| denial::blocked(b, launch, span))
         .collect();
     let is_revoked = |release: &Release| match (&asked.target, &release.resolution().target) {
         (Target::Remote(ours), Target::Remote(theirs)) => {

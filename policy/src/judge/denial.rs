@@ -9,7 +9,19 @@ use crate::release::IdentityDigest;
 use crate::resolve::Resolution;
 use crate::text::{Span, short_sha256};
 
-pub(super) fn blocked(block: &Block, span: Span) -> Finding {
+pub(super) fn blocked(block: &Block, launch: &Resolution, span: Span) -> Finding {
+    if let Some(path) = block.coverage.path_in(launch) {
+        let problem = format!(
+            "`{}` is blocked, and this server runs it through `{path}`: {}",
+            block.coverage, block.reason
+        );
+        return Finding::new(
+            Rule::Blocked,
+            span,
+            problem,
+            "move to a release without it, or remove the server",
+        );
+    }
     let remedy = if block.coverage.target().versions.is_some() {
         "move to an approved version outside that range"
     } else {
@@ -71,7 +83,7 @@ pub(super) fn judge(
             .blocks
             .iter()
             .filter(|block| block.coverage.covers(resolution))
-            .map(|block| blocked(block, span())),
+            .map(|block| blocked(block, resolution, span())),
     );
     if !denials.revoked.is_empty() {
         let mut identities = facts.identities(resolution).into_iter();

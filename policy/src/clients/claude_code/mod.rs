@@ -75,7 +75,7 @@ pub static CLIENT: Client = Client {
     },
     gaps: &[
         "It does not compare variables, headers or `headersHelper`.",
-        "Denied tools hold only while the server keeps its alias, and a list of allowed tools does not reach it.",
+        "Denied tools hold only while the server keeps its alias, and a list of allowed tools denies only the others that an examination has seen.",
         "A policy from the admin console or MDM takes the place of this file without a warning.",
     ],
     is_tested: true,
@@ -141,8 +141,21 @@ fn content(allowlist: &Allowlist, os: Os) -> Map<String, Json> {
 
 /// A release's denied tools, as permission rules name them.
 fn denied_tools(release: &Release) -> impl Iterator<Item = String> {
-    let tools = release.spec.limits.denied_tools.iter();
-    tools.map(|tool| format!("mcp__{}__{}", release.alias, tool.replace(['.', '/'], "_")))
+    let spelt = |tool: &String| tool.replace(['.', '/'], "_");
+    let limits = &release.spec.limits;
+    // Two names can have one spelling, and an allowed tool must not be denied for another's sake.
+    let is_allowed = move |tool: &String| {
+        limits
+            .allowed_tools
+            .iter()
+            .flatten()
+            .any(|it| limits.allow(it) && spelt(it) == spelt(tool))
+    };
+    let tools = release
+        .tools_to_deny()
+        .into_iter()
+        .filter(move |it| limits.denied_tools.contains(it) || !is_allowed(it));
+    tools.map(move |tool| format!("mcp__{}__{}", release.alias, spelt(&tool)))
 }
 
 /// Claude Code merges each drop-in over the policy.

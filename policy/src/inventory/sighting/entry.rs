@@ -52,6 +52,7 @@ impl Sighting {
             subject: Self::subject_for(&clean(&subject(entry, &resolution))),
             version: version(&resolution).map(clean),
             packages: distinct(resolution.packages.iter().map(|it| clean(&versioned(it)))),
+            tree_variant: resolution.tree_variant(),
             hosts: distinct(
                 resolution
                     .hosts

@@ -18,7 +18,8 @@ use crate::finding::Rule;
 use crate::judge::launch::written_words;
 use crate::read::document::{self, Syntax};
 use crate::release::{Choices, Release, Spec};
-use crate::resolve::package::Package;
+use crate::resolve::cutoff::tree_key;
+use crate::resolve::package::{Package, is_hex, split_purl};
 use crate::text::{Span, command_line, secret, short_sha256};
 
 /// Stored as it is serialised here, so add fields with defaults and rename none.
@@ -43,6 +44,9 @@ pub struct Sighting {
     pub launch: Vec<String>,
     /// Every package in it, as a package URL with the version as written.
     pub packages: Vec<String>,
+    /// A digest of what else picks their dependencies, such as the time at which it is frozen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree_variant: Option<String>,
     pub hosts: Vec<String>,
     /// The names of its variables or headers.
     pub variables: Vec<String>,
@@ -125,6 +129,7 @@ impl Sighting {
     /// Takes out any credential. The commands send none, but anyone can send a report.
     pub fn conceal(&mut self) {
         self.evidence.take_if(|it| !it.is_fit_to_keep());
+        self.tree_variant.take_if(|it| !is_hex(it, 32));
         let lists = [
             &mut self.launch,
             &mut self.packages,
@@ -198,7 +203,21 @@ impl Sighting {
             && self
                 .parsed_packages()
                 .any(|it| coverage.covers_package(&it));
-        has_package || self.hosts.iter().any(|host| coverage.covers_host(host))
+        has_package
+            || self.hosts.iter().any(|host| coverage.covers_host(host))
+            || self.has_tree_in(coverage)
+    }
+
+    fn has_tree_in(&self, coverage: &Coverage) -> bool {
+        let may_be = self
+            .packages
+            .iter()
+            .any(|it| coverage.reaches_a_tree_of(split_purl(it)));
+        may_be
+            && coverage.through().contains_key(&tree_key(
+                &Vec::from_iter(self.parsed_packages()),
+                self.tree_variant.as_deref(),
+            ))
     }
 
     /// The names under which a release's usual config may be given a credential.
