@@ -6,6 +6,7 @@ mod check;
 mod check_in;
 mod deploy;
 mod doctor;
+mod examine;
 mod find_configs;
 mod git;
 mod home;
@@ -30,6 +31,8 @@ use mcpolicy_policy::text::printable;
 pub enum Command {
     /// List the MCP servers that are configured and what they really launch; needs no service
     Inspect(inspect::Args),
+    /// Start a server in a sandbox, and list its packages and tools; needs no service
+    Examine(examine::Args),
     /// Judge the MCP configs in a repository against a team's policy
     Scan(scan::Args),
     /// Judge one package, URL or command
@@ -70,6 +73,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
         match self {
             Self::Inspect(args) => inspect::run(&args),
+            Self::Examine(args) => examine::run(&args),
             Self::Scan(args) => scan::run(&args),
             Self::Check(args) => check::run(&args),
             Self::Pull(args) => pull::run(&args),

@@ -42,6 +42,14 @@ impl From<Failure> for anyhow::Error {
     }
 }
 
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse::<std::net::IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
+}
+
 impl Address {
     pub fn is_set(&self) -> bool {
         self.url.as_ref().is_some_and(|url| !url.trim().is_empty())
@@ -56,11 +64,7 @@ impl Address {
             .filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
         let url =
             url.context("MCPOLICY_URL must be an address such as `https://mcpolicy.example.com`")?;
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback = host == "localhost"
-            || host
-                .parse::<std::net::IpAddr>()
-                .is_ok_and(|address| address.is_loopback());
+        let is_loopback = is_loopback(&url);
         let mut http = Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(Duration::from_secs(5));
