@@ -18,6 +18,7 @@ mod commit;
 mod delivery;
 
 mod audit;
+mod examinations;
 mod inventory;
 mod supply;
 

@@ -118,7 +118,7 @@ pub fn create_with_key(change: &mut Change, new: &NewToken, key: &str) -> Result
     if new.scopes.is_empty() {
         return Err(Error::invalid(
             "scopes",
-            "give at least one of `read`, `report`, `audit`, `approve` and `admin`",
+            "give at least one of `read`, `report`, `audit`, `examine`, `approve` and `admin`",
         ));
     }
     new.teams
@@ -130,6 +130,7 @@ pub fn create_with_key(change: &mut Change, new: &NewToken, key: &str) -> Result
             TokenScope::Read => {}
             TokenScope::Report => actor.require_reporter(ORG)?,
             TokenScope::Audit => actor.require_auditor()?,
+            TokenScope::Examine => actor.require_admin()?,
             TokenScope::Admin if new.teams.is_empty() => actor.require_admin()?,
             TokenScope::Approve if new.teams.is_empty() => {
                 return Err(Error::invalid(

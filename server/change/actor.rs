@@ -191,6 +191,15 @@ impl Actor {
         }
     }
 
+    pub fn examines(&self) -> bool {
+        match self {
+            Self::Token(token, owner) if token.scopes.contains(&TokenScope::Examine) => {
+                owner.as_ref().is_none_or(|it| it.role == Role::Admin)
+            }
+            other => other.is_admin(),
+        }
+    }
+
     /// The teams that a name stands for. `-` is the actor's own.
     pub fn teams_named(&self, name: &str) -> Result<Teams> {
         let own = match self {

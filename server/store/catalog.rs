@@ -205,12 +205,10 @@ impl Catalog {
         &'c self,
         coverage: &Coverage,
     ) -> impl Iterator<Item = &'c Arc<ReleaseRecord>> {
-        let candidates = self.records(
-            self.index
-                .by_artifact
-                .ids_under(&coverage.key())
-                .into_iter(),
-        );
+        let ids = coverage
+            .keys()
+            .flat_map(|key| self.index.by_artifact.ids_under(&key));
+        let candidates = self.records(std::collections::BTreeSet::from_iter(ids).into_iter());
         candidates.filter(|record| coverage.covers(record.resolution()))
     }
 

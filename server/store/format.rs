@@ -15,8 +15,8 @@ pub struct Format {
 
 impl Format {
     pub const OURS: Self = Self {
-        version: 4,
-        oldest_reader: 3,
+        version: 5,
+        oldest_reader: 5,
     };
 
     pub fn is_newer(self) -> bool {

@@ -81,6 +81,8 @@ pub enum TokenScope {
     Report,
     /// Also reads the audit log.
     Audit,
+    /// Also takes every team's launches to examine, and uploads the results.
+    Examine,
     /// Also decides requests for the named teams, and nothing else of an admin's.
     Approve,
     /// Everything or, if the token names teams but not `org`, the same as `approve`.
@@ -93,6 +95,7 @@ impl TokenScope {
             Self::Read => "read",
             Self::Report => "report",
             Self::Audit => "audit",
+            Self::Examine => "examine",
             Self::Approve => "approve",
             Self::Admin => "admin",
         }

@@ -24,6 +24,7 @@ macro_rules! actions {
 actions! {
     ReleaseApproved = "release.approved",
     ReleaseDeprecated = "release.deprecated",
+    ReleaseExamined = "release.examined",
     ReleaseKept = "release.kept",
     ReleasePromoted = "release.promoted",
     ReleaseReinstated = "release.reinstated",
@@ -38,11 +39,13 @@ actions! {
     GrantExpired = "grant.expired",
     GrantWithdrawn = "grant.withdrawn",
     BlockCreated = "block.created",
+    BlockExtended = "block.extended",
     BlockLifted = "block.lifted",
     AlertAdvisory = "alert.advisory",
     AlertChangedHash = "alert.changed-hash",
     AlertCleared = "alert.cleared",
     AlertDismissed = "alert.dismissed",
+    AlertDrift = "alert.drift",
     AlertNewerVersion = "alert.newer-version",
     AlertWithdrawn = "alert.withdrawn",
     ExemptionCreated = "exemption.created",
@@ -87,15 +90,17 @@ actions! {
 
 impl Action {
     /// Those that a webhook can listen for.
-    pub const ANNOUNCED: [Self; 11] = [
+    pub const ANNOUNCED: [Self; 13] = [
         Self::ReleaseRequested,
         Self::ReleaseApproved,
         Self::ReleaseRejected,
         Self::ReleaseRevoked,
         Self::BlockCreated,
+        Self::BlockExtended,
         Self::BlockLifted,
         Self::ProposalCreated,
         Self::AlertAdvisory,
+        Self::AlertDrift,
         Self::AlertChangedHash,
         Self::AlertWithdrawn,
         Self::AlertNewerVersion,
@@ -129,6 +134,7 @@ impl Action {
                 self,
                 Self::ReleaseRevoked
                     | Self::BlockCreated
+                    | Self::BlockExtended
                     | Self::PersonDisabled
                     | Self::TokenDeleted
                     | Self::LinkDeleted

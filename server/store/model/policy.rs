@@ -8,7 +8,7 @@ use mcpolicy_policy::allowlist::Mode;
 use mcpolicy_policy::allowlist::block::Block;
 use mcpolicy_policy::allowlist::settings::Settings;
 use mcpolicy_policy::audit::Edit;
-use mcpolicy_policy::release::Release;
+use mcpolicy_policy::release::{Pin, Release};
 use mcpolicy_policy::resolve::package::Package;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -252,6 +252,10 @@ impl ReleaseRecord {
             .min()
     }
 
+    pub fn pin(&self) -> Pin {
+        super::firm_pin(self.resolution(), &self.provenance)
+    }
+
     pub fn provenance_of(&self, package: &Package) -> Option<&Provenance> {
         let is_its_version =
             |it: &&Provenance| package.ecosystem.exact(&it.version) == package.exact;
@@ -267,10 +271,15 @@ impl ReleaseRecord {
         self.provenance.push(provenance);
     }
 
-    /// The alias with the version, or else with the id, for a message.
+    /// The alias with the version and any date, or else with the id, for a message.
     pub fn label(&self) -> String {
+        let date = self
+            .resolution()
+            .frozen_at()
+            .map(|it| format!(" as of {}", Time(it).date()))
+            .unwrap_or_default();
         format!(
-            "`{}` {}",
+            "`{}` {}{date}",
             self.alias,
             self.version()
                 .unwrap_or_else(|| format!("(release {})", self.id))

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use mcpolicy_policy::allowlist::settings::Settings;
+use mcpolicy_policy::release::Pin;
+use mcpolicy_policy::resolve::Resolution;
 use mcpolicy_policy::resolve::package::Ecosystem;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -116,10 +118,31 @@ impl Provenance {
     }
 }
 
+/// A launch's pin, given what the indexes say. A date freezes nothing while it is still to come, or
+/// where the index gives no times.
+pub fn firm_pin<'p>(
+    launch: &Resolution,
+    provenance: impl IntoIterator<Item = &'p Provenance>,
+) -> Pin {
+    let is_to_come = || {
+        launch
+            .frozen_at()
+            .is_some_and(|time| time > Time::now().0 + 1)
+    };
+    match Pin::of(launch) {
+        Pin::Frozen if is_to_come() || provenance.into_iter().any(|it| it.published.is_none()) => {
+            Pin::Version
+        }
+        pin => pin,
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum AlertKind {
     Advisory,
+    /// Its tools or its tree are no longer those that were approved.
+    Drift,
     ChangedHash,
     Withdrawn,
     NewerVersion,
@@ -133,6 +156,7 @@ impl AlertKind {
     pub fn action(self) -> Action {
         match self {
             Self::Advisory => Action::AlertAdvisory,
+            Self::Drift => Action::AlertDrift,
             Self::ChangedHash => Action::AlertChangedHash,
             Self::Withdrawn => Action::AlertWithdrawn,
             Self::NewerVersion => Action::AlertNewerVersion,
@@ -143,11 +167,23 @@ impl AlertKind {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct Alert {
     pub kind: AlertKind,
-    /// A package URL without the version.
+    /// A package URL without the version. Empty for drift.
     pub package: String,
-    /// The advisory's id, or the newer version.
+    /// The advisory's id, the newer version, or a digest of the drift.
     pub id: String,
     pub summary: String,
+    /// The way to the package, if it is a dependency.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+}
+
+impl std::fmt::Display for Alert {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.summary)?;
+        self.path
+            .iter()
+            .try_for_each(|path| write!(formatter, ", in `{path}`"))
+    }
 }
 
 impl Alert {
