@@ -15,7 +15,7 @@ use crate::store::model::{Action, Alert, AlertKind, Alerts, ReleaseRecord, Sourc
 #[serde(deny_unknown_fields)]
 pub struct Dismissal {
     pub kind: AlertKind,
-    /// The advisory's id, or the newer version.
+    /// As the alert has it.
     #[serde(default)]
     pub id: String,
     /// Needed only if several of the release's packages have such an alert.
@@ -58,9 +58,10 @@ pub fn open(catalog: &Catalog) -> Vec<(&Arc<ReleaseRecord>, &Alert)> {
 
 /// The watch runs only now and then, and not at all for a source that has been removed.
 fn still_holds(catalog: &Catalog, record: &ReleaseRecord, alert: &Alert) -> bool {
+    let has_advisories = || catalog.source(SourceKind::Osv).is_some();
     let mut packages = record.resolution().packages.iter();
     let Some(package) = packages.find(|package| package.purl() == alert.package) else {
-        return false;
+        return alert.kind == AlertKind::Drift || (alert.path.is_some() && has_advisories());
     };
     let has_index = || {
         catalog
@@ -77,13 +78,14 @@ fn still_holds(catalog: &Catalog, record: &ReleaseRecord, alert: &Alert) -> bool
         packages.any(|other| other.id == package.id && other.exact == newer)
     };
     match alert.kind {
-        AlertKind::Advisory => catalog.source(SourceKind::Osv).is_some(),
+        AlertKind::Advisory => has_advisories(),
+        AlertKind::Drift => true,
         AlertKind::ChangedHash | AlertKind::Withdrawn => has_index(),
         AlertKind::NewerVersion => has_index() && !is_taken_up(),
     }
 }
 
-/// Hides an alert for as long as the source goes on saying the same.
+/// Hides an alert for as long as the source goes on saying the same. For drift, that accepts it.
 pub fn dismiss(change: &mut Change, id: i64, dismissal: &Dismissal) -> Result<Arc<ReleaseRecord>> {
     let record = view::visible(change, change.actor, id)?;
     if !lifecycle::manages(change.actor, &record) {
@@ -98,11 +100,12 @@ pub fn dismiss(change: &mut Change, id: i64, dismissal: &Dismissal) -> Result<Ar
     let alert = of(change, &record).into_iter().find(is_named).cloned();
     let alert = alert.ok_or_else(|| Error::missing("such alert any more"))?;
     change.set_reason(&dismissal.reason)?;
-    let summary = format!(
-        "dismissed an alert on {}: {}",
-        record.label(),
-        alert.summary
-    );
+    let verb = if alert.kind == AlertKind::Drift {
+        "accepted the drift of"
+    } else {
+        "dismissed an alert on"
+    };
+    let summary = format!("{verb} {}: {alert}", record.label());
     change.log_step(Action::AlertDismissed, summary);
     change.update::<Alerts>(id, |alerts| alerts.dismissed.push(alert))?;
     Ok(record)
@@ -130,10 +133,7 @@ pub fn replace(
     }
     let news: Vec<_> = alerts.iter().filter(|alert| !old.contains(alert)).collect();
     for alert in &news {
-        change.log_step(
-            alert.kind.action(),
-            format!("{}: {}", record.label(), alert.summary),
-        );
+        change.log_step(alert.kind.action(), format!("{}: {alert}", record.label()));
     }
     if news.is_empty() {
         change.log_step(

@@ -93,7 +93,10 @@ pub fn hits<'c>(catalog: &'c Catalog, coverage: &Coverage) -> Vec<&'c Arc<Releas
 /// Never refused to an admin: not for a missing reason, and not for a repeat.
 pub fn block(change: &mut Change, new: &NewBlock) -> Result<Arc<BlockRecord>> {
     change.actor.require_admin()?;
-    let coverage = new.coverage()?;
+    cover(change, new.coverage()?, &new.reason)
+}
+
+pub fn cover(change: &mut Change, coverage: Coverage, reason: &str) -> Result<Arc<BlockRecord>> {
     if let Some(same) = change
         .blocks
         .values()
@@ -101,10 +104,10 @@ pub fn block(change: &mut Change, new: &NewBlock) -> Result<Arc<BlockRecord>> {
     {
         return Ok(same.clone());
     }
-    change.set_reason(if new.reason.trim().is_empty() {
+    change.set_reason(if reason.trim().is_empty() {
         "no reason was given"
     } else {
-        &new.reason
+        reason
     })?;
     let id = change.next_id();
     change.log_step(Action::BlockCreated, format!("blocked `{coverage}`"));

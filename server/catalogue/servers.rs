@@ -1,5 +1,6 @@
 //! The catalogue: servers and what is said about them.
 
+use mcpolicy_policy::allowlist::block::Trees;
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -18,6 +19,9 @@ pub struct Search {
     /// Only what this team may run.
     pub team: Option<String>,
     pub state: Option<State>,
+    /// Only what was seen to depend on this package: a name or a package URL, with or without
+    /// `@VERSION`.
+    pub dependency: Option<String>,
 }
 
 fn is_registry_name(name: &str) -> bool {
@@ -172,10 +176,12 @@ impl<'c> Listed<'c> {
 }
 
 /// The matching servers whose alias sorts after `after`.
+/// `holders` are the trees that hold the search's `dependency`.
 pub fn search<'c>(
     catalog: &'c Catalog,
     actor: &'c Actor,
     search: &'c Search,
+    holders: Option<&'c Trees>,
     after: &str,
 ) -> Result<impl Iterator<Item = Listed<'c>> + use<'c>> {
     search
@@ -198,6 +204,12 @@ pub fn search<'c>(
             .state
             .is_none_or(|state| view::standing(actor, record).0 == state)
             && search.team.as_ref().is_none_or(holds)
+            && holders.is_none_or(|trees| {
+                record
+                    .resolution()
+                    .tree_key()
+                    .is_some_and(|it| trees.contains_key(&it))
+            })
     };
     let rest = catalog.servers.range((
         std::ops::Bound::Excluded(after.to_owned()),

@@ -19,7 +19,15 @@ use crate::store::database::{self, Database, MIGRATOR};
 
 pub(super) const FORMAT: &str = "mcpolicy-backup-1";
 /// Sign-ins and webhook deliveries are left out: neither should come back.
-pub(super) const TABLES: [&str; 5] = ["instance", "records", "audit", "reporters", "compliance"];
+pub(super) const TABLES: [&str; 7] = [
+    "instance",
+    "records",
+    "audit",
+    "reporters",
+    "compliance",
+    "examinations",
+    "dependencies",
+];
 #[derive(clap::Args)]
 pub struct Args {
     /// It holds the signing key and the service's credentials, so only its owner can read it

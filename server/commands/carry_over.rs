@@ -52,7 +52,17 @@ impl Replaced {
     pub fn carry_over(&self, change: &mut Change) -> Result<()> {
         self.revoke_again(change)?;
         for record in self.catalog.blocks.values() {
-            blocks::block(change, &(&record.block).into())?;
+            let kept = blocks::block(change, &(&record.block).into())?;
+            let mut coverage = kept.block.coverage.clone();
+            if coverage.reach(record.block.coverage.through().clone()) {
+                change.log_step(
+                    Action::BlockExtended,
+                    format!(
+                        "the block of `{coverage}` still reaches the releases that depend on it"
+                    ),
+                );
+                change.update::<BlockRecord>(kept.block.id, |it| it.block.coverage = coverage)?;
+            }
         }
         // Another instance's ids mean nothing here.
         if self.catalog.head.id == change.head.id {

@@ -172,7 +172,8 @@ async fn fill(
     }
     // Not TRUNCATE, which would show running replicas empty tables in the middle of a read.
     let clear = "ALTER TABLE audit DISABLE TRIGGER audit_is_append_only; DELETE FROM audit; ALTER TABLE audit ENABLE TRIGGER audit_is_append_only;
-        DELETE FROM instance; DELETE FROM records; DELETE FROM reporters; DELETE FROM compliance; DELETE FROM tickets; DELETE FROM deliveries; DELETE FROM jobs";
+        DELETE FROM instance; DELETE FROM records; DELETE FROM reporters; DELETE FROM compliance; DELETE FROM tickets; DELETE FROM deliveries; DELETE FROM jobs;
+        DELETE FROM examinations; DELETE FROM dependencies";
     sqlx::raw_sql(clear).execute(&mut *connection).await?;
     let (mut table, mut batch) = (TABLES[0], String::new());
     for line in BufReader::new(file)

@@ -83,6 +83,9 @@ impl Moved {
                     .extend(lost.map(|team| (record.id, (*team).clone())));
             }
             let old = change.before.releases.get(&record.id);
+            if old.is_some_and(|old| old.other_tools != record.other_tools) {
+                self.teams.extend(has.keys().copied().cloned());
+            }
             let was_revoked = old.is_some_and(|old| old.state == State::Revoked);
             if was_revoked != (record.state == State::Revoked) {
                 self.teams.insert(ORG.into());

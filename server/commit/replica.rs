@@ -14,6 +14,7 @@ use crate::audit::{self, webhooks};
 use crate::change::{Actor, Change};
 use crate::delivery::Served;
 use crate::error::{Error, Result};
+use crate::examinations;
 use crate::runtime::clock::{MINUTE, Time};
 use crate::store::database::Database;
 use crate::store::{Catalog, tables};
@@ -166,6 +167,7 @@ impl Replica {
 
         let mut change = Change::new(&before, actor);
         use_case(&mut change)?;
+        examinations::effects::apply(&mut transaction, &mut change).await?;
         let mut outcome = Outcome::Done(());
         invariants::uphold(&mut change)?;
         if proposals::is_needed(&change) {
@@ -214,6 +216,7 @@ pub async fn change_within(
     let before = tables::catch_up(connection, &Catalog::default()).await?;
     let mut change = Change::new(&before, actor);
     use_case(&mut change)?;
+    examinations::effects::apply(connection, &mut change).await?;
     invariants::uphold(&mut change)?;
     derived::note(&mut change);
     let steps = change

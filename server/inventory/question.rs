@@ -7,6 +7,7 @@ use sqlx::PgPool;
 use crate::audit::{self, Changes, Order};
 use crate::catalogue::blocks;
 use crate::error::{Error, Result};
+use crate::examinations::dependencies;
 use crate::store::model::BlockRecord;
 use crate::store::{Catalog, Record};
 
@@ -61,8 +62,10 @@ impl Question {
             versions: query.versions,
             host: query.host,
         };
-        let planned =
-            (target.package.is_some() || target.host.is_some()).then(|| blocks::coverage(target));
+        let planned = match target.package.is_some() || target.host.is_some() {
+            true => Some(dependencies::with_trees(pool, blocks::coverage(target)?).await?),
+            false => None,
+        };
         let exposure = match query.block {
             Some(id) => Some(Self::ExposedToBlock(
                 id,
@@ -77,10 +80,7 @@ impl Question {
             query.enforce.map(Self::BreaksIfEnforced),
             query.retire.map(Self::BreaksIfRetired),
             query.revoke.map(Self::BreaksIfRevoked),
-            planned
-                .transpose()?
-                .map(Box::new)
-                .map(Self::BreaksIfBlocked),
+            planned.map(Box::new).map(Self::BreaksIfBlocked),
             query.release.map(Self::ExposedToRelease),
             exposure,
         ];

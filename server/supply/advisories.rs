@@ -62,6 +62,7 @@ impl Advisories {
                 package: package.purl(),
                 id: id.clone(),
                 summary,
+                path: None,
             })
         };
         let found = packages.iter().zip(&ids).map(|(package, ids)| {

@@ -3,10 +3,11 @@
 use super::advisories::Advisories;
 use crate::catalogue::shared_secrets;
 use crate::change::Actor;
+use crate::runtime::clock::Time;
 use crate::store::model::Alert;
 use mcpolicy_policy::allowlist::Allowlist;
 use mcpolicy_policy::clients::alias_problem;
-use mcpolicy_policy::release::{Draft, Problem, Release, repin, suggest_alias};
+use mcpolicy_policy::release::{Draft, Problem, Release, freeze, repin, suggest_alias};
 use mcpolicy_policy::resolve::Resolution;
 use mcpolicy_policy::snippet;
 use mcpolicy_policy::text::secret;
@@ -15,7 +16,7 @@ use serde_json::{Value as Json, json};
 
 use super::lookup::{Lookups, Miss, Purpose};
 use super::verification;
-use crate::catalogue::releases::packages::CheckedPackage;
+use crate::catalogue::releases::packages::{CheckedPackage, time_to_freeze_at};
 use crate::catalogue::releases::submit;
 use crate::runtime::outbound::Outbound;
 use crate::store::Catalog;
@@ -45,6 +46,9 @@ pub struct Review {
     pub draft: Draft,
     #[serde(skip)]
     pub is_pinned_anew: bool,
+    /// Whether to freeze it, if an index tells when it was published.
+    #[serde(skip)]
+    pub wants_freezing: bool,
 }
 
 impl Review {
@@ -75,6 +79,7 @@ impl Review {
             packages: Vec::new(),
             draft,
             is_pinned_anew: false,
+            wants_freezing: false,
         }
     }
 
@@ -110,6 +115,18 @@ impl Review {
                 argv = pinned;
             }
         }
+        let published = found
+            .iter()
+            .map(|(_, it)| it.as_ref().ok()?.provenance.published);
+        if let Some(time) = self.time_to_freeze_at(published.collect())
+            && let Some(frozen) = freeze(&argv, time.0)
+        {
+            notes.push(format!(
+                "its dependencies were frozen as of {}, when its version was new",
+                time.date()
+            ));
+            argv = frozen;
+        }
         if argv != written {
             let mut entry = self.entry.take();
             (entry["command"], entry["args"]) = (json!(argv[0]), json!(argv[1..]));
@@ -133,6 +150,16 @@ impl Review {
                 }
             });
         }
+    }
+
+    /// A date that the launch has stays, unless its version is newer than that.
+    fn time_to_freeze_at(&self, published: Vec<Option<Time>>) -> Option<Time> {
+        let cutoff = &self.draft.resolution.cutoff;
+        let is_needed = match cutoff.frozen_at {
+            Some(time) => published.iter().flatten().any(|it| it.0 > time),
+            None => self.wants_freezing && cutoff.written.is_none(),
+        };
+        time_to_freeze_at(published).filter(|_| is_needed)
     }
 
     fn take_advisories(&mut self, advisories: &Advisories) {
@@ -167,7 +194,10 @@ pub fn read(
     }
     Ok(servers
         .iter()
-        .map(|(name, entry)| pasted(catalog, allowlist, name, entry))
+        .map(|(name, entry)| Review {
+            wants_freezing: true,
+            ..pasted(catalog, allowlist, name, entry)
+        })
         .collect())
 }
 

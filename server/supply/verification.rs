@@ -103,6 +103,7 @@ impl Evidence {
         for package in &record.resolution().packages {
             subject.check_advisories(package, &self.advisories)?;
             if let Some(provenance) = subject.check_index(package, &self.lookups)? {
+                subject.check_cutoff(package, &provenance)?;
                 subject.check_age(package, &provenance)?;
             }
         }
@@ -138,8 +139,11 @@ impl Subject<'_, '_> {
             return Err(Error::conflict(malware(package, alert)));
         }
         if !found.is_empty() {
-            let is_checked =
-                |old: &Alert| old.kind == AlertKind::Advisory && old.package == package.purl();
+            let is_checked = |old: &Alert| {
+                old.kind == AlertKind::Advisory
+                    && old.package == package.purl()
+                    && old.path.is_none()
+            };
             alerts::replace(self.change, self.record, is_checked, found.to_vec());
         }
         Ok(())
@@ -179,6 +183,25 @@ impl Subject<'_, '_> {
                 record.set_provenance(found.clone())
             })?;
         Ok(Some(found))
+    }
+
+    /// A version does not exist as of a time before it was published.
+    fn check_cutoff(&self, package: &Package, provenance: &Provenance) -> Result<()> {
+        match self
+            .record
+            .resolution()
+            .frozen_at()
+            .zip(provenance.published)
+        {
+            Some((cutoff, published)) if published.0 > cutoff => Err(Error::invalid(
+                format!("mcpServers.{}.args", self.record.alias),
+                format!(
+                    "`{package}` was published on {}, after the time at which the launch is frozen, so it would not start; give a later time",
+                    published.date()
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn check_age(&mut self, package: &Package, provenance: &Provenance) -> Result<()> {

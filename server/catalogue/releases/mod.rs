@@ -18,8 +18,13 @@ use crate::store::model::ReleaseRecord;
 /// Refuses a launch that has been revoked, under any alias or spelling, or that a block covers.
 pub fn require_not_taken_away(catalog: &Catalog, release: &Release) -> Result<()> {
     if let Some(block) = catalog.block_on(release) {
+        let path = block
+            .coverage
+            .path_in(release.resolution())
+            .map(|it| format!(", which it runs through `{it}`"))
+            .unwrap_or_default();
         return Err(Error::conflict(format!(
-            "`{}` is blocked as `{}`: {}",
+            "`{}` is blocked as `{}`{path}: {}",
             release.alias, block.coverage, block.reason
         )));
     }

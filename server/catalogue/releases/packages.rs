@@ -1,10 +1,26 @@
 //! What is known of the packages of a launch.
 
+use mcpolicy_policy::release::Pin;
+use mcpolicy_policy::resolve::Resolution;
 use mcpolicy_policy::resolve::package::Package;
 use serde::Serialize;
 
+use crate::runtime::clock::DAY;
+use crate::runtime::clock::Time;
 use crate::store::Catalog;
-use crate::store::model::{Provenance, ReleaseRecord};
+use crate::store::model::{Provenance, ReleaseRecord, firm_pin};
+
+/// A day after the last of a launch's packages was published, so that a dependency which was
+/// published with it is in. None if an index has not told one of those times.
+pub fn time_to_freeze_at(published: impl IntoIterator<Item = Option<Time>>) -> Option<Time> {
+    let last = published
+        .into_iter()
+        .collect::<Option<Vec<_>>>()?
+        .into_iter()
+        .max()?;
+    // Times are kept to the second, and the publication was a part of one later.
+    Some(last.plus(DAY).min(Time::now()).max(last.plus(1)))
+}
 
 /// One package of a launch.
 #[derive(Serialize, utoipa::ToSchema)]
@@ -18,6 +34,13 @@ pub struct CheckedPackage {
     pub unverified: Option<String>,
     /// Whether it is younger than the minimum age.
     pub is_young: bool,
+}
+
+pub fn pin(launch: &Resolution, packages: &[CheckedPackage]) -> Pin {
+    firm_pin(
+        launch,
+        packages.iter().filter_map(|it| it.provenance.as_ref()),
+    )
 }
 
 impl CheckedPackage {

@@ -1,4 +1,4 @@
-//! Asks for the newer version that the watch has found.
+//! Asks for another launch of an approved server.
 
 use std::sync::Arc;
 
@@ -9,13 +9,12 @@ use super::{requests, submit, view};
 use crate::catalogue::alerts;
 use crate::change::Change;
 use crate::error::{Error, Result};
+use crate::store::Catalog;
 use crate::store::model::{AlertKind, ReleaseRecord};
 
-/// The same launch at the newer version, for the teams that hold the old one, and on their terms.
-/// It is a request even from an admin, so that it is looked at before it is approved.
-pub fn request(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>> {
-    let old = view::visible(change, change.actor, id)?;
-    let newer = alerts::of(change, &old)
+/// A release's argv at the newer version that the watch has found.
+pub fn newer(catalog: &Catalog, old: &ReleaseRecord) -> Result<Vec<String>> {
+    let newer = alerts::of(catalog, old)
         .into_iter()
         .filter(|alert| alert.kind == AlertKind::NewerVersion);
     let upgraded = newer.fold(old.spec.launch.argv().to_vec(), |argv, alert| {
@@ -28,15 +27,22 @@ pub fn request(change: &mut Change, id: i64) -> Result<Arc<ReleaseRecord>> {
             .and_then(|package| repin(&argv, package, &alert.id))
             .unwrap_or(argv)
     });
+    if upgraded == old.spec.launch.argv() {
+        return Err(Error::conflict(format!(
+            "no newer version of {} is known that could be filled in",
+            old.label()
+        )));
+    }
+    Ok(upgraded)
+}
+
+/// The same release with another argv, for the teams that hold the old one, and on their terms. It
+/// is a request even from an admin, so that it is looked at before it is approved.
+pub fn request(change: &mut Change, id: i64, new_argv: &[String]) -> Result<Arc<ReleaseRecord>> {
+    let old = view::visible(change, change.actor, id)?;
     let mut spec = old.spec.clone();
-    match &mut spec.launch {
-        Launch::Stdio { argv, .. } if *argv != upgraded => *argv = upgraded,
-        _ => {
-            return Err(Error::conflict(format!(
-                "no newer version of {} is known that could be filled in",
-                old.label()
-            )));
-        }
+    if let Launch::Stdio { argv, .. } = &mut spec.launch {
+        *argv = new_argv.to_vec();
     }
     change.set_reason(&format!("an upgrade from {}", old.label()))?;
     let id = submit::record(change, &old.alias, spec, Default::default())?;

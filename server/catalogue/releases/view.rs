@@ -27,6 +27,10 @@ pub struct ReleaseView {
     pub sunset: Option<Time>,
     /// The id of a block that covers it.
     pub block: Option<i64>,
+    /// The path to the blocked package, if that is a dependency.
+    pub blocked_through: Option<String>,
+    /// The time as of which its dependencies are picked.
+    pub frozen_at: Option<Time>,
     /// The command line or URL.
     pub launch: String,
     pub version: Option<String>,
@@ -56,13 +60,18 @@ impl ReleaseView {
             .flat_map(|server| &server.current);
         let grants = record.grants.iter().filter(|(team, _)| actor.reads(team));
         let (state, entered) = standing(actor, record);
+        let block = catalog.block_on(record);
         Self {
             id: record.id,
             alias: record.alias.clone(),
             state,
             entered,
             sunset: record.sunset,
-            block: catalog.block_on(record).map(|block| block.id),
+            block: block.map(|block| block.id),
+            blocked_through: block
+                .and_then(|it| it.coverage.path_in(record.resolution()))
+                .map(str::to_owned),
+            frozen_at: record.resolution().frozen_at().map(Time),
             launch: record.launch().line(),
             version: record.version(),
             entry: record.spec.to_entry(),

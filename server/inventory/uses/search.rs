@@ -8,7 +8,7 @@ use mcpolicy_policy::allowlist::{Mode, ORG};
 use mcpolicy_policy::inventory::{Doubt, Sighting};
 use mcpolicy_policy::resolve::Target;
 
-use crate::catalogue::blocks::{self, NewBlock};
+use crate::catalogue::blocks;
 use crate::catalogue::releases::{lifecycle, view};
 use crate::change::Actor;
 use crate::error::Result;
@@ -140,18 +140,9 @@ impl<'s> Search<'s> {
     }
 
     fn blocking(forecast: &'s Forecast, coverage: &'s Coverage) -> Result<Self> {
-        let BlockTarget {
-            package,
-            versions,
-            host,
-        } = coverage.target().clone();
-        let new = NewBlock {
-            package,
-            versions,
-            host,
-            reason: String::new(),
-        };
-        let plan = Plan::after(forecast, |change| blocks::block(change, &new))?;
+        let plan = Plan::after(forecast, |change| {
+            blocks::cover(change, coverage.clone(), "")
+        })?;
         let test = breaks(forecast, plan, move |it| it.is_covered_by(coverage));
         Ok(
             Self::of(format!("Who breaks if `{coverage}` is blocked"), test)

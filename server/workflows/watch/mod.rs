@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::runtime::clock::{HOUR, MINUTE, Time};
 use crate::store::Catalog;
 use crate::store::model::{ReleaseRecord, SourceKind};
+use crate::supply::lookup::Purpose;
 
 const ACTOR: Actor = Actor::System("the watch");
 
@@ -130,6 +131,13 @@ pub async fn run_now(app: &App) -> Result<()> {
         job.run(app).await?;
     }
     Ok(())
+}
+
+/// For releases whose trees have just been seen. If the endpoint fails, the watch catches up.
+pub async fn check_advisories(app: &App, records: &[Arc<ReleaseRecord>]) -> Result<()> {
+    advisories::check(app, records, Purpose::Review)
+        .await
+        .map(drop)
 }
 
 /// So that what has just been approved does not wait an hour for its advisories. A failure only

@@ -40,6 +40,7 @@ fn note(change: &mut Change, id: i64, lookups: &Lookups) -> Result<()> {
             package: package.purl(),
             id: id.into(),
             summary,
+            path: None,
         };
         let mut alerts = Vec::new();
         match lookups.get(change, record.resolution(), package) {
