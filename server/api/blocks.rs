@@ -14,8 +14,10 @@ use crate::catalogue::exemptions::{self, NewExemption};
 use crate::catalogue::releases::view::ReleaseView;
 use crate::commit::Committed;
 use crate::error::Result;
+use crate::examinations::dependencies;
 use crate::http::bearer::Caller;
-use crate::store::model::Exemption;
+use crate::store::model::BlockRecord;
+use crate::store::model::{Exemption, ReleaseRecord};
 
 pub fn routes(config: &mut ServiceConfig) {
     config
@@ -42,6 +44,14 @@ struct BlockResult {
 struct BlockPreview {
     /// The releases that it would take away.
     releases: Vec<ReleaseView>,
+    /// The releases that could hold the package, and whose trees have never been seen.
+    never_examined: Vec<Unexamined>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+struct Unexamined {
+    id: i64,
+    alias: String,
 }
 
 /// List the blocks
@@ -70,6 +80,8 @@ async fn create_block(Admin(caller): Admin, Body(new): Body<NewBlock>) -> Answer
              served,
              ..
          }| {
+            // The commit has added the trees that it reaches.
+            let record = served.get::<BlockRecord>(record.block.id).unwrap_or(record);
             let hits = blocks::hits(&served, &record.block.coverage);
             let releases = hits
                 .into_iter()
@@ -91,11 +103,25 @@ async fn preview_block(
     Admin(caller): Admin,
     Body(new): Body<NewBlock>,
 ) -> Result<Json<BlockPreview>> {
-    let hits = blocks::hits(&caller.served, &new.coverage()?);
+    let (pool, served) = (&caller.app.database.pool, &caller.served);
+    let coverage = dependencies::with_trees(pool, new.coverage()?).await?;
+    let view = |record: &Arc<ReleaseRecord>| ReleaseView {
+        blocked_through: coverage.path_in(record.resolution()).map(str::to_owned),
+        ..ReleaseView::new(served, &caller.actor, record)
+    };
+    let unknown = dependencies::never_examined(pool, served, &coverage)
+        .await?
+        .into_iter();
     Ok(Json(BlockPreview {
-        releases: hits
+        releases: blocks::hits(served, &coverage)
             .into_iter()
-            .map(|record| ReleaseView::new(&caller.served, &caller.actor, record))
+            .map(view)
+            .collect(),
+        never_examined: unknown
+            .map(|it| Unexamined {
+                id: it.id,
+                alias: it.alias.clone(),
+            })
             .collect(),
     }))
 }

@@ -62,6 +62,10 @@ callers! {
     Auditor: |caller| caller.actor.require_auditor();
     Reporter: |caller| caller.actor.require_reporter(ORG);
     Uploader: |caller| if caller.actor.repository().is_some() { Ok(()) } else { caller.actor.require_reporter(ORG) };
+    Examiner: |caller| match caller.actor.examines() {
+        true => Ok(()),
+        false => Err(Error::forbidden("this needs a token with the scope `examine`")),
+    };
     Overseer: |caller| caller.actor.require_overseer(&caller.served);
     Approver: |caller| match caller.actor.approves_any(&caller.served) {
         true => Ok(()),

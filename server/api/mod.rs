@@ -6,6 +6,7 @@ mod audit;
 mod blocks;
 mod check;
 mod downloads;
+mod examinations;
 mod extract;
 mod integrations;
 mod inventory;
@@ -36,6 +37,7 @@ fn routes(config: &mut ServiceConfig) {
     check::routes(config);
     downloads::routes(config);
     releases::routes(config);
+    examinations::routes(config);
     servers::routes(config);
     teams::routes(config);
     blocks::routes(config);

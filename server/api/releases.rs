@@ -15,7 +15,7 @@ use crate::catalogue::releases::decide::{self, Approval, ForTeams};
 use crate::catalogue::releases::lifecycle::{self, Deprecation};
 use crate::catalogue::releases::submit::{self, Submission, Submitted};
 use crate::catalogue::releases::view::{self, ReleaseView};
-use crate::catalogue::releases::{current, requests, upgrade};
+use crate::catalogue::releases::{current, requests};
 use crate::change::Change;
 use crate::commit::{Committed, Outcome};
 use crate::delivery::enforcement;
@@ -24,6 +24,7 @@ use crate::http::bearer::Caller;
 use crate::store::model::{ReleaseRecord, State};
 use crate::supply::verification::Waivers;
 use crate::workflows::submission;
+use crate::workflows::upgrade::{self, Step};
 
 pub fn routes(config: &mut ServiceConfig) {
     config
@@ -41,6 +42,9 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(revoke_release)
         .service(withdraw_grant)
         .service(request_upgrade)
+        .service(freeze_release)
+        .service(refresh_release)
+        .service(skip_scripts)
         .service(withdraw_request)
         .service(dismiss_alert);
 }
@@ -226,13 +230,35 @@ async fn approve_release(
 #[utoipa::path(tag = "Releases", responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/upgrade")]
 async fn request_upgrade(Reporter(caller): Reporter, id: Path<i64>) -> Answer {
+    upgrade_by(&caller, *id, Step::Newer).await
+}
+
+async fn upgrade_by(caller: &Caller, id: i64, step: Step) -> Answer {
     step_result(
-        &caller,
-        submission::commit(caller.app, &caller.actor, Waivers::default(), |it| {
-            upgrade::request(it, *id)
-        })
-        .await?,
+        caller,
+        upgrade::request(caller.app, &caller.actor, id, step).await?,
     )
+}
+
+/// Ask for the same launch with its dependencies frozen, a day after its version was published
+#[utoipa::path(tag = "Releases", responses((status = OK, body = StepResult)))]
+#[post("/releases/{id}/freeze")]
+async fn freeze_release(Reporter(caller): Reporter, id: Path<i64>) -> Answer {
+    upgrade_by(&caller, *id, Step::Freeze).await
+}
+
+/// Ask for a frozen launch with the newest dependencies that are past the minimum age
+#[utoipa::path(tag = "Releases", responses((status = OK, body = StepResult)))]
+#[post("/releases/{id}/refresh")]
+async fn refresh_release(Reporter(caller): Reporter, id: Path<i64>) -> Answer {
+    upgrade_by(&caller, *id, Step::Refresh).await
+}
+
+/// Ask for the same launch with no install scripts, once it has been seen to start so
+#[utoipa::path(tag = "Releases", responses((status = OK, body = StepResult)))]
+#[post("/releases/{id}/skip-scripts")]
+async fn skip_scripts(Reporter(caller): Reporter, id: Path<i64>) -> Answer {
+    upgrade_by(&caller, *id, Step::SkipScripts).await
 }
 
 /// Reject the waiting requests, with a reason that the requesters see
@@ -257,7 +283,7 @@ async fn withdraw_request(
     step(caller, |change| requests::withdraw(change, *id, &named)).await
 }
 
-/// Hide one of a release's alerts
+/// Hide one of a release's alerts, or accept its drift
 #[utoipa::path(tag = "Sources", request_body = Dismissal, responses((status = OK, body = StepResult)))]
 #[post("/releases/{id}/dismiss-alert")]
 async fn dismiss_alert(

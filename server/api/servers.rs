@@ -11,6 +11,7 @@ use crate::catalogue::releases::view::ReleaseView;
 use crate::catalogue::servers::{self, Listed, Search};
 use crate::change::Actor;
 use crate::error::Result;
+use crate::examinations::dependencies;
 use crate::http::bearer::Caller;
 use crate::store::Catalog;
 use crate::store::model::Details;
@@ -64,11 +65,14 @@ fn view(catalog: &Catalog, actor: &Actor, Listed { server, releases }: Listed) -
 #[utoipa::path(tag = "Catalogue", params(Search, Paging), responses((status = OK, body = ServerPage)))]
 #[get("/servers")]
 async fn list_servers(
-    Caller { actor, served, .. }: Caller,
+    Caller {
+        actor, served, app, ..
+    }: Caller,
     search: Query<Search>,
     paging: Query<Paging>,
 ) -> Result<Json<ServerPage>> {
-    let mut found = servers::search(&served, &actor, &search, &paging.after)?;
+    let holders = dependencies::search(&app.database.pool, &search).await?;
+    let mut found = servers::search(&served, &actor, &search, holders.as_ref(), &paging.after)?;
     let servers: Vec<_> = found
         .by_ref()
         .take(super::page_size(paging.limit)?)
