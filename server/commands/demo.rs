@@ -48,14 +48,14 @@ const APPROVED: [[&str; 5]; 9] = [
         ORG,
         "Project files",
         "Developer experience",
-        "npx -y @example/files-mcp@2.1.0 ${PROJECT_DIR}",
+        "npx -y --min-release-age-exclude= --before=2026-12-20T00:00:00Z frozen-5d1c09e7@npm:@example/files-mcp@2.1.0 ${PROJECT_DIR}",
     ],
     [
         "git",
         ORG,
         "Git history",
         "Developer experience",
-        "uvx example-git-mcp==0.9.3",
+        "uvx --isolated --exclude-newer=2026-12-20T00:00:00Z example-git-mcp==0.9.3",
     ],
     ["tickets", "payments", "Issue tracker", "Payments", IMAGE],
     [
@@ -98,7 +98,7 @@ const REQUESTED: [[&str; 3]; 2] = [
     [
         "git",
         "It fixes blame in large repositories",
-        "uvx example-git-mcp==0.10.0",
+        "uvx --isolated --exclude-newer=2026-12-30T00:00:00Z example-git-mcp==0.10.0",
     ],
 ];
 
@@ -152,12 +152,16 @@ fn submit(
         },
     )?[0]
         .id;
-    for package in &change.get::<ReleaseRecord>(id)?.resolution().packages {
+    let record = change.get::<ReleaseRecord>(id)?;
+    let frozen_at = record.resolution().frozen_at();
+    for package in &record.resolution().packages {
         let provenance = Provenance {
             package: package.purl(),
             version: package.pinned_version().unwrap_or_default().into(),
             hashes: [format!("sha256-{}", crate::runtime::keys::hash(line))].into(),
-            published: Some(change.now.plus(-(40 - id) * DAY)),
+            published: Some(
+                frozen_at.map_or(change.now.plus(-(40 - id) * DAY), |it| Time(it).plus(-DAY)),
+            ),
             publisher: Some("Example tools".into()),
             licence: Some("MIT".into()),
             source: Some(format!("https://code.example.com/tools/{alias}")),
@@ -264,12 +268,14 @@ pub async fn fill(app: &App) -> Result<String> {
                     package: package.into(),
                     id: id.into(),
                     summary: summary.into(),
+                    path: None,
                 }],
             });
         }
         Ok(())
     };
     app.replica.change_at_once(&system, watch).await?;
+    super::demo_examinations::fill(app).await?;
     fill_inventory(app, &system).await?;
     Ok(format!(
         "This instance has example data, and is deleted when it stops.\n\

@@ -4,6 +4,7 @@ mod backup;
 mod carry_over;
 mod config;
 mod demo;
+mod demo_examinations;
 mod jobs;
 mod recover;
 mod restore;

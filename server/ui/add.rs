@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use askama::Template;
 use mcpolicy_policy::allowlist::{Grant, ORG};
-use mcpolicy_policy::release::{Pin, Problem, Release};
+use mcpolicy_policy::release::{Pin, Problem, Release, Spec};
 use mcpolicy_policy::resolve::Resolution;
 use serde_json::json;
 
@@ -217,6 +217,19 @@ impl Page<'_> {
     }
 }
 
+/// A release's spec, with the tools that were ticked on its page if that is where the form comes from.
+fn with_ticked_tools(v: &Visit, model: &Release) -> Result<Spec> {
+    let mut spec = model.spec.clone();
+    if v.query.is_ticked("limit") {
+        let tools = Vec::from_iter(v.query.all("tool"));
+        if tools.is_empty() {
+            return Err(Error::invalid("tool", "tick at least one tool"));
+        }
+        (spec.limits.allowed_tools, spec.limits.denied_tools) = (Some(tools), Vec::new());
+    }
+    Ok(spec)
+}
+
 pub async fn show(v: &Visit) -> Result<String> {
     v.actor.require_reporter(ORG)?;
     let action = v.posted.action().0;
@@ -231,7 +244,9 @@ pub async fn show(v: &Visit) -> Result<String> {
     let snippet = match (action, &model) {
         ("read", _) => v.posted.text("snippet"),
         ("inventory", _) => proposed.snippet.clone(),
-        (_, Some(it)) => json!({ "mcpServers": { &it.alias: it.spec.to_entry() } }).to_string(),
+        (_, Some(it)) => {
+            json!({ "mcpServers": { &it.alias: with_ticked_tools(v, it)?.to_entry() } }).to_string()
+        }
         _ => v.query.text("snippet"),
     };
     let servers: Result<Vec<_>, _> = match action {
@@ -261,6 +276,10 @@ pub async fn show(v: &Visit) -> Result<String> {
         .iter_mut()
         .filter_map(|(_, review)| review.as_mut().ok())
         .collect();
+    // A form that is filled in from what is in use must still cover it.
+    if action == "inventory" || (model.is_some() && action != "submit") {
+        reviews.iter_mut().for_each(|it| it.wants_freezing = false);
+    }
     review::consult_sources(&v.app.outbound, &v.served, &v.actor, &mut reviews).await;
     for (editor, review) in &mut servers {
         if let Some(review) = review.as_ref().ok().filter(|review| review.is_pinned_anew) {

@@ -14,6 +14,7 @@ use super::visit::{Done, Visit};
 use crate::audit::{self, Changes, Order};
 use crate::catalogue::blocks::{self, NewBlock};
 use crate::error::{Error, Result};
+use crate::examinations::dependencies;
 use crate::inventory::question::Question;
 use crate::store::Record;
 use crate::store::model::{Action, BlockRecord, ReleaseRecord};
@@ -32,9 +33,30 @@ const KINDS: [(&str, &str); 6] = [
 struct Page<'a> {
     v: &'a Visit,
     blocks: Paged<&'a Arc<BlockRecord>>,
-    preview: Option<(Coverage, Vec<&'a Arc<ReleaseRecord>>, Impact)>,
+    preview: Option<Preview<'a>>,
     /// The last blocks that were lifted, each with the day.
     lifted: Vec<(Block, String)>,
+}
+
+struct Preview<'a> {
+    coverage: Coverage,
+    hits: Vec<&'a Arc<ReleaseRecord>>,
+    never_examined: Vec<&'a Arc<ReleaseRecord>>,
+    impact: Impact,
+}
+
+impl<'a> Preview<'a> {
+    async fn of(v: &'a Visit) -> Result<Self> {
+        let pool = &v.app.database.pool;
+        let coverage = dependencies::with_trees(pool, read(&v.posted)?.1).await?;
+        let question = Question::BreaksIfBlocked(coverage.clone().into());
+        Ok(Self {
+            hits: blocks::hits(&v.served, &coverage),
+            never_examined: dependencies::never_examined(pool, &v.served, &coverage).await?,
+            impact: Impact::new(v, &*v.inventory().await?, &question),
+            coverage,
+        })
+    }
 }
 
 fn read(form: &Fields) -> Result<(NewBlock, Coverage)> {
@@ -68,19 +90,10 @@ fn in_full(coverage: &Coverage) -> String {
 }
 
 pub async fn show(v: &Visit) -> Result<String> {
-    let coverage = (v.posted.action().0 == "block" && v.error.is_none())
-        .then(|| read(&v.posted))
-        .transpose()?;
-    let inventory = v.inventory().await?;
-    let preview = coverage.map(|(_, coverage)| {
-        let impact = Impact::new(
-            v,
-            &inventory,
-            &Question::BreaksIfBlocked(coverage.clone().into()),
-        );
-        let hits = blocks::hits(&v.served, &coverage);
-        (coverage, hits, impact)
-    });
+    let preview = match v.posted.action().0 == "block" && v.error.is_none() {
+        true => Some(Preview::of(v).await?),
+        false => None,
+    };
     Ok(Page {
         v,
         blocks: paged(&v.query, v.served.blocks.values().rev()),

@@ -77,6 +77,7 @@ pub fn still_denied(groups: &[Group]) -> Concern {
 pub fn all(v: &Visit, devices: &[Device], runs: &[Run]) -> Vec<Concern> {
     use AlertKind::*;
     let mut concerns = vec![
+        alerts(v, "Changed since they were approved", &[Drift]),
         alerts(v, "Advisories", &[Advisory]),
         alerts(
             v,
@@ -111,7 +112,7 @@ fn alerts(v: &Visit, title: &'static str, kinds: &[AlertKind]) -> Concern {
     let mut alerts = alerts::open(&v.served);
     alerts.retain(|(record, alert)| kinds.contains(&alert.kind) && view::sees(&v.actor, record));
     Concern::new(title, "/servers", alerts, |(record, alert)| {
-        let text = format!("{}: {}", record.label(), alert.summary);
+        let text = format!("{}: {alert}", record.label());
         (format!("/servers/{}", record.alias), text)
     })
 }

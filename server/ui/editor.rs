@@ -1,6 +1,6 @@
 //! One server as the form for adding it holds it.
 
-use mcpolicy_policy::release::{Choices, Problem};
+use mcpolicy_policy::release::{Choices, Problem, freeze, thaw};
 use mcpolicy_policy::snippet;
 use mcpolicy_policy::text::command_line;
 use serde_json::{Map, Value as Json, json};
@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json, json};
 use super::form::Fields;
 use super::visit::Visit;
 use crate::error::Result;
+use crate::runtime::clock::Time;
 use crate::supply::review::{Review, SERVERS};
 
 /// One server as the form holds it.
@@ -19,6 +20,8 @@ pub struct Editor {
     pub name: String,
     /// A command line or a URL.
     pub launch: String,
+    /// The time at which it is frozen, which `launch` then leaves out.
+    pub frozen_at: String,
     /// Variables or headers, one `NAME=value` a line.
     pub values: String,
     /// One group a line.
@@ -77,12 +80,22 @@ impl Editor {
         };
         let [title, description, name] = ["title", "description", "name"]
             .map(|key| entry[key].as_str().unwrap_or_default().into());
+        // One that was frozen in another spelling would not come back the same.
+        let is_ours =
+            |time: &i64| freeze(&thaw(launch.argv()), *time).is_some_and(|it| it == launch.argv());
+        let frozen_at = draft.resolution.frozen_at().filter(is_ours);
+        let line = if frozen_at.is_some() {
+            launch.short_line()
+        } else {
+            launch.line()
+        };
         Self {
+            frozen_at: frozen_at.map(|it| Time(it).to_string()).unwrap_or_default(),
             alias: alias.clone(),
             title,
             description,
             name,
-            launch: pasted_url.clone().unwrap_or_else(|| launch.line()),
+            launch: pasted_url.clone().unwrap_or(line),
             values,
             optional_args: optional_args
                 .iter()
@@ -105,6 +118,7 @@ impl Editor {
                 description: field("description"),
                 name: field("name"),
                 launch: field("launch"),
+                frozen_at: field("frozen-at"),
                 values: field("values"),
                 optional_args: field("optional-args"),
                 choices: field("choices"),
@@ -115,6 +129,24 @@ impl Editor {
             .map(editor)
             .filter(|editor| !editor.launch.is_empty())
             .collect()
+    }
+
+    /// One that cannot be frozen yet, such as `@latest`, is left to the review.
+    fn words(&self) -> Result<Vec<String>, Problem> {
+        let words = snippet::words(&self.launch).map_err(|why| Problem::new("command", why))?;
+        if self.frozen_at.is_empty() {
+            return Ok(words);
+        }
+        let time: Time = self
+            .frozen_at
+            .parse()
+            .map_err(|why: &str| Problem::new("frozen-at", why))?;
+        let variables = words.iter().take_while(|it| it.contains('=')).count();
+        Ok(
+            freeze(&words[variables..], time.0).map_or(words.clone(), |frozen| {
+                [&words[..variables], &frozen].concat()
+            }),
+        )
     }
 
     fn entry(&self) -> Result<Json, Problem> {
@@ -129,9 +161,7 @@ impl Editor {
             .is_some_and(|word| word.contains("://"));
         let mut entry = match is_url {
             true => json!({ "url": self.launch, "headers": {} }),
-            false => snippet::entry_of(
-                &snippet::words(&self.launch).map_err(|why| problem("command", why))?,
-            ),
+            false => snippet::entry_of(&self.words()?),
         };
         let group = if is_url { "headers" } else { "env" };
         for line in self.values.lines().filter(|line| !line.trim().is_empty()) {
@@ -211,6 +241,9 @@ impl Editor {
     }
 
     pub fn review(&self, v: &Visit) -> Result<Review, Problem> {
-        Ok(Review::new(&v.served, self.alias.clone(), self.entry()?))
+        Ok(Review {
+            wants_freezing: !self.frozen_at.is_empty(),
+            ..Review::new(&v.served, self.alias.clone(), self.entry()?)
+        })
     }
 }

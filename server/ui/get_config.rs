@@ -15,6 +15,7 @@ use super::parts::*;
 use super::visit::Visit;
 use crate::change::Actor;
 use crate::error::{Error, Result};
+use crate::examinations::tools::Budget;
 
 #[derive(Template)]
 #[template(path = "use.html")]
@@ -28,6 +29,7 @@ struct Page<'a> {
     selection: Selection<'a>,
     variables: Vec<Variable>,
     command: String,
+    budget: Budget,
 }
 
 impl Page<'_> {
@@ -126,7 +128,9 @@ pub async fn show(v: &Visit) -> Result<String> {
         .collect::<Vec<_>>()
         .join(" ");
 
+    let releases = selection.entries.iter().map(|(grant, _)| &*grant.release);
     Ok(Page {
+        budget: Budget::of(&v.app.database.pool, releases).await?,
         v,
         allowlist,
         teams: v.teams(Actor::reads),

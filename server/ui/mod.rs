@@ -11,6 +11,7 @@ mod blocks;
 mod charts;
 mod concerns;
 mod editor;
+mod examination;
 mod exemptions;
 mod form;
 mod gate;
@@ -57,7 +58,7 @@ macro_rules! pages {
 }
 
 pages! {
-    "/" => overview::show;
+    "/" => overview::show, overview::act;
     "/add" => add::show, add::act;
     "/servers" => servers::list;
     "/servers/{alias}" => servers::show, servers::act;

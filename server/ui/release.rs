@@ -1,17 +1,21 @@
 //! One release: what it runs, how it differs from the approved one, and the steps that can be
 //! taken.
 
+use super::examination::Section;
 use super::grant_forms::{self, GrantForm};
 use crate::catalogue::alerts::{self, Dismissal};
 use crate::catalogue::releases::requests;
 use crate::catalogue::shared_secrets;
 use crate::change::Change;
 use crate::error::Error;
+use crate::examinations::queue;
+use crate::examinations::view::ReleaseDiff;
+use crate::workflows::upgrade::{self, Step};
 use std::sync::Arc;
 
 use askama::Template;
 use mcpolicy_policy::allowlist::ORG;
-use mcpolicy_policy::release::Pin;
+use mcpolicy_policy::release::{Pin, freeze};
 
 use super::form::{Form, unknown_action};
 use super::parts::*;
@@ -20,14 +24,14 @@ use super::visit::{Done, Visit};
 use crate::catalogue::releases::decide::{self, ForTeams};
 use crate::catalogue::releases::lifecycle::{self, Deprecation};
 use crate::catalogue::releases::view::{self, ReleaseView};
-use crate::catalogue::releases::{current, submit, upgrade};
+use crate::catalogue::releases::{current, submit};
 use crate::change::Actor;
 use crate::error::Result;
 use crate::inventory::Inventory;
 use crate::inventory::fleet::{self, Readiness};
 use crate::inventory::question::Question;
 use crate::runtime::text;
-use crate::store::model::{AlertKind, ReleaseRecord, State};
+use crate::store::model::{Alert, AlertKind, ReleaseRecord, State};
 
 /// A release with the forms for what the visitor may do to it.
 #[derive(Template)]
@@ -119,8 +123,32 @@ impl<'a> Card<'a> {
         is_over && self.seen.block.is_none() && self.v.actor.reports(ORG)
     }
 
+    /// Its own and malware, and then the advisories on its dependencies, of which there can be many.
+    fn alerts(&self) -> (Vec<&Alert>, Vec<&Alert>) {
+        self.seen
+            .alerts
+            .iter()
+            .partition(|it| it.path.is_none() || it.is_malware())
+    }
+
+    /// Also where it is blocked, since other dependencies may be the way out.
+    fn may_upgrade(&self) -> bool {
+        self.record
+            .grants
+            .keys()
+            .any(|team| self.v.actor.reports(team))
+    }
+
+    fn can_be_frozen(&self) -> bool {
+        freeze(self.record.launch().argv(), 0).is_some()
+    }
+
+    fn is_own_page(&self) -> bool {
+        self.v.request.path().starts_with("/releases/")
+    }
+
     fn links_to_review(&self) -> bool {
-        !self.v.request.path().starts_with("/releases/")
+        !self.is_own_page()
             && self
                 .seen
                 .requests
@@ -146,6 +174,8 @@ struct Page<'a> {
     card: Card<'a>,
     /// The release that the same teams run now.
     baseline: Option<&'a Arc<ReleaseRecord>>,
+    difference: Option<ReleaseDiff>,
+    examination: Section<'a>,
     /// The teams whose requests the visitor can decide.
     decidable: Vec<&'a String>,
     grant_forms: Vec<GrantForm>,
@@ -176,11 +206,18 @@ pub async fn show(v: &Visit) -> Result<String> {
         .waiting()
         .filter(|request| actor.approves(&request.team));
     let inventory = v.inventory().await?;
+    let baseline = current.or_else(|| others().find(|other| !other.grants.is_empty()));
+    let difference = match baseline {
+        Some(it) => Some(ReleaseDiff::between(&v.app.database.pool, it, &record).await?),
+        None => None,
+    };
     let page = Page {
         v,
         record: &record,
         card: Card::new(v, &inventory, &record),
-        baseline: current.or_else(|| others().find(|other| !other.grants.is_empty())),
+        baseline,
+        difference,
+        examination: Section::of(v, &record).await?,
         decidable,
         grant_forms: grant_forms::all(v, &record),
         warnings: shared_secrets::of_release(served, actor, &record, &record.teams()),
@@ -216,11 +253,17 @@ pub async fn act(v: &Visit) -> Result<Done> {
                 |it: &mut Change| decide::approve(it, id, &grant_forms::approval(it, id, form)?);
             Ok(Done::went(v.request.path(), v.submit(approve).await?))
         }
-        "upgrade" => {
-            let outcome = v.submit(|change| upgrade::request(change, id)).await?;
-            Ok(Done::after(outcome, |done| {
-                Done::Go(format!("/releases/{}", done.value.id), done.notice())
-            }))
+        "upgrade" => upgrade_by(v, id, Step::Newer).await,
+        "freeze" => upgrade_by(v, id, Step::Freeze).await,
+        "refresh" => upgrade_by(v, id, Step::Refresh).await,
+        "skip-scripts" => upgrade_by(v, id, Step::SkipScripts).await,
+        "examine" => {
+            let record = view::visible(&v.served, &v.actor, id)?;
+            queue::ask(&v.app.database.pool, &v.actor, &record).await?;
+            Ok(Done::Go(
+                v.request.path().into(),
+                "it is next in line for an examiner".into(),
+            ))
         }
         "reject" => v.apply(|it| decide::reject(it, id, &named)).await,
         "take-back" => v.apply(|it| requests::withdraw(it, id, &named)).await,
@@ -253,6 +296,13 @@ pub async fn act(v: &Visit) -> Result<Done> {
         }
         _ => Err(unknown_action()),
     }
+}
+
+async fn upgrade_by(v: &Visit, id: i64, step: Step) -> Result<Done> {
+    let outcome = upgrade::request(v.app, &v.actor, id, step).await?;
+    Ok(Done::after(outcome, |done| {
+        Done::Go(format!("/releases/{}", done.value.id), done.notice())
+    }))
 }
 
 async fn withdraw_grants(v: &Visit, id: i64, named: &ForTeams) -> Result<Done> {

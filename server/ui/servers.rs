@@ -2,7 +2,9 @@
 
 use super::form::Shown;
 use crate::catalogue::releases::view;
+use crate::examinations::dependencies;
 use mcpolicy_policy::allowlist::ORG;
+use mcpolicy_policy::allowlist::block::Trees;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -26,9 +28,20 @@ struct Catalogue<'a> {
     found: Paged<Listed<'a>>,
     teams: Vec<String>,
     is_filtered: bool,
+    holders: Option<&'a Trees>,
 }
 
 impl Catalogue<'_> {
+    /// The way to the dependency that was searched for, in each release that has it.
+    fn paths(&self, listed: &Listed) -> Vec<(i64, String)> {
+        let path = |it: &&Arc<ReleaseRecord>| {
+            Some((
+                it.id,
+                self.holders?.get(&it.resolution().tree_key()?)?.clone(),
+            ))
+        };
+        listed.releases.iter().filter_map(path).collect()
+    }
     fn main<'r>(&self, listed: &'r Listed) -> Option<&'r ReleaseRecord> {
         main_release(self.v, listed)
     }
@@ -68,14 +81,21 @@ pub async fn list(v: &Visit) -> Result<String> {
         q: v.query.optional("q"),
         team: v.query.optional("team"),
         state: v.query.parsed("state")?,
+        dependency: v.query.optional("dependency"),
     };
-    let found = paged(&v.query, servers::search(&v.served, &v.actor, &search, "")?);
-    let is_filtered = search.q.is_some() || search.team.is_some() || search.state.is_some();
+    let holders = dependencies::search(&v.app.database.pool, &search).await?;
+    let found = paged(
+        &v.query,
+        servers::search(&v.served, &v.actor, &search, holders.as_ref(), "")?,
+    );
+    let is_filtered =
+        search.q.is_some() || search.team.is_some() || search.state.is_some() || holders.is_some();
     Ok(Catalogue {
         v,
         found,
         teams: v.teams(Actor::reads),
         is_filtered,
+        holders: holders.as_ref(),
     }
     .render()?)
 }

@@ -1,6 +1,7 @@
 //! Teams, and one team with its allowlist and downloads.
 
 use super::form::Shown;
+use crate::examinations::tools::Budget;
 use mcpolicy_policy::release::SharedSecret;
 use std::sync::Arc;
 
@@ -71,6 +72,8 @@ struct Page<'a> {
     team: Option<&'a Arc<Team>>,
     /// With whether each is current.
     grants: Paged<(bool, &'a Grant)>,
+    /// Of the servers that go into a config unasked.
+    budget: Budget,
     clients: Vec<ClientReport>,
     registry: &'a Registry,
     /// Who breaks if it is enforced.
@@ -115,9 +118,14 @@ pub async fn show(v: &Visit) -> Result<String> {
     } else {
         v.inventory().await?
     };
+    let usual = allowlist
+        .current()
+        .filter(|it| !it.optional)
+        .map(|it| &*it.release);
     let page = Page {
         v,
         allowlist,
+        budget: Budget::of(&v.app.database.pool, usual).await?,
         team: v.served.teams.get(allowlist.team.as_str()),
         grants: paged(&v.query, grants),
         clients: enforcement::report(allowlist),

@@ -35,6 +35,10 @@ pub async fn show(v: &Visit) -> Result<String> {
             ("audit", "Audit: also read the audit log"),
         ),
         (
+            v.actor.is_admin(),
+            ("examine", "Examine: take launches and upload examinations"),
+        ),
+        (
             v.actor.approves_any(&v.served),
             ("approve", "Approve: also decide for the ticked teams"),
         ),

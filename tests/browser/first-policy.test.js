@@ -16,7 +16,7 @@ test("an admin approves two servers, and a developer pulls and scans them", asyn
   await fill(page, "Email", "admin@example.com");
   await fill(page, "Password", "correct horse battery");
   await press(page, "Continue");
-  await sees(page, "Three steps to a first policy");
+  await sees(page, "The steps to a first policy");
   await inspectMenu(page, "empty");
 
   await page.goto("/teams");

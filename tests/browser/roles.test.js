@@ -44,6 +44,22 @@ test("with the example data", async (t) => {
     }
   });
 
+  await t.test("an approver reads an upgrade as a diff, limits its tools, and sees drift", async () => {
+    await admin.goto("/requests");
+    await admin.getByRole("link", { name: "git", exact: true }).click();
+    await sees(admin, "Pushes a branch to a remote.");
+    await inspect(admin, "examined-upgrade");
+    await admin.getByLabel("git_push").uncheck();
+    await press(admin, "Limit it to the ticked tools");
+    await sees(admin, "git_blame, git_log, git_reset");
+    await inspect(admin, "examined-limit");
+
+    await admin.goto("/servers/docs");
+    await admin.getByRole("link", { name: "See the change." }).click();
+    await sees(admin, "What has changed since it was approved");
+    await inspect(admin, "examined-drift");
+  });
+
   await t.test("a developer takes a config, tries a file and asks for a server from upstream", async () => {
     await inspect(developer, "developer-overview");
     await developer.goto("/use");
