@@ -36,6 +36,15 @@ impl Mock {
     /// `answer` gives a status and a body. The status may go on with header lines, as in
     /// `"302\r\nlocation: …"`.
     pub fn start(answer: impl Fn(&Received) -> (String, String) + Send + Sync + 'static) -> Self {
+        Self::of_bytes(move |request| {
+            let (status, body) = answer(request);
+            (status, body.into())
+        })
+    }
+
+    pub fn of_bytes(
+        answer: impl Fn(&Received) -> (String, Vec<u8>) + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -55,7 +64,8 @@ impl Mock {
                         &status[3..],
                         body.len()
                     );
-                    write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\n\r\n{body}").ok()
+                    let head = format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n");
+                    stream.write_all(&[head.as_bytes(), &body].concat()).ok()
                 });
             }
         });

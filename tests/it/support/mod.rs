@@ -4,6 +4,7 @@ mod database;
 mod form;
 mod indexes;
 mod mock;
+pub mod packages;
 mod service;
 mod workspace;
 
