@@ -128,6 +128,8 @@ fn approve_one_of_each_kind(service: &Service) -> BTreeMap<String, i64> {
     let servers = json!({
         "notes": entry("NOTES_TOKEN=${NOTES_TOKEN} npx -y @example/notes@1.0.0"),
         "time": with(entry("uvx time-mcp==1.0.0 --zone 'a (b)*'"), limits),
+        "frozen-npm": entry("npx -y --min-release-age-exclude= --before=2026-01-02T03:04:05Z frozen-1a2b3c4d@npm:@example/cold@1.0.0"),
+        "frozen-pypi": entry("uvx --isolated --exclude-newer=2026-01-02T03:04:05Z cold==1.0.0"),
         "image": entry(&format!("docker run -i --rm images.example.com/acme/tools@{DIGEST}")),
         "files": entry("npx -y files@1.0.0 ${PROJECT_DIR}"),
         "docs": { "url": "https://docs.example.com/mcp", "oauth": { "clientId": "client", "scopes": ["read"] } },
@@ -180,6 +182,16 @@ fn our_config_starts_and_no_near_miss_does(client: &Client) {
             ],
         ),
     );
+    let floating = [
+        ("\"--min-release-age-exclude=\",", ""),
+        ("\"--before=2026-01-02T03:04:05Z\",", ""),
+        ("frozen-1a2b3c4d@npm:", ""),
+        (
+            "\"--isolated\",\"--exclude-newer=2026-01-02T03:04:05Z\",",
+            "",
+        ),
+    ];
+    client.expect(false, &changed(&config, &floating));
     let another_command = |name: &String| {
         (
             name.clone(),

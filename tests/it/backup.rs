@@ -15,6 +15,10 @@ fn run(database: &Database, command: &str, file: &Path) -> Run {
 }
 
 fn outputs(service: &Service) -> Vec<String> {
+    let examined = format!(
+        "/releases/{}/examination",
+        service.get("/releases?alias=notes").is(200)["releases"][0]["id"]
+    );
     let clients = ["copilot", "claude-code", "codex", "gemini"].iter();
     let files = clients
         .flat_map(|client| ["config", "managed"].map(|kind| format!("/teams/web/{kind}/{client}")));
@@ -28,9 +32,16 @@ fn outputs(service: &Service) -> Vec<String> {
     .map(String::from);
     files
         .chain(lists)
+        .chain([examined])
         .map(|path| service.get(&path))
         .inspect(|reply| assert_eq!(reply.status, 200))
         .map(|reply| reply.text())
+        .chain([
+            service.get("/servers?dependency=leaf").is(200)["servers"][0]["alias"]
+                .as_str()
+                .unwrap()
+                .into(),
+        ])
         .collect()
 }
 
@@ -61,10 +72,14 @@ fn a_backup_gives_the_same_outputs_on_the_other_database_and_back() {
             json!({ "extra_keys": { "claude-code": { "z": 1.10, "a": [] } } }),
         )
         .is(200);
+    let examination = json!({ "started": true, "instructions": "é\0", "packages": [{ "purl": "pkg:npm/leaf@1.0.0" }] });
+    let examined = format!(
+        "/releases/{}/examination",
+        service.get("/releases?alias=notes").is(200)["releases"][0]["id"]
+    );
+    service.send("PUT", &examined, examination).is(204);
     service.token("read", &["web"]);
-    service
-        .post(
-            "/reports",
+    service .post( "/reports",
             json!({ "reports": [{ "kind": "device", "name": "a", "team": "web", "replaces": [], "servers": [] }] }),
         )
         .is(204);
@@ -140,4 +155,31 @@ fn a_damaged_backup_changes_nothing_and_machines_that_saw_a_later_revision_go_on
         service.add("web", "later", "npx -y later@1.0.0");
         machine.run("deploy --root root").exits(0, "wrote");
     }
+}
+
+#[test]
+fn a_restore_keeps_a_block_on_what_was_found_after_the_backup() {
+    let (mut service, folder) = (Service::start(), Workspace::new());
+    let (line, file) = ("npx notes@1.0.0", folder.path("backup"));
+    let id = service.add("web", "notes", line);
+    service
+        .post("/blocks", json!({ "package": "pkg:npm/leaf" }))
+        .is(201);
+    service.kill();
+    run(&service.database, "backup", &file).exits(0, "");
+    service.restart();
+    service
+        .send(
+            "PUT",
+            &format!("/releases/{id}/examination"),
+            json!({ "packages": [{ "purl": "pkg:npm/leaf@1.0.0" }] }),
+        )
+        .is(204);
+    service.kill();
+    run(&service.database, "restore --replace", &file).exits(0, "");
+    service.restart();
+    assert_eq!(
+        service.check("web", "notes", line),
+        (false, "blocked".into())
+    );
 }

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use those before it.
-const POLICY: &str = "text finding read resolve release allowlist clients judge fix registry snippet inventory audit";
-const SERVER: &str = "error runtime store change catalogue access audit inventory supply delivery commit app workflows http api ui commands";
+const POLICY: &str = "text finding read resolve release allowlist clients judge fix registry snippet inventory examination audit";
+const SERVER: &str = "error runtime store change catalogue access audit examinations inventory supply delivery commit app workflows http api ui commands";
 
 fn sources(module: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(module) else {

@@ -14,14 +14,10 @@ fn review(service: &Service, snippet: &str) -> Value {
         .take()
 }
 
+/// Without the alias of a frozen launch.
 fn last_argument(review: &Value) -> &str {
-    review["entry"]["args"]
-        .as_array()
-        .unwrap()
-        .last()
-        .unwrap()
-        .as_str()
-        .unwrap()
+    let last = review["entry"]["args"].as_array().unwrap().last().unwrap();
+    last.as_str().unwrap().rsplit("@npm:").next().unwrap()
 }
 
 fn why_unverified(service: &Service, snippet: &str) -> String {
