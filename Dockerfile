@@ -3,6 +3,16 @@ WORKDIR /source
 COPY . .
 RUN cargo build --profile dist --locked --no-default-features --features server
 
+FROM node:26-bookworm-slim AS examiner
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends bubblewrap ca-certificates git python3 python3-pip \
+    && pip install --break-system-packages --no-cache-dir uv \
+    && rm -rf /var/lib/apt/lists/*
+COPY --from=build /source/target/dist/mcpolicy /usr/local/bin/mcpolicy
+USER node
+ENTRYPOINT ["mcpolicy"]
+CMD ["examine", "--watch"]
+
 FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl \
