@@ -154,7 +154,14 @@ fn each_step_is_an_upgrade_that_configs_follow() {
         let old = std::mem::replace(&mut id, new["id"].as_i64().unwrap());
         service.step(id, "approve", json!({})).is(200);
         service.step(old, "retire", json!({})).is(200);
-        assert_eq!(repository.scan().0, 1, "{step}");
+        repository.run("scan").exits(
+            1,
+            if step == "freeze" {
+                "this launch is not frozen"
+            } else {
+                ""
+            },
+        );
         repository
             .run(if step == "upgrade" {
                 "pull"

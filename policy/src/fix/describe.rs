@@ -1,5 +1,6 @@
 //! Tells the user what a rewrite has done to an entry.
 
+use crate::resolve::cutoff::is_cutoff;
 use crate::text::template::{self, Spelling};
 use std::collections::BTreeSet;
 
@@ -23,11 +24,12 @@ pub fn describe(old: &Entry, name: &str, grant: &Grant, merged: &Json) -> Change
             text.replace(&found.value, secret::MASK)
         })
     };
-    let kept = resolve::entry(&new).options;
-    let options = resolve::entry(old)
+    let (before, after) = (resolve::entry(old), resolve::entry(&new));
+    let is_moved = |option: &str| after.frozen_at().is_some() && is_cutoff(option);
+    let options = before
         .options
         .into_iter()
-        .filter(|it| !kept.contains(it));
+        .filter(|it| !after.options.contains(it) && !is_moved(it));
     let mut dropped: Vec<_> = options
         .map(|option| format!("the option `{}`", mask(&option)))
         .collect();

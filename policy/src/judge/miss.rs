@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Context;
 use super::launch::{launch_span, words, written};
-use crate::allowlist::{Allowlist, Grant, Teams};
+use crate::allowlist::{Allowlist, Grant, Teams, date};
 use crate::finding::{BLANK, Finding, Help, Rule};
 use crate::read::entry::{Entry, Pair, Text};
 use crate::resolve::package::Package;
@@ -177,6 +177,20 @@ fn package_span(entry: &Entry, package: &Package) -> Span {
 }
 
 /// The first place in which an entry differs from a release of the same artifact.
+/// The flags that freeze a launch say little to a reader, so the date stands for them.
+fn difference_in_freeze(entry: &Entry, grant: &Grant) -> Option<String> {
+    let approved = grant.release.resolution().frozen_at()?;
+    let ours = match crate::resolve::entry(entry).frozen_at() {
+        Some(time) if date(time) == date(approved) => return None,
+        Some(time) => format!("is frozen as of {}", date(time)),
+        None => "is not frozen".into(),
+    };
+    Some(format!(
+        "this launch {ours}, and the approved one has its dependencies as of {}",
+        date(approved)
+    ))
+}
+
 fn difference(entry: &Entry, grant: &Grant, context: Context) -> (Span, String) {
     let launch = grant.release.launch();
     if entry.url().is_some() || launch.url().is_some() {
@@ -191,6 +205,9 @@ fn difference(entry: &Entry, grant: &Grant, context: Context) -> (Span, String) 
         );
     }
     let ours = words(entry, context);
+    if let Some(problem) = difference_in_freeze(entry, grant) {
+        return (launch_span(entry), problem);
+    }
     let at = ours
         .iter()
         .zip(launch.argv())

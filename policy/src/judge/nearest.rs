@@ -6,6 +6,7 @@ use super::{Context, environment, launch};
 use crate::allowlist::{Allowlist, Grant};
 use crate::read::entry::{Entry, Pair};
 use crate::release::{Draft, Launch, Release, freeze, locate, repin, thaw};
+use crate::resolve::cutoff::is_cutoff;
 use crate::resolve::package::Ecosystem;
 use crate::resolve::variables::{self, Effect};
 use crate::resolve::{self, Resolution, Taint, Target};
@@ -309,10 +310,7 @@ fn statements(launch: &Launch, resolution: &Resolution) -> Vec<String> {
                 |taint: &Taint| matches!(taint, Taint::Code { by } if option.starts_with(by));
             option.starts_with("index=") || resolution.taints.iter().any(adds_code)
         };
-        let is_freeze = |option: &str| {
-            resolution.frozen_at().is_some()
-                && (option.starts_with("--before=") || option.starts_with("--exclude-newer="))
-        };
+        let is_freeze = |option: &str| resolution.frozen_at().is_some() && is_cutoff(option);
         statements.extend(
             resolution
                 .options

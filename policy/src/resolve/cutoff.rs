@@ -92,6 +92,11 @@ impl Cutoff {
     }
 }
 
+/// Whether one of a resolution's options is its cut-off.
+pub fn is_cutoff(option: &str) -> bool {
+    option.starts_with("--before=") || option.starts_with("--exclude-newer=")
+}
+
 /// Launches with the same key get the same dependencies.
 pub fn tree_key<'p>(
     packages: impl IntoIterator<Item = &'p Package>,
