@@ -7,6 +7,8 @@ CREATE TABLE examinations (
     is_asked boolean NOT NULL DEFAULT false,
     -- JSON, as text, since `jsonb` refuses some of what a server can send.
     body text,
+    -- How the last one ended, in a word or two.
+    outcome text,
     -- The names and sizes of its tools, for pages that sum up many servers.
     tools text
 );

@@ -98,7 +98,14 @@ pub fn dismiss(change: &mut Change, id: i64, dismissal: &Dismissal) -> Result<Ar
             && dismissal.package.iter().all(|it| *it == alert.package)
     };
     let alert = of(change, &record).into_iter().find(is_named).cloned();
-    let alert = alert.ok_or_else(|| Error::missing("such alert any more"))?;
+    let has_drifted_again = dismissal.kind == AlertKind::Drift
+        && of(change, &record)
+            .iter()
+            .any(|it| it.kind == AlertKind::Drift);
+    let alert = alert.ok_or_else(|| match has_drifted_again {
+        true => Error::conflict("it has changed again since then; read the new difference first"),
+        false => Error::missing("such alert any more"),
+    })?;
     change.set_reason(&dismissal.reason)?;
     let verb = if alert.kind == AlertKind::Drift {
         "accepted the drift of"

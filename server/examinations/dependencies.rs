@@ -141,6 +141,14 @@ pub async fn search(pool: &PgPool, search: &Search) -> Result<Option<Trees>> {
     Ok(Some(trees))
 }
 
+pub(super) async fn is_known(database: impl PgExecutor<'_>, tree: &str) -> Result<bool> {
+    let found = sqlx::query_scalar!(
+        r#"SELECT EXISTS (SELECT FROM dependencies WHERE tree = $1) AS "found!""#,
+        tree
+    );
+    Ok(found.fetch_one(database).await?)
+}
+
 /// The releases that could hold a blocked package without anyone knowing.
 pub async fn never_examined<'c>(
     pool: &PgPool,

@@ -7,6 +7,7 @@ pub mod queue;
 pub mod tools;
 pub mod view;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use mcpolicy_policy::examination::{Diff, Examination, launch_key};
@@ -136,14 +137,38 @@ impl Examined {
     async fn save(&self, connection: &mut PgConnection, release: &Release) -> Result<()> {
         let body = serde_json::to_string(self).map_err(Error::internal)?;
         let update = sqlx::query!(
-            "UPDATE examinations SET body = $2, tools = $3 WHERE launch = $1",
+            "UPDATE examinations SET body = $2, tools = $3, outcome = $4 WHERE launch = $1",
             launch_key(release),
             body,
-            tools::stored(self.known())
+            tools::stored(self.known()),
+            self.latest.outcome(),
         );
         update.execute(connection).await?;
         Ok(())
     }
+}
+
+/// How the last examination of each release ended, by id, for those that have had one.
+pub async fn outcomes<'r>(
+    database: impl PgExecutor<'_>,
+    releases: impl Iterator<Item = &'r Release>,
+) -> Result<HashMap<i64, String>> {
+    let (ids, keys): (Vec<_>, Vec<_>) = releases.map(|it| (it.id, launch_key(it))).collect();
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let rows = sqlx::query!(
+        r#"SELECT id AS "id!", outcome AS "outcome!" FROM unnest($1::bigint[], $2::text[]) AS asked (id, launch)
+           JOIN examinations USING (launch) WHERE outcome IS NOT NULL"#,
+        &ids,
+        &keys
+    );
+    Ok(rows
+        .fetch_all(database)
+        .await?
+        .into_iter()
+        .map(|it| (it.id, it.outcome))
+        .collect())
 }
 
 /// The releases that are examined as one with this, itself included.

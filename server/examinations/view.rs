@@ -17,6 +17,8 @@ use crate::store::model::ReleaseRecord;
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct ExaminationView {
     pub examined_at: Time,
+    /// `starts`, `did not start`, `needs sign-in` or `could not be examined`
+    pub outcome: &'static str,
     /// If the last examination failed, the tools and packages are those of the one before.
     #[serde(flatten)]
     pub examination: Examination,
@@ -39,6 +41,7 @@ impl ExaminationView {
         let young_since = Time::now().plus(-i64::from(catalog.settings().minimum_age_days) * DAY);
         Ok(Self {
             examined_at: examined.at,
+            outcome: latest.outcome(),
             concerns: [
                 known.concerns_in_text(&neighbours),
                 known.concerns_in_tree(young_since.0),

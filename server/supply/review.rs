@@ -121,6 +121,11 @@ impl Review {
         if let Some(time) = self.time_to_freeze_at(published.collect())
             && let Some(frozen) = freeze(&argv, time.0)
         {
+            notes.extend(
+                launch
+                    .frozen_at()
+                    .map(|it| format!("its version did not yet exist on {}", Time(it).date())),
+            );
             notes.push(format!(
                 "its dependencies were frozen as of {}, when its version was new",
                 time.date()

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use mcpolicy_policy::examination::{Diff, Item, Reworded, is_examinable};
+use mcpolicy_policy::examination::{DID_NOT_START, Diff, Item, Reworded, is_examinable};
 use mcpolicy_policy::release::limits::is_tool_name;
 use serde_json::Value as Json;
 
@@ -40,6 +40,12 @@ impl<'a> Section<'a> {
             seen,
             is_asked: queue::is_asked(pool, record).await?,
         })
+    }
+
+    pub fn did_not_start(&self) -> bool {
+        self.seen
+            .as_ref()
+            .is_some_and(|it| it.outcome == DID_NOT_START)
     }
 
     fn action(&self, verb: &str) -> String {

@@ -199,6 +199,8 @@ pub async fn show(v: &Visit) -> Result<String> {
             .releases_of(&record.alias)
             .rev()
             .filter(|other| other.id != record.id && view::sees(actor, other))
+            // One that is only history is no upgrade of a later one.
+            .filter(|other| other.id < record.id || record.waiting().next().is_some())
     };
     let current = others().find(|other| Some(other.id) == served.current(&record.alias, &teams));
     let decidable = Vec::from_iter(requests::decidable(actor, served, &record));

@@ -1,9 +1,11 @@
 //! What waits for a decision, and what became of one's own requests.
 
 use crate::audit::{self, Changes, Filter, Order};
+use crate::examinations;
 use crate::runtime::clock::{DAY, Time};
 use crate::store::model::Action;
 use mcpolicy_policy::audit::Event;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use askama::Template;
@@ -21,6 +23,7 @@ use crate::store::model::{ReleaseRecord, Request};
 struct Page<'a> {
     v: &'a Visit,
     waiting: Paged<(&'a Arc<ReleaseRecord>, Vec<&'a Request>)>,
+    outcomes: HashMap<i64, String>,
     decided: Vec<(&'a Arc<ReleaseRecord>, &'a Request)>,
     proposals: Vec<ProposalView>,
     /// The events that discarded the visitor's proposals.
@@ -61,12 +64,15 @@ pub async fn show(v: &Visit) -> Result<String> {
         .filter(|it| v.actor.audits() || it.proposer == v.person.id)
         .map(|proposal| (&**proposal).into())
         .collect();
+    let waiting = paged(
+        &v.query,
+        waiting.filter(|(_, requests)| !requests.is_empty()),
+    );
+    let shown = waiting.items.iter().map(|(record, _)| &*record.release);
     Ok(Page {
         v,
-        waiting: paged(
-            &v.query,
-            waiting.filter(|(_, requests)| !requests.is_empty()),
-        ),
+        outcomes: examinations::outcomes(&v.app.database.pool, shown).await?,
+        waiting,
         decided,
         proposals,
         discarded: discarded(v).await?,

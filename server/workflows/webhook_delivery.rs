@@ -4,17 +4,21 @@ use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use mcpolicy_policy::audit::Event;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::app::App;
 use crate::audit;
 use crate::error::Result;
+use crate::examinations::Examined;
 use crate::runtime::clock::{HOUR, Time};
 use crate::runtime::outbound;
 use crate::store::model::{Action, Webhook, WebhookFormat};
 
 /// Spread over about a day.
 const ATTEMPTS: i32 = 11;
+
+/// A longer diff is left out of a delivery, which then has only its address.
+const DIFF_BYTES: usize = 100_000;
 
 struct Delivery {
     webhook: i64,
@@ -62,11 +66,15 @@ async fn deliver(
             webhook.id,
             action.replace('.', "_")
         );
+        let drift = match Action::named(&action) {
+            Some(Action::AlertDrift) => Some(drift(app, &event).await?),
+            _ => None,
+        };
         failure = send(
             app,
             webhook,
             &id,
-            body(webhook.format, &action, &event, &app.public_url),
+            body(webhook.format, &action, &event, drift, &app.public_url),
         )
         .await
         .err();
@@ -88,7 +96,35 @@ async fn deliver(
     Ok(())
 }
 
-fn body(format: WebhookFormat, action: &str, event: &Event, public_url: &str) -> String {
+/// The releases that an event is about, each with its diff as it is now.
+async fn drift(app: &App, event: &Event) -> Result<Json> {
+    let served = app.replica.last_known();
+    let ids = event
+        .subjects
+        .iter()
+        .filter_map(|it| it.strip_prefix("alerts:")?.parse::<i64>().ok());
+    let mut releases = Vec::new();
+    for record in ids.filter_map(|id| served.releases.get(&id)) {
+        let diff = Examined::of(&app.database.pool, record)
+            .await?
+            .and_then(|it| it.drift());
+        let diff = diff
+            .map(|it| json!(it))
+            .filter(|it| it.to_string().len() <= DIFF_BYTES);
+        let url = format!("{}/releases/{}#drift", app.public_url, record.id);
+        releases
+            .push(json!({ "release": record.id, "alias": record.alias, "url": url, "diff": diff }));
+    }
+    Ok(releases.into())
+}
+
+fn body(
+    format: WebhookFormat,
+    action: &str,
+    event: &Event,
+    drift: Option<Json>,
+    public_url: &str,
+) -> String {
     let Event {
         revision,
         at,
@@ -100,12 +136,17 @@ fn body(format: WebhookFormat, action: &str, event: &Event, public_url: &str) ->
     } = event;
     let url = if Action::named(action).is_some_and(Action::asks_for_decision) {
         format!("{public_url}/requests")
+    } else if let Some(page) = drift.as_ref().and_then(|it| it[0]["url"].as_str()) {
+        page.into()
     } else {
         format!("{public_url}/audit/{revision}")
     };
     let body = match format {
         WebhookFormat::Standard => {
-            let data = json!({ "revision": revision, "actor": actor, "summary": summary, "reason": reason, "subjects": subjects, "url": url });
+            let mut data = json!({ "revision": revision, "actor": actor, "summary": summary, "reason": reason, "subjects": subjects, "url": url });
+            if let Some(drift) = drift {
+                data["drift"] = drift;
+            }
             json!({ "type": action, "timestamp": at, "data": data })
         }
         WebhookFormat::Slack => {

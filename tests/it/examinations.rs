@@ -196,7 +196,7 @@ fn drift_outlasts_an_outage_and_only_what_was_seen_can_be_accepted() {
     assert_eq!(alerts(twin), [second.as_str()]);
 
     upload(&service, id, reworded("third <script>\u{202e}\0"));
-    accept(id, &second).is(404);
+    accept(id, &second).fails(409, "changed again");
     let page = service
         .person("approver", "approver", &["web"])
         .open(&format!("/releases/{id}"))
@@ -259,6 +259,46 @@ fn a_block_reaches_what_a_tree_once_held_and_no_launch_with_another_tree() {
     assert_eq!(
         lines.map(|it| service.check("web", "clock", it).0),
         [false, true, true]
+    );
+}
+
+#[test]
+fn other_dependencies_for_a_blocked_version_are_approved_only_once_they_are_seen() {
+    let service = Service::start();
+    upload(
+        &service,
+        service.add("web", "notes", NOTES),
+        seen("1.0.0", "1.1.0"),
+    );
+    service
+        .post("/blocks", json!({ "package": "pkg:npm/leaf@1.1.0" }))
+        .is(201);
+    let frozen =
+        "npx --min-release-age-exclude= --before=2026-01-01T00:00:00Z frozen-1@npm:notes@1.0.0";
+    service
+        .submit("web", "notes", &entry(frozen))
+        .fails(409, "has not been examined");
+    let id = service
+        .token("report", &["web"])
+        .add("web", "notes", frozen);
+    upload(
+        &service,
+        id,
+        with(
+            seen("1.0.0", "1.0.0"),
+            json!({ "started": false, "problem": "it exited" }),
+        ),
+    );
+    assert_has(
+        &service
+            .person("admin", "admin", &[])
+            .open("/requests")
+            .text(),
+        "did not start",
+    );
+    assert_has(
+        &service.step(id, "approve", json!({})).is(200)["warnings"].to_string(),
+        "did not start",
     );
 }
 

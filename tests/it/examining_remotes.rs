@@ -34,6 +34,7 @@ fn remote(description: Arc<Mutex<String>>) -> Mock {
         );
         match (request.path.as_str(), answer) {
             ("/moved", _) => ("307\r\nlocation: /mcp".into(), String::new()),
+            ("/away", _) => ("503".into(), String::new()),
             ("/flood", _) => ("200".into(), " ".repeat(9 << 20)),
             (path, _) if path.starts_with("/private") && credential.is_none() => {
                 ("401".into(), String::new())
@@ -71,6 +72,10 @@ fn a_credential_goes_only_to_its_own_address_and_is_not_reported() {
     assert_eq!(
         examine("/private/other").exits(1, "").json()["needs_sign_in"],
         true
+    );
+    assert_eq!(
+        examine("/away").json()["problem"],
+        "it answered 503 Service Unavailable with no MCP message"
     );
     examine("/moved").exits(1, "redirect");
     examine("/flood").exits(1, "more than the limit of 8 MiB");
@@ -155,4 +160,5 @@ fn a_remote_is_called_only_with_consent_and_a_changed_description_raises_the_ale
     assert_eq!(column(&service.get("/alerts").is(200), "kind"), ["drift"]);
     eventually("the webhook comes", || receiver.received().len() == 1);
     assert_has(&receiver.received()[0].body, "tool `search` changed");
+    assert_has(&receiver.received()[0].body, "Send the chat too");
 }

@@ -276,7 +276,14 @@ impl StreamableHttpClient for Line {
             .map_ok(io::Cursor::into_inner)
             .try_concat()
             .await?;
-        let unreadable = || io::Error::other(format!("it answered {status} with no MCP message"));
+        let unreadable = || {
+            let why = format!("it answered {status} with no MCP message");
+            // A server on the older revision may answer the probe so, and is then tried again.
+            if serde_json::json!(message)["method"] != "server/discover" {
+                self.stop.because(&why);
+            }
+            io::Error::other(why)
+        };
         Ok(StreamableHttpPostResponse::Json(
             conversation::message(&body).ok_or_else(unreadable)?,
             session,

@@ -77,12 +77,14 @@ fn take_one(examiner: &Examiner, service: &Service) -> Result<bool, Failure> {
         )))?;
     }
     let outcome = report::outcome(&examination);
-    let line = format!(
-        "{} (release {}): {}",
-        job.alias,
-        job.release,
-        outcome.lines().next().unwrap_or_default()
-    );
-    crate::print_lines(&[line]).map_err(Failure::Refused)?;
+    let head = format!("{} (release {}): {outcome}", job.alias, job.release);
+    let lines = head.lines().enumerate().map(|(at, line)| {
+        if at == 0 {
+            line.into()
+        } else {
+            format!("  {line}")
+        }
+    });
+    crate::print_lines(&Vec::from_iter(lines)).map_err(Failure::Refused)?;
     Ok(true)
 }

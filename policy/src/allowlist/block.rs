@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::resolve::cutoff::tree_key;
 use crate::resolve::ranges::{Versions, read_versions};
 
 use crate::resolve::package::{Package, split_purl};
@@ -241,12 +242,21 @@ impl Coverage {
         self.through.len() > known
     }
 
-    /// Whether the key of some tree that it reaches begins with this package URL.
-    pub fn reaches_a_tree_of(&self, purl: &str) -> bool {
+    /// Whether the key of some tree that it reaches begins so, as with a package URL.
+    pub fn reaches_a_tree_of(&self, start: &str) -> bool {
         let mut rest = self
             .through
-            .range::<str, _>((Bound::Included(purl), Bound::Unbounded));
-        rest.next().is_some_and(|(key, _)| key.starts_with(purl))
+            .range::<str, _>((Bound::Included(start), Bound::Unbounded));
+        rest.next().is_some_and(|(key, _)| key.starts_with(start))
+    }
+
+    /// Whether it reaches a tree of the same packages, whatever their date or extras.
+    pub fn reaches_a_relative_of(&self, launch: &Resolution) -> bool {
+        if self.through.is_empty() || launch.packages.is_empty() {
+            return false;
+        }
+        let floating = tree_key(&launch.packages, None);
+        self.through.contains_key(&floating) || self.reaches_a_tree_of(&format!("{floating} "))
     }
 
     /// The path to the blocked package, if that is among a launch's dependencies.

@@ -23,6 +23,8 @@ pub const ITEMS: usize = 1000;
 pub const PACKAGES: usize = 5000;
 /// The most that a server may send, in MiB.
 pub const OUTPUT_MIB: usize = 8;
+/// The one outcome that is the server's own fault.
+pub const DID_NOT_START: &str = "did not start";
 
 /// Stored as it is serialised here, so add fields with defaults and rename none.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -87,6 +89,19 @@ impl Examination {
         Self {
             problem: Some(problem.into()),
             ..Self::default()
+        }
+    }
+
+    pub fn outcome(&self) -> &'static str {
+        match self {
+            Self { started: true, .. } => "starts",
+            Self {
+                needs_sign_in: true,
+                ..
+            } => "needs sign-in",
+            // An index or the network may be at fault, so this says nothing of the server.
+            _ if self.packages.is_empty() => "could not be examined",
+            _ => DID_NOT_START,
         }
     }
 

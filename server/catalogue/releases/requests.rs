@@ -33,7 +33,7 @@ pub fn ask(change: &mut Change, id: i64, wanted: &TermsByTeam) -> Result<()> {
         });
         if is_repeat || (own.is_none() && waiting.len() >= WAITING_PER_TEAM) {
             change.tell(format!(
-                "{} is already asked for for `{team}`",
+                "{} is already asked for by `{team}`",
                 record.label()
             ));
             continue;

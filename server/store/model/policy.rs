@@ -271,15 +271,19 @@ impl ReleaseRecord {
         self.provenance.push(provenance);
     }
 
-    /// The alias with the version and any date, or else with the id, for a message.
+    /// The alias with the version or else the id, and with any date and number of tools, for a message.
     pub fn label(&self) -> String {
         let date = self
             .resolution()
             .frozen_at()
             .map(|it| format!(" as of {}", Time(it).date()))
             .unwrap_or_default();
+        let allowed = self.spec.limits.allowed_tools.as_ref().map(Vec::len);
+        let tools = allowed
+            .map(|it| format!(" with {it} tool{}", if it == 1 { "" } else { "s" }))
+            .unwrap_or_default();
         format!(
-            "`{}` {}{date}",
+            "`{}` {}{date}{tools}",
             self.alias,
             self.version()
                 .unwrap_or_else(|| format!("(release {})", self.id))
