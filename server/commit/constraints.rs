@@ -10,7 +10,7 @@ use std::hash::Hash;
 
 use mcpolicy_policy::resolve::Taint;
 
-use crate::catalogue::releases::require_not_revoked;
+use crate::catalogue::releases::{require_not_revoked, require_own_cache};
 use crate::change::{Change, EVERY_TEAM};
 use crate::error::{Error, Result};
 use crate::store::Record;
@@ -19,6 +19,11 @@ use crate::store::model::*;
 pub fn check(change: &Change) -> Result<()> {
     require_unique_records(change)?;
     require_unique_releases(change)?;
+    // One that is only recorded as revoked is never refused.
+    change
+        .created::<ReleaseRecord>()
+        .filter(|it| it.is_live())
+        .try_for_each(|it| require_own_cache(change, it))?;
     require_existing_teams(change)?;
     require_existing_owners(change)?;
     require_revocations_hold(change)?;

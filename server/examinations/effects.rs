@@ -87,7 +87,8 @@ async fn hold_limits_to_real_tools(
 ) -> Result<()> {
     let advancing = change.touched::<ReleaseRecord>().filter_map(|(old, new)| {
         new.filter(|new| {
-            new.spec.limits.limit_tools()
+            new.is_live()
+                && new.spec.limits.limit_tools()
                 && old.is_none_or(|old| old.grants.is_empty() && !new.grants.is_empty())
         })
     });

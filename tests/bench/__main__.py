@@ -7,6 +7,7 @@ from pathlib import Path
 import catalogue
 import commands
 import endpoints
+import examinations
 import load
 from harness import Service
 
@@ -19,6 +20,7 @@ PARTS = {
     "pages": endpoints.pages,
     "api": endpoints.api,
     "commands": commands.others,
+    "examinations": examinations.examinations,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

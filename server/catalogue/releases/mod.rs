@@ -10,6 +10,7 @@ pub mod upgrade;
 pub mod view;
 
 use mcpolicy_policy::release::Release;
+use mcpolicy_policy::resolve::Resolution;
 
 use crate::error::{Error, Result};
 use crate::store::Catalog;
@@ -42,6 +43,34 @@ pub fn require_not_revoked(catalog: &Catalog, release: &Release) -> Result<()> {
             release.alias, revocation.release.id, revocation.reason
         ))),
         None => Ok(()),
+    }
+}
+
+/// npx would run the tree that it has installed under the same name, whatever the flags say now.
+pub fn require_own_cache(catalog: &Catalog, release: &Release) -> Result<()> {
+    let ours = release.resolution();
+    let Some(name) = ours
+        .cutoff
+        .alias
+        .as_ref()
+        .filter(|_| ours.frozen_at().is_some())
+    else {
+        return Ok(());
+    };
+    let clashes = |theirs: &Resolution| {
+        theirs.cutoff.alias.as_ref() == Some(name)
+            && theirs.target == ours.target
+            && (theirs.frozen_at(), theirs.cutoff.skips_scripts)
+                != (ours.frozen_at(), ours.cutoff.skips_scripts)
+    };
+    match catalog.releases.values().any(|it| clashes(it.resolution())) {
+        true => Err(Error::invalid(
+            format!("mcpServers.{}.args", release.alias),
+            format!(
+                "another release installs this package as `{name}` with other flags, and npx would reuse that tree; write another id after `frozen-`"
+            ),
+        )),
+        false => Ok(()),
     }
 }
 

@@ -251,38 +251,9 @@ pub fn record(change: &mut Change, alias: &str, spec: Spec, details: Details) ->
     Ok(id)
 }
 
-/// npx would run the tree that it has installed under the same name, whatever the flags say now.
-fn require_own_cache(catalog: &Catalog, release: &Release) -> Result<()> {
-    let ours = release.resolution();
-    let Some(name) = ours
-        .cutoff
-        .alias
-        .as_ref()
-        .filter(|_| ours.frozen_at().is_some())
-    else {
-        return Ok(());
-    };
-    let clashes = |theirs: &Resolution| {
-        theirs.cutoff.alias.as_ref() == Some(name)
-            && theirs.target == ours.target
-            && (theirs.frozen_at(), theirs.cutoff.skips_scripts)
-                != (ours.frozen_at(), ours.cutoff.skips_scripts)
-    };
-    match catalog.releases.values().any(|it| clashes(it.resolution())) {
-        true => Err(Error::invalid(
-            format!("mcpServers.{}.args", release.alias),
-            format!(
-                "another release installs this package as `{name}` with other flags, and npx would reuse that tree; write another id after `frozen-`"
-            ),
-        )),
-        false => Ok(()),
-    }
-}
-
 /// A release that nobody holds or waits for yet, with its server if that is new too.
 pub fn create(change: &mut Change, alias: &str, spec: Spec, details: &Details) -> Result<i64> {
     let release = Release::new(change.next_id(), alias.into(), spec);
-    require_own_cache(change, &release)?;
     if !change.servers.contains_key(alias) {
         change.put(Server {
             alias: alias.into(),
