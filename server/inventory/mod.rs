@@ -104,6 +104,8 @@ impl Mirror {
                     serde_json::from_str(&row.body).map_err(Error::internal)?;
                 reporter.servers.shrink_to_fit();
                 sightings.share(&mut reporter);
+                // Now, while its entries are in the processor's cache.
+                reporter.summary();
                 inventory.reporters.insert(row.key.into(), reporter.into());
             }
             *known = Arc::new(Inventory {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::{Grant, Policy, Teams};
-use mcpolicy_policy::inventory::{Difference, Prediction, Predictor, Sighting};
+use mcpolicy_policy::inventory::{Difference, Prediction, Predictor, Sieve, Sighting};
 
 use super::Reporter;
 use super::forecast::{Forecast, policy_of};
@@ -26,9 +26,13 @@ pub struct Plan<'p> {
 pub struct TeamPlan {
     predictor: Predictor,
     difference: Difference,
+    sieve: Sieve,
 }
 
 impl TeamPlan {
+    pub fn may_touch(&self, reporter: &Reporter) -> bool {
+        self.sieve.meets(reporter.sieve())
+    }
     /// None if it is the same as today.
     pub fn predict(&self, reporter: &Reporter, sighting: &Sighting) -> Option<Prediction> {
         let predict = || self.predictor.predict(sighting, reporter.repository());
@@ -110,6 +114,7 @@ impl<'p> Plan<'p> {
         let predictor = Predictor::new((self.policy_for)(team)?);
         let difference = Difference::between(&self.today.predictor(team), &predictor);
         Some(Rc::new(TeamPlan {
+            sieve: difference.sieve(),
             predictor,
             difference,
         }))

@@ -3,9 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::sync::OnceLock;
 
 use mcpolicy_policy::allowlist::Teams;
-use mcpolicy_policy::inventory::{Deployed, Doubt, Kind, Report, Sighting};
+use mcpolicy_policy::inventory::{Deployed, Doubt, Kind, Report, Sieve, Sighting};
 use serde::{Deserialize, Serialize};
 
 use super::forecast::LastForecast;
@@ -39,6 +40,9 @@ pub struct Reporter {
     pub formerly_managed: BTreeMap<i64, Time>,
     #[serde(skip)]
     pub(super) last_forecast: LastForecast,
+    /// Its gap and its sieve, which every question asks of every reporter.
+    #[serde(skip)]
+    pub(super) summary: OnceLock<(Option<&'static str>, Sieve)>,
 }
 
 /// How much of it the current servers show.
@@ -80,6 +84,7 @@ impl Reporter {
             managed: Vec::new(),
             formerly_managed: BTreeMap::new(),
             last_forecast: LastForecast::default(),
+            summary: OnceLock::new(),
         }
     }
 
@@ -94,6 +99,25 @@ impl Reporter {
 
     /// Why it may have something that its current servers do not show.
     pub fn gap(&self) -> Option<&'static str> {
+        self.summary().0
+    }
+
+    /// Of all that it has or had.
+    pub fn sieve(&self) -> Sieve {
+        self.summary().1
+    }
+
+    pub(super) fn summary(&self) -> &(Option<&'static str>, Sieve) {
+        let sieve = || {
+            self.servers
+                .iter()
+                .map(|it| Sieve::of_sighting(&it.sighting))
+                .collect()
+        };
+        self.summary.get_or_init(|| (self.find_gap(), sieve()))
+    }
+
+    fn find_gap(&self) -> Option<&'static str> {
         let hides = |Seen { sighting, .. }: &Seen| match sighting.evidence {
             None => Some(Doubt::NoEvidence.reason()),
             Some(_) => {

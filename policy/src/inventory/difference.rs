@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::{Evidence, Predictor, Sighting};
+use super::{Evidence, Predictor, Sieve, Sighting};
 use crate::allowlist::block::Coverage;
 use crate::allowlist::{Allowlist, Denials, Grant, subjects};
 use crate::release::Release;
@@ -18,7 +18,7 @@ fn is_loose(release: &Release) -> bool {
     }
 }
 
-fn is_package(sighting: &Sighting) -> bool {
+pub(super) fn is_package(sighting: &Sighting) -> bool {
     sighting.subject.starts_with("pkg:")
 }
 
@@ -131,6 +131,29 @@ impl Difference {
             && self.fingerprints.is_empty()
     }
 
+    /// Meets each sighting that this touches.
+    pub fn sieve(&self) -> Sieve {
+        let kinds = [
+            (
+                self.are_settings_new || !self.fingerprints.is_empty(),
+                Sieve::EVERYTHING,
+            ),
+            (self.has_loose_release, Sieve::NO_PACKAGE),
+            (
+                self.has_other_grants || self.has_other_revocations,
+                Sieve::TURNS_ON_ANY_RELEASE,
+            ),
+        ];
+        let kinds = kinds
+            .into_iter()
+            .filter_map(|(applies, sieve)| applies.then_some(sieve));
+        let subjects = self.subjects.iter().map(|it| Sieve::of_text(it));
+        kinds
+            .chain(subjects)
+            .chain(self.blocks.iter().map(Sieve::of_block))
+            .collect()
+    }
+
     pub fn touches(&self, sighting: &Sighting) -> bool {
         self.are_settings_new
             || self.subjects.contains(&sighting.subject)
@@ -154,7 +177,7 @@ fn are_same(ours: &[Grant], theirs: &[Grant]) -> bool {
 }
 
 /// Any release can make a text public, be swapped by a file, or be what a reference's default names.
-fn turns_on_any_release(sighting: &Sighting) -> bool {
+pub(super) fn turns_on_any_release(sighting: &Sighting) -> bool {
     match sighting.evidence.as_deref() {
         Some(Evidence::Entry(entry)) => !entry.written.is_empty() || entry.identities.len() != 1,
         Some(_) => true,

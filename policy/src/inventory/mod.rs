@@ -12,6 +12,7 @@ mod predict;
 mod propose;
 mod redact;
 mod seal;
+mod sieve;
 mod sighting;
 
 use std::collections::BTreeSet;
@@ -22,6 +23,7 @@ pub use difference::Difference;
 pub use evidence::Evidence;
 pub use predict::{Doubt, Prediction, Predictor};
 pub use propose::{Proposal, propose};
+pub use sieve::Sieve;
 pub use sighting::{Digests, Sighting};
 
 use crate::allowlist::Teams;

@@ -6,7 +6,7 @@ use mcpolicy_policy::allowlist::block::{Block, BlockTarget};
 use mcpolicy_policy::allowlist::{Allowlist, Denials, Exemption, Mode, Policy, Revocation};
 use mcpolicy_policy::clients::files::{Config, Format};
 use mcpolicy_policy::clients::{self, Client, ConfigOptions, Selection, portable};
-use mcpolicy_policy::inventory::{Difference, Doubt, Predictor, Sighting};
+use mcpolicy_policy::inventory::{Difference, Doubt, Predictor, Sieve, Sighting};
 use mcpolicy_policy::judge::{Context, judge_file};
 use mcpolicy_policy::release::{Release, fingerprint};
 use proptest::collection::vec;
@@ -343,6 +343,7 @@ proptest! {
         for sighting in reported(&config, other.policy(&config)) {
             let [before, after] = [&old, &new].map(|it| it.predict(&sighting, Some(REPOSITORY)));
             prop_assert!(before == after || (difference.touches(&sighting) && !difference.is_empty()), "{text}");
+            prop_assert!(!difference.touches(&sighting) || difference.sieve().meets(Sieve::of_sighting(&sighting)), "{text}");
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use mcpolicy_policy::allowlist::block::{BlockTarget, Coverage};
 use mcpolicy_policy::allowlist::{Mode, ORG};
-use mcpolicy_policy::inventory::{Doubt, Sighting};
+use mcpolicy_policy::inventory::{Doubt, Sieve, Sighting};
 use mcpolicy_policy::resolve::Target;
 
 use crate::catalogue::blocks;
@@ -75,7 +75,10 @@ impl<'s> Search<'s> {
             Question::ExposedToRelease(id) => Self::exposed_to_release(forecast, &release(id)?)?,
             Question::ExposedToBlock(_, coverage) => Self::of(
                 format!("Who was exposed to `{coverage}`"),
-                by_sighting(move |it| it.is_covered_by(coverage)),
+                sifted(
+                    Sieve::of_block(coverage),
+                    by_sighting(move |it| it.is_covered_by(coverage)),
+                ),
             )
             .about(forecast.covered_by(coverage)),
         })
@@ -118,7 +121,7 @@ impl<'s> Search<'s> {
     fn retiring(forecast: &'s Forecast, record: &ReleaseRecord) -> Self {
         // One that is not allowed cannot be retired, and nobody breaks.
         let test = match Plan::after(forecast, |change| lifecycle::retire(change, record.id, "")) {
-            Ok(plan) => breaks(forecast, plan, |_| false),
+            Ok(plan) => breaks(forecast, plan, Sieve::NOTHING, |_| false),
             Err(_) => by_sighting(|_| false),
         };
         let reach = match record.grants.contains_key(ORG) {
@@ -133,7 +136,12 @@ impl<'s> Search<'s> {
 
     fn revoking(forecast: &'s Forecast, record: &ReleaseRecord) -> Result<Self> {
         let plan = Plan::after(forecast, |change| lifecycle::revoke(change, record.id, ""))?;
-        let test = breaks(forecast, plan, Sighting::starting(record));
+        let test = breaks(
+            forecast,
+            plan,
+            Sieve::of_release(record),
+            Sighting::starting(record),
+        );
         let twins = lifecycle::same_launches(forecast, record);
         let search = Self::of(format!("Who breaks if {} is revoked", record.label()), test);
         Ok(search.about(twins.iter().filter_map(|id| forecast.releases.get(id))))
@@ -143,7 +151,9 @@ impl<'s> Search<'s> {
         let plan = Plan::after(forecast, |change| {
             blocks::cover(change, coverage.clone(), "")
         })?;
-        let test = breaks(forecast, plan, move |it| it.is_covered_by(coverage));
+        let test = breaks(forecast, plan, Sieve::of_block(coverage), move |it| {
+            it.is_covered_by(coverage)
+        });
         Ok(
             Self::of(format!("Who breaks if `{coverage}` is blocked"), test)
                 .about(forecast.covered_by(coverage)),
@@ -175,7 +185,11 @@ impl<'s> Search<'s> {
             host: None,
         })?;
         let alike = Vec::from_iter(forecast.covered_by(&code).cloned());
-        let test = by_sighting(move |it| starts_it(it) || it.is_covered_by(&code));
+        let sieve = Sieve::from_iter([Sieve::of_release(record), Sieve::of_block(&code)]);
+        let test = sifted(
+            sieve,
+            by_sighting(move |it| starts_it(it) || it.is_covered_by(&code)),
+        );
         Ok(Self::of(title, test).about(alike.iter()))
     }
 }
@@ -186,14 +200,29 @@ fn by_sighting<'t>(holds: impl Fn(&Sighting) -> bool + 't) -> Test<'t> {
     })
 }
 
-/// What passes today and would fail, and what the step denies outright even if it fails already.
+fn sifted(sieve: Sieve, test: Test<'_>) -> Test<'_> {
+    Box::new(move |reporter, count| {
+        if sieve.meets(reporter.sieve()) {
+            test(reporter, count)
+        } else {
+            Vec::new()
+        }
+    })
+}
+
+/// What passes today and would fail, and what the step denies outright even if it fails already. `aim`
+/// meets all that it is aimed at.
 fn breaks<'t>(
     forecast: &'t Forecast,
     plan: Plan<'t>,
+    aim: Sieve,
     is_aimed_at: impl Fn(&Sighting) -> bool + 't,
 ) -> Test<'t> {
     Box::new(move |reporter, count| {
-        let plan = plan.of(&reporter.team);
+        let plan = plan.of(&reporter.team).filter(|it| it.may_touch(reporter));
+        if plan.is_none() && !aim.meets(reporter.sieve()) {
+            return Vec::new();
+        }
         positions(count, |at| {
             let sighting = &reporter.servers[at].sighting;
             let planned = plan.as_ref().and_then(|it| it.predict(reporter, sighting));

@@ -209,10 +209,11 @@ impl Sighting {
     }
 
     fn has_tree_in(&self, coverage: &Coverage) -> bool {
-        let may_be = self
-            .packages
-            .iter()
-            .any(|it| coverage.reaches_a_tree_of(split_purl(it)));
+        let may_be = !coverage.through().is_empty()
+            && self
+                .packages
+                .iter()
+                .any(|it| coverage.reaches_a_tree_of(split_purl(it)));
         may_be
             && coverage.through().contains_key(&tree_key(
                 &Vec::from_iter(self.parsed_packages()),
