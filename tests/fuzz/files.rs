@@ -38,12 +38,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             continue;
         };
         let contents = config.contents();
-        Sighting::all(
-            path,
-            &contents,
-            &judge_file(&ALLOWLIST, &config, &contents, context),
-            context,
-        );
+        let verdict = judge_file(&ALLOWLIST, &config, &contents, context);
+        Sighting::of_config(&config, &contents, &verdict, &ALLOWLIST, context);
         if let Ok(once) = fix(text, format, &ALLOWLIST, context) {
             assert_eq!(
                 fix(&once.text, format, &ALLOWLIST, context).unwrap().text,
