@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use mcpolicy_policy::release::Values;
-use mcpolicy_policy::resolve::{Resolution, Taint};
+use mcpolicy_policy::resolve::{Resolution, Taint, index};
 
 use super::process;
 
@@ -255,12 +255,7 @@ impl Sandbox {
 
 /// uv sends the login that the user keeps for a label to whichever address is given that label.
 fn without_labels(indexes: &str) -> String {
-    let addresses = indexes.split_whitespace().map(|index| {
-        let labelled = index
-            .split_once('=')
-            .filter(|(label, _)| !label.contains('/'));
-        labelled.map_or(index, |(_, address)| address)
-    });
+    let addresses = indexes.split_whitespace().map(index::without_label);
     Vec::from_iter(addresses).join(" ")
 }
 

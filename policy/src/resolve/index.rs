@@ -38,3 +38,11 @@ pub fn index_name(address: &str) -> Option<String> {
         url.path().trim_end_matches('/')
     ))
 }
+
+/// uv lets an index have a label: `internal=https://…`.
+pub fn without_label(index: &str) -> &str {
+    let labelled = index
+        .split_once('=')
+        .filter(|(label, _)| !label.contains('/'));
+    labelled.map_or(index, |(_, address)| address)
+}

@@ -3,7 +3,7 @@
 use super::cutoff::Cutoff;
 use super::flags::{Flag, Grammar, Word, after, among};
 use super::package::{Ecosystem, Package};
-use super::{Fetcher, Resolver, Target, local};
+use super::{Fetcher, Resolver, Target, index, local};
 use crate::text::template;
 
 const UV_INDEXES: &str = "--index --default-index -i --index-url --extra-index-url -f --find-links";
@@ -110,16 +110,7 @@ fn apply(resolver: &mut Resolver, flags: &[Flag]) -> Vec<Target> {
             "-w" | "--with" => {
                 added.extend(split_requirements(value).map(|text| requirement(resolver, text)))
             }
-            // `--index` may name its index: `internal=https://…`.
-            name if among(UV_INDEXES, name) => {
-                resolver.index(
-                    name,
-                    value
-                        .split_once('=')
-                        .filter(|(label, _)| !label.contains('/'))
-                        .map_or(value, |(_, url)| url),
-                );
-            }
+            name if among(UV_INDEXES, name) => resolver.index(name, index::without_label(value)),
             name if among(UV_CODE, name) || among("--pip-args --python-args", name) => {
                 resolver.code(name, value)
             }
